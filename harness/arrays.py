@@ -1,0 +1,23 @@
+"""Array types and the few array helpers that every stage shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+def chunks(length: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` that cover `range(length)`."""
+    return (slice(start, start + size) for start in range(0, length, size))
+
+
+def stratified_sample(y: NDArray[Any], sizes: tuple[int, int], seed: int) -> Ints:
+    """Sorted positions of at most `sizes` (negatives, positives) random rows of 0/1 labels."""
+    random = np.random.default_rng(seed)
+    drawn = [random.permutation(np.flatnonzero(y == label))[: sizes[label]] for label in (0, 1)]
+    return np.sort(np.concatenate(drawn))

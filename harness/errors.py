@@ -1,0 +1,39 @@
+"""The errors that a user can fix, and the exit codes, which are pytest's."""
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    INTERRUPTED = 2
+    INTERNAL = 3
+    USAGE = 4
+    NOTHING_COLLECTED = 5
+
+
+class UsageError(ValueError):
+    """Bad usage or bad data. The message names the cause and the fix, and needs no traceback."""
+
+    exit_code = Exit.USAGE
+
+
+class NothingCollectedError(UsageError):
+    exit_code = Exit.NOTHING_COLLECTED
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    names = [str(item) for item in items]
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def nearest(word: str, names: Iterable[str]) -> str:
+    """A sentence with the names most like `word`, or with all of them when none is close."""
+    by_folded = {name.casefold(): name for name in names}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=5, cutoff=0.5)
+    if close:
+        return f"Did you mean {listing(by_folded[name] for name in close)}?"
+    return f"There are: {listing(by_folded.values(), 40)}."

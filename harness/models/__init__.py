@@ -1,0 +1,16 @@
+"""Estimators and samplers for any strategy, or any scikit-learn program, to import."""
+
+from harness.models.knn import FastKNN
+from harness.models.logistic import ScratchLogisticRegression
+from harness.models.mlp import KerasMLP
+from harness.models.samplers import ChunkedNearMiss, IQROutlierRemover
+from harness.models.svc import FastSVC
+
+__all__ = [
+    "ChunkedNearMiss",
+    "FastKNN",
+    "FastSVC",
+    "IQROutlierRemover",
+    "KerasMLP",
+    "ScratchLogisticRegression",
+]

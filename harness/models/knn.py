@@ -1,0 +1,58 @@
+"""scikit-learn's nearest-neighbour vote, on a faster exact search."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_scalar, validate_data
+
+from harness.arrays import Floats, Ints
+from harness.models.neighbours import NeighbourIndex
+
+
+class FastKNN(ClassifierMixin, BaseEstimator):
+    """The results of `KNeighborsClassifier` with Euclidean distance.
+
+    `weights` is "uniform" or "distance". Of rows at the same distance, the earlier is nearer.
+    """
+
+    def __init__(self, n_neighbors: int = 5, *, weights: str = "uniform") -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        if self.weights not in ("uniform", "distance"):
+            raise ValueError(f"weights must be 'uniform' or 'distance', not {self.weights!r}")
+        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(y)
+        if len(X) < self.n_neighbors:
+            raise ValueError(f"n_neighbors={self.n_neighbors} is more than n_samples={len(X)}")
+        self.classes_, self.labels_ = np.unique(y, return_inverse=True)
+        self.index_ = NeighbourIndex(X, self.n_neighbors)
+        return self
+
+    def kneighbors(self, X: Any) -> tuple[Floats, Ints]:
+        check_is_fitted(self)
+        return self.index_.query(validate_data(self, X, dtype=np.float64, order="C", reset=False))
+
+    def predict_proba(self, X: Any) -> Floats:
+        distances, rows = self.kneighbors(X)
+        weights = np.ones_like(distances)
+        if self.weights == "distance":
+            touching = distances == 0
+            inverse = 1 / np.where(touching, 1, distances)
+            weights = np.where(touching.any(axis=1, keepdims=True), touching, inverse)
+        labels = self.labels_[rows]
+        votes = [(weights * (labels == label)).sum(axis=1) for label in range(len(self.classes_))]
+        shares: Floats = np.column_stack(votes) / weights.sum(axis=1, keepdims=True)
+        return shares
+
+    def predict(self, X: Any) -> Any:
+        return self.labels_from(self.predict_proba(X))
+
+    def labels_from(self, probabilities: Floats) -> Any:
+        """What `predict` gives for rows that have these probabilities."""
+        return self.classes_[probabilities.argmax(axis=1)]

@@ -1,0 +1,51 @@
+"""What two-class models that give one logit per row have in common."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from harness.arrays import Floats
+
+
+def sigmoid(logits: Floats) -> Floats:
+    """1 / (1 + exp(-z)), written so that exp never overflows."""
+    small = np.exp(-np.abs(logits))
+    return np.where(logits >= 0, 1, small) / (1 + small)
+
+
+class LogitClassifier(ClassifierMixin, BaseEstimator):
+    """Input checks, probabilities and labels for a subclass that has `fit` and `_logits`."""
+
+    def decision_function(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._logits(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def predict_proba(self, X: Any) -> Floats:
+        logits = self.decision_function(X)
+        return np.column_stack([sigmoid(-logits), sigmoid(logits)])
+
+    def predict(self, X: Any) -> Any:
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(int)]
+
+    def _logits(self, X: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Floats, Floats]:
+        """The checked rows, and the labels as 0.0 and 1.0."""
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        if type_of_target(y, input_name="y") != "binary":
+            raise ValueError("Only binary classification is supported.")
+        self.classes_ = np.unique(y)
+        if len(self.classes_) < 2:
+            raise ValueError("The training rows hold only one class.")
+        return X, (y == self.classes_[1]).astype(np.float64)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

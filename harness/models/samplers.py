@@ -1,0 +1,115 @@
+"""Samplers: an outlier remover, and NearMiss in bounded memory."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from imblearn.base import BaseSampler
+from imblearn.under_sampling import NearMiss
+
+from harness.arrays import Floats, chunks
+from harness.models.kernel import squared_norms
+
+PAIRS_AT_ONCE = 1 << 19
+
+
+def iqr_bounds(values: Floats, factor: float = 1.5) -> tuple[float, float]:
+    """The quartiles, moved out by `factor` times the distance between them."""
+    low, high = np.nanpercentile(values, [25, 75])
+    return float(low - factor * (high - low)), float(high + factor * (high - low))
+
+
+def correlations(X: Floats, y: Any) -> Floats:
+    """Each column's Pearson correlation with `y`, or 0 for a constant column."""
+    target = y - np.mean(y)
+    spread = X.std(axis=0) * target.std() * len(X)
+    return np.divide(target @ X, spread, out=np.zeros(X.shape[1]), where=spread > 0)
+
+
+class IQROutlierRemover(BaseSampler):
+    """Drops training rows that lie outside the positives' quartiles ± `factor` IQR.
+
+    `columns` holds names as in the data file, or positions. Without it, the `top` columns most
+    correlated with the target are used, leaving out those whose positives have an IQR of zero.
+    Each column's bounds come from the rows that the columns before it left. `drop` is
+    "positives", or "both" to drop negatives outside the bounds too. The positive class is the
+    larger label. `bounds_` maps each column to its bounds.
+    """
+
+    _sampling_type = "bypass"
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    reads_column_names = True
+
+    def __init__(
+        self,
+        columns: Sequence[str | int] | None = None,
+        *,
+        top: int = 3,
+        factor: float = 1.5,
+        drop: str = "positives",
+    ) -> None:
+        self.columns = columns
+        self.top = top
+        self.factor = factor
+        self.drop = drop
+
+    sampling_strategy = "auto"
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if self.drop not in ("positives", "both"):
+            raise ValueError(f"drop must be 'positives' or 'both', not {self.drop!r}")
+        names = list(getattr(self, "feature_names_in_", range(X.shape[1])))
+        values = np.asarray(X, dtype=float)
+        positive = y == np.unique(y)[-1]
+        kept = np.ones(len(y), bool)
+        self.bounds_ = {}
+        for column in self._positions(values, positive, names):
+            low, high = iqr_bounds(values[kept & positive, column], self.factor)
+            outside = (values[:, column] < low) | (values[:, column] > high)
+            kept &= ~(outside if self.drop == "both" else outside & positive)
+            self.bounds_[names[column]] = low, high
+        self.sample_indices_ = np.flatnonzero(kept)
+        return X[kept], y[kept]
+
+    def _positions(self, X: Floats, positive: Any, names: list[Any]) -> list[int]:
+        if self.columns is None:
+            spread = np.ptp(np.percentile(X[positive], [25, 75], axis=0), axis=0) > 0
+            strongest = np.argsort(-np.abs(correlations(X, positive)), kind="stable")
+            return [int(column) for column in strongest if spread[column]][: self.top]
+        columns = [self.columns] if isinstance(self.columns, str) else self.columns
+        if unknown := [name for name in columns if isinstance(name, str) and name not in names]:
+            listed = ", ".join(map(str, names[:40]))
+            raise ValueError(f"There is no numeric column {unknown[0]!r}. There are: {listed}")
+        return [names.index(name) if isinstance(name, str) else name for name in columns]
+
+
+class ChunkedNearMiss(NearMiss):
+    """imbalanced-learn's NearMiss. Version 2 picks the same rows without holding every distance."""
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if self.version != 2 or not isinstance(self.n_neighbors, int):
+            return super()._fit_resample(X, y)  # type: ignore[no-any-return]
+        values = np.asarray(X, dtype=float)
+        labels, counts = np.unique(y, return_counts=True)
+        rare = values[y == labels[counts.argmin()]]
+        kept = []
+        for label in labels:
+            rows = np.flatnonzero(y == label)
+            if label in self.sampling_strategy_:
+                farthest = self._farthest(values[rows], rare)
+                rows = rows[np.argsort(farthest, kind="stable")[: self.sampling_strategy_[label]]]
+            kept.append(rows)
+        self.sample_indices_ = np.concatenate(kept)
+        return X[self.sample_indices_], y[self.sample_indices_]
+
+    def _farthest(self, rows: Floats, rare: Floats) -> Floats:
+        """Each row's summed distance to its `n_neighbors` farthest rare rows."""
+        k = min(self.n_neighbors, len(rare))
+        sums, rare_norms, columns = np.empty(len(rows)), squared_norms(rare), -2 * rare.T
+        for part in chunks(len(rows), max(1, PAIRS_AT_ONCE // len(rare))):
+            squared = rows[part] @ columns
+            squared += rare_norms
+            squared.partition(-k, axis=1)
+            top = np.sort(squared[:, -k:], axis=1) + squared_norms(rows[part])[:, None]
+            sums[part] = np.sqrt(np.maximum(top, 0)).sum(axis=1)
+        return sums

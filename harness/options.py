@@ -1,0 +1,186 @@
+"""Every option, stated once for the command line, `[tool.harness]` and `harness.evaluate`."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from harness.errors import UsageError, nearest
+
+METRICS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "roc_auc": "ROC AUC",
+    "average_precision": "Average precision",
+}
+
+
+def _number(kind: type, fits: Callable[[float], bool], wanted: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if math.isfinite(value := kind(text)) and fits(value):
+                return value
+        except ValueError:
+            pass
+        raise ValueError(wanted)
+
+    return parse
+
+
+def _whole(least: int) -> Callable[[str], Any]:
+    return _number(int, lambda value: least <= value < 2**31, f"a whole number from {least}")
+
+
+_positive = _number(float, lambda value: value > 0, "a number above 0")
+_amount = _number(float, lambda value: value >= 0, "a number from 0")
+_share = _number(float, lambda value: 0 < value <= 1, "a number above 0 and at most 1")
+
+
+def _choice(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError("one of " + " ".join(map(repr, choices)))
+        return text
+
+    return parse
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])i?B?)?", text.strip(), re.IGNORECASE)
+    if not match or not float(match[1]):
+        raise ValueError("a size such as 4G or 500M")
+    return int(float(match[1]) * 1000 ** ("KMGT".index((match[2] or "M").upper()) + 1))
+
+
+def _separator(text: str) -> str:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(text.encode()) != 1 or text in '"\r\n':
+        raise ValueError("one character, 'tab' or 'space'")
+    return text
+
+
+def _cost(text: str) -> float | str:
+    try:
+        float(text)
+    except ValueError:
+        return text
+    return float(_amount(text))
+
+
+def _option(
+    default: Any,
+    group: str,
+    text: str,
+    value: str = "",
+    parse: Callable[[str], Any] = str,
+    flags: tuple[str, ...] = (),
+) -> Any:
+    """A field whose default also gives its shape: a bool is a switch and a tuple repeats."""
+    about = {"group": group, "help": text, "value": value, "parse": parse, "flags": flags}
+    return field(default=default, metadata=about)
+
+
+@dataclass(frozen=True)
+class Options:
+    # fmt: off
+    all: bool = _option(False, "selection", "run every strategy")
+    k: str | None = _option(None, "selection", "names to run, with and, or, not", "EXPR", flags=("-k",))
+    m: str | None = _option(None, "selection", "marks to run, with and, or, not", "EXPR", flags=("-m",))
+    lf: bool = _option(False, "selection", "run only what failed last time, or all if none did", flags=("--lf", "--last-failed"))
+    collect_only: bool = _option(False, "selection", "list the selected strategies and stop")
+
+    data: tuple[str, ...] = _option((), "input", "a data file, or 'creditcard'; the default is the bundled sample", "FILE")
+    name: str | None = _option(None, "input", "the data set's folder in the site", "NAME")
+    target: str | None = _option(None, "input", "the column to predict", "COL")
+    positive: str | None = _option(None, "input", "the label to find; the default is the rarer", "LABEL")
+    keep: tuple[str, ...] = _option((), "input", "use a column that would be left out", "COL")
+    drop: tuple[str, ...] = _option((), "input", "leave a column out", "COL")
+    categorical: tuple[str, ...] = _option((), "input", "read a column of codes as categories", "COL")
+
+    sheet: str | None = _option(None, "reading", "the Excel sheet, by name or number", "SHEET")
+    no_header: bool = _option(False, "reading", "there is no header: name the columns c1, c2, ...")
+    header_line: int | None = _option(None, "reading", "the line that holds the header", "N", _whole(1))
+    sep: str | None = _option(None, "reading", "the separator", "CHAR", _separator)
+    encoding: str | None = _option(None, "reading", "the text encoding", "NAME")
+    decimal: str | None = _option(None, "reading", "the decimal mark, '.' or ','", "MARK", _choice(".", ","))
+    date_order: str | None = _option(None, "reading", "dmy or mdy, for dates like 01/02/2024", "ORDER", _choice("dmy", "mdy"))
+
+    folds: int = _option(5, "splitting", "the number of folds", "N", _whole(2))
+    seed: int = _option(0, "splitting", "the seed of the folds, samplers and models", "N", _whole(0))
+    repeats: int = _option(1, "splitting", "split this many times", "N", _whole(1))
+    group: str | None = _option(None, "splitting", "keep rows that share this column's value in one fold", "COL")
+    time: str | None = _option(None, "splitting", "train on the past and test on what follows", "COL")
+    gap: str | None = _option(None, "splitting", "the label delay under --time: a number, or 7d or 12h for dates", "GAP")
+    split_copies: bool = _option(False, "splitting", "let copies of a row fall in different folds")
+
+    jobs: int | None = _option(None, "running", "workers; the default is every core that memory allows", "N", _whole(1), ("-j", "--jobs"))
+    timeout: float | None = _option(None, "running", "the limit on one fit; the default is the strategy's own, else 900", "SECONDS", _positive)
+    memory: int | None = _option(None, "running", "the limit on one worker, such as 4G; the default is a share of the machine", "SIZE", _size)
+    exitfirst: bool = _option(False, "running", "stop at the first failure", flags=("-x", "--exitfirst"))
+    pdb: bool = _option(False, "running", "run in this process, and debug a failure")
+    scheduler: str | None = _option(None, "running", "run on this Dask cluster", "ADDRESS")
+    cache_dir: str = _option(".harness_cache", "running", "where scores are stored", "DIR")
+    no_cache: bool = _option(False, "running", "neither read nor store scores")
+    cache_clear: bool = _option(False, "running", "empty the store first")
+    learning_curves: bool = _option(False, "running", "also score each strategy on smaller training sets")
+    show_leak: bool = _option(False, "running", "also show what resampling before the split would claim")
+
+    out: str = _option("leaderboard", "reporting", "the site's folder", "DIR")
+    rank_by: str = _option("average_precision", "reporting", "one of " + ", ".join(METRICS), "METRIC", _choice(*METRICS))
+    min_precision: float = _option(0.8, "reporting", "the precision at which recall is reported", "P", _share)
+    top_k: int = _option(100, "reporting", "the number of top alerts whose precision is reported", "K", _whole(1))
+    cost_fp: float | None = _option(None, "reporting", "the cost of a false alarm", "COST", _amount)
+    cost_fn: float | str | None = _option(None, "reporting", "the cost of a missed case: a number or a column", "COST", _cost)
+    save_scores: str | None = _option(None, "reporting", "write the out-of-fold scores as Parquet, outside the site", "FILE")
+    junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
+    durations: int | None = _option(None, "reporting", "list the N slowest strategies; 0 lists all", "N", _whole(0))
+    quiet: bool = _option(False, "reporting", "print only failures, warnings and the summary", flags=("-q", "--quiet"))
+    verbose: bool = _option(False, "reporting", "print each fit as it ends", flags=("-v", "--verbose"))
+
+    require: tuple[str, ...] = _option((), "gates", "fail unless each selected strategy meets this, as in 'recall>=0.8'", "TEST")
+    compare: str | None = _option(None, "gates", "fail on a drop from this results.json", "FILE")
+    tolerance: float = _option(0.01, "gates", "the drop in any metric that --compare allows", "DROP", _amount)
+    # fmt: on
+
+    def updated(self, values: Mapping[str, Any]) -> "Options":
+        """A copy with `values`, each checked as if it had been typed on the command line."""
+        known = {option.name: option for option in fields(self)}
+        changes: dict[str, Any] = {}
+        for key, value in values.items():
+            name = {"j": "jobs", "x": "exitfirst"}.get(key, key.replace("-", "_"))
+            if name not in known:
+                raise UsageError(f"There is no option {key!r}. {nearest(name, known)}")
+            if value is None:
+                continue
+            default, parse = known[name].default, known[name].metadata["parse"]
+            try:
+                if isinstance(default, bool):
+                    changes[name] = _choice("True", "False")(repr(value)) == "True"
+                elif isinstance(default, tuple):
+                    several = value if isinstance(value, list | tuple) else [value]
+                    changes[name] = tuple(parse(str(item)) for item in several)
+                else:
+                    changes[name] = parse(str(value))
+            except ValueError as error:
+                raise UsageError(f"{flag(name)} must be {error}, not {value!r}.") from None
+        return replace(self, **changes)
+
+    def check(self) -> None:
+        """Refuse options that contradict each other."""
+        if self.gap is not None and self.time is None:
+            raise UsageError("--gap needs --time.")
+        if self.time is not None and self.repeats > 1:
+            raise UsageError("--time gives one fixed split, so --repeats does not apply.")
+        if (self.cost_fp is None) != (self.cost_fn is None):
+            raise UsageError("Give both --cost-fp and --cost-fn.")
+        if self.name is not None and len(self.data) > 1:
+            raise UsageError("--name names one data set, but there are several --data files.")
+        if self.pdb and self.scheduler:
+            raise UsageError("--pdb runs in this process, so --scheduler does not apply.")
+
+
+def flag(name: str) -> str:
+    """The long spelling of an option on the command line."""
+    return f"-{name}" if len(name) == 1 else "--" + name.replace("_", "-")
