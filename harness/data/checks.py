@@ -1,0 +1,131 @@
+"""Named checks for data that would make a leaderboard mislead."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.arrays import Flags, Floats
+from harness.data.columns import kind_of
+from harness.data.dataset import Dataset
+from harness.data.table import Note
+from harness.errors import listing
+from harness.options import Options
+
+STABLE_POSITIVES_PER_FOLD = 10
+
+
+def check_data(dataset: Dataset, options: Options) -> list[Note]:
+    positive = dataset.y == 1
+    columns = {str(name): _ordinal(values) for name, values in dataset.X.items()}
+    repeated = pd.Series(dataset.copies).duplicated().to_numpy()
+    return [
+        *_giveaways(dataset, columns, positive),
+        *_missing(dataset),
+        *_repeats(repeated, positive, options),
+        *_oversampled(columns, repeated, positive),
+        *_few_positives(int(positive.sum()), options.folds),
+    ]
+
+
+def _ordinal(values: "pd.Series[Any]") -> Floats:
+    if kind_of(values) == "category":
+        return values.cat.codes.to_numpy(float)
+    if kind_of(values) == "date":
+        values = (values - values.min()).dt.total_seconds()
+    return values.to_numpy()
+
+
+def _giveaways(dataset: Dataset, columns: dict[str, Floats], positive: Flags) -> Iterator[Note]:
+    names = [
+        name
+        for name, values in columns.items()
+        if _gives_away(values, positive, ordered=kind_of(dataset.X[name]) != "category")
+    ]
+    if names:
+        yield Note(
+            "giveaway",
+            f"{listing(names)} may give the answer away: some values are found only, or almost "
+            "only, among the positives. If a column is not known before the outcome, every score "
+            f"here is too high. Leave it out with --drop {','.join(names)}",
+            "warning",
+        )
+
+
+def _gives_away(values: Floats, positive: Flags, ordered: bool) -> bool:
+    """Whether one value, or everything beyond the negatives, picks out many positives alone."""
+    rare = values[positive]
+    # Fewer rows than this could all be positive by chance.
+    enough = max(5, np.log(1e-9) / np.log(positive.mean()))
+    levels, counts = np.unique(rare, return_counts=True)
+    common = counts >= max(enough, 0.1 * len(rare))
+    for level, count in zip(levels[common], counts[common], strict=True):
+        if count >= 0.98 * np.count_nonzero(
+            np.isnan(values) if np.isnan(level) else values == level
+        ):
+            return True
+    others = values[~positive & ~np.isnan(values)]
+    if not len(others):
+        return bool(np.count_nonzero(~np.isnan(rare)) >= enough)
+    if ordered:
+        spared = min(len(rare) // 50, len(others) - 1)  # a few mislabelled rows must not hide it
+        edges = np.partition(others, [spared, -1 - spared])
+        beyond = max((rare < edges[spared]).sum(), (rare > edges[-1 - spared]).sum())
+    else:
+        beyond = counts[(counts > 2) & ~np.isin(levels, others)].sum()
+    return bool(beyond >= max(enough, 0.9 * len(rare)))
+
+
+def _missing(dataset: Dataset) -> Iterator[Note]:
+    counts = {name: int(values.isna().sum()) for name, values in dataset.X.items()}
+    if gaps := [f"{name} ({count:,})" for name, count in counts.items() if count]:
+        yield Note("missing", f"Missing or infinite cells, filled in each fold: {listing(gaps)}.")
+
+
+def _repeats(repeated: Flags, positive: Flags, options: Options) -> Iterator[Note]:
+    if not repeated.any():
+        return
+    text = (
+        f"{repeated.sum():,} rows repeat an earlier one, "
+        f"{(repeated & positive).sum():,} of them positive."
+    )
+    if options.split_copies:
+        risk = "With --split-copies, models are scored on some rows that they trained on."
+        yield Note("repeated-rows", f"{text} {risk}", "warning")
+    else:
+        yield Note("repeated-rows", f"{text} Copies of a row stay in one fold.")
+
+
+def _oversampled(columns: dict[str, Floats], repeated: Flags, positive: Flags) -> Iterator[Note]:
+    signs = []
+    if positive.mean() >= 0.48 and positive.mean() <= 0.52:
+        signs.append("the classes are all but equal in size")
+    if repeated[positive].mean() > 0.25 + repeated[~positive].mean():
+        signs.append(f"{repeated[positive].mean():.0%} of the positives are copies")
+    blended = [
+        name
+        for name, values in columns.items()
+        if not (values[:200][~positive[:200]] % 1 > 0).any()
+        and (values[positive] % 1 > 0).mean() > 0.1
+        and not (values[~positive] % 1 > 0).any()
+    ]
+    if blended:
+        signs.append(f"only positives have fractions in {listing(blended, 3)}, as after SMOTE")
+    if signs:
+        yield Note(
+            "over-sampled",
+            f"The file looks already over-sampled: {'; '.join(signs)}. Scores on such rows are far "
+            "above those on real ones. Use the data as it was collected.",
+            "warning",
+        )
+
+
+def _few_positives(positives: int, folds: int) -> Iterator[Note]:
+    if positives < STABLE_POSITIVES_PER_FOLD * folds:
+        yield Note(
+            "few-positives",
+            f"Too few positives for a stable ranking: {positives} in all, about "
+            f"{positives / folds:.0f} per fold. Read the intervals, and consider --repeats.",
+            "warning",
+        )

@@ -1,0 +1,55 @@
+"""One sheet of a workbook to a `Table`."""
+
+from io import BytesIO
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+from harness.data import limits
+from harness.data.header import HEAD_ROWS, find_layout, name_columns
+from harness.data.numbers import as_text
+from harness.data.table import Table
+from harness.errors import UsageError, listing, nearest
+from harness.options import Options
+
+SMALLEST_TABLE = 10  # rows; a shorter sheet is taken for a cover or for notes
+
+
+def read_excel(raw: bytes, options: Options) -> Table:
+    try:
+        sheet = _choose(CalamineWorkbook.from_filelike(BytesIO(raw)), options.sheet)
+    except CalamineError as error:
+        raise UsageError(f"The workbook cannot be read: {error}") from None
+    limits.check_cells(sheet.total_height, sheet.total_width)
+    rows = sheet.to_python(skip_empty_area=False)
+    texts = ((number, list(map(as_text, row))) for number, row in enumerate(rows, 1))
+    layout = find_layout(list(islice((t for t in texts if any(t[1])), HEAD_ROWS)), options)
+    columns = map(_column, zip(*rows[layout.first_line - 1 :], strict=True))
+    frame = pd.DataFrame(dict(enumerate(columns)))
+    frame.index += layout.first_line
+    return Table(name_columns(frame, layout), notes=layout.notes)
+
+
+def _column(cells: tuple[Any, ...]) -> "pd.Series[Any]":
+    values = [None if cell == "" else cell for cell in cells]
+    if set(map(type, values)) <= {float, int, type(None)}:
+        return pd.Series(values, dtype=float)
+    return pd.Series([None if value is None else as_text(value) for value in values], dtype="str")
+
+
+def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    names = book.sheet_names
+    if wanted in names:
+        return book.get_sheet_by_name(wanted)
+    if wanted is not None:
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return book.get_sheet_by_index(int(wanted) - 1)
+        raise UsageError(f"--sheet: there is no sheet {wanted!r}. {nearest(wanted, names)}")
+    sheets = [book.get_sheet_by_name(name) for name in names]
+    tables = [sheet for sheet in sheets if sheet.height >= SMALLEST_TABLE and sheet.width > 1]
+    if len(tables) > 1:
+        found = listing(repr(sheet.name) for sheet in tables)
+        raise UsageError(f"The sheets {found} each hold a table. Choose one with --sheet.")
+    return tables[0] if tables else max(sheets, key=lambda sheet: sheet.height)
