@@ -1,0 +1,129 @@
+"""The harness from Python, for scripts and notebooks."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.cli import configured
+from harness.errors import UsageError
+from harness.options import METRICS, Options, flag
+from harness.session import Result, Session
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.arrays import Ints
+    from harness.data.dataset import Dataset
+
+COMMAND_LINE_ONLY = ("collect_only", "junitxml", "save_scores", "durations", "data")
+
+
+class Evaluation:
+    """The results of `evaluate`.
+
+    Attributes:
+        results: What results.json holds.
+        data: The features `X` and the 0/1 labels `y` that were used.
+        breaches: What `require` and `compare` found wrong.
+    """
+
+    def __init__(self, result: Result, breaches: list[str]) -> None:
+        self._result = result
+        self.results = result.document
+        self.data = result.plan.dataset
+        self.breaches = breaches
+
+    @cached_property
+    def ranking(self) -> "pd.DataFrame":
+        """One row for each strategy, best first, indexed by name."""
+        import pandas as pd
+
+        from harness.report.tables import flat_rows
+
+        frame = pd.DataFrame(flat_rows(self.results)).set_index("strategy")
+        return frame.astype({"rank": "Int64", **dict.fromkeys(METRICS, float)})
+
+    @cached_property
+    def scores(self) -> "pd.DataFrame":
+        """Each row's fold and label, and its out-of-fold score from each strategy."""
+        from harness.report.scores import scores_frame
+
+        return scores_frame(self._result.plan, self._result.rows)
+
+    @property
+    def folds(self) -> "list[tuple[Ints, Ints]]":
+        """The (train, test) positions, as scikit-learn's `cv` takes them."""
+        return [(fold.train, fold.test) for fold in self._result.plan.folds]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no strategy failed and every gate held."""
+        return not self.breaches and not any(row.failed for row in self._result.rows)
+
+    def write_site(self, out: str | os.PathLike[str] | None = None) -> Path:
+        """Write the leaderboard, and return the path of its page."""
+        from harness.report.site import Site
+
+        return Site(out or self._result.plan.options.out).write_board(self.data, self.results)
+
+    def __repr__(self) -> str:
+        table = self.ranking[["status", *METRICS]].round(3).to_string()
+        return "\n".join([*self.results["verdict"], table, *self.breaches])
+
+    def _repr_html_(self) -> str:
+        from harness.report.pages import render
+
+        return render("notebook.html", **self.results, breaches=self.breaches)
+
+
+def load(data: Any = None, y: Any = None, **options: Any) -> "Dataset":
+    """Read and check data as a run would. The result's `X` and `y` suit `Strategy.pipeline()`."""
+    return _load(data, y, configured().updated(options))
+
+
+def evaluate(
+    data: Any = None, y: Any = None, *, strategies: Any = None, **options: Any
+) -> Evaluation:
+    """Score strategies as `python -m harness` does, but write no site until asked.
+
+    Args:
+        data: A path, a DataFrame that holds the target, or features to go with `y`. The default
+            is the bundled sample.
+        y: The labels, if `data` holds only features.
+        strategies: Classes, names or paths. The default is everything that is collected.
+        **options: The command line's options, with underscores: `target="Class"`, `k="smote"`.
+
+    Raises:
+        UsageError: For a bad option or bad data. A strategy that fails only gets a failed row.
+    """
+    if unsuited := [name for name in COMMAND_LINE_ONLY if name in options]:
+        raise UsageError(f"{flag(unsuited[0])} is for the command line only.")
+    several = isinstance(strategies, Sequence) and not isinstance(strategies, str)
+    wanted = list(strategies) if several else [] if strategies is None else [strategies]
+    if several and not wanted:
+        raise UsageError("strategies is empty.")
+    settings = configured().updated({"all": False, **options})
+    with Session(wanted, settings, only_selected=True) as session:
+        from harness.report.terminal import Terminal
+        from harness.run.runner import Progress
+        from harness.score.gates import Gates
+
+        plan = session.plan(_load(data, y, settings))
+        gates = Gates(settings, plan, {spec.name for spec in session.collection().selected})
+        terminal = Terminal(settings)
+        if not settings.quiet:
+            terminal.dataset(plan.dataset)
+        result = session.run(plan, Progress() if settings.quiet else terminal)
+    for row in result.rows:
+        if row.failure and row.failed:
+            print(f"{row.spec.name} {row.failure.status}: {row.failure.message}", file=sys.stderr)
+    return Evaluation(result, [f"{b.strategy}: {b.text}" for b in gates.breaches(result.document)])
+
+
+def _load(data: Any, y: Any, options: Options) -> "Dataset":
+    from harness.data.sources import load_dataset
+
+    return load_dataset(next(iter(options.data), None) if data is None else data, options, y)

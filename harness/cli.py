@@ -1,0 +1,136 @@
+"""The command line. Nothing numeric is imported until a command runs."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import tomllib
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+from harness import __version__
+from harness.errors import Exit, UsageError
+from harness.options import Options, flag
+
+
+@dataclass(frozen=True)
+class Command:
+    """`takes` names options, or whole groups of them. `output` describes `-o`, if it has one."""
+
+    about: str
+    arguments: tuple[tuple[str, str | None, str], ...]
+    takes: tuple[str, ...]
+    output: str = ""
+
+
+READING = ("input", "reading")
+WORKING = ("jobs", "timeout", "memory", "pdb", "quiet", "verbose")
+COMMANDS = {
+    "run": Command(
+        "Score strategies on untouched folds, and write the leaderboard.",
+        (("strategy", "*", "a file, a folder, file.py::Class or a strategy's name"),),
+        ("selection", *READING, "splitting", "running", "reporting", "gates"),
+    ),
+    "explore": Command(
+        "Write a page that describes the data, and what each sampler does to it.",
+        (("strategy", "*", "strategies to draw; the default is the core ones and their controls"),),
+        (*READING, "k", "m", "seed", "out", *WORKING),
+    ),
+    "export": Command(
+        "Fit one strategy on all rows, and save it with its tuned threshold.",
+        (("strategy", None, "a strategy's name, or file.py::Class"),),
+        (*READING, "splitting", *WORKING, "cache_dir", "no_cache", "cost_fp", "cost_fn"),
+        "where to save the model; the default is NAME.model.zip",
+    ),
+    "predict": Command(
+        "Score the rows of a file with an exported model.",
+        (("model", None, "a file from `export`"), ("file", None, "the rows to score")),
+        ("reading", "keep", "timeout", "memory"),
+        "a CSV or Parquet file to write; the default is CSV on standard output",
+    ),
+    "new": Command("Write a starter file in ./strategies.", (("title", None, "its name"),), ()),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def build_parser(name: str) -> argparse.ArgumentParser:
+    command = COMMANDS[name]
+    others = [f"  {other:8} {each.about}" for other, each in COMMANDS.items() if other != "run"]
+    parser = _Parser(
+        prog="python -m harness" + ("" if name == "run" else f" {name}"),
+        usage="%(prog)s [options] "
+        + " ".join(f"[{a.upper()} ...]" if many else a.upper() for a, many, _ in command.arguments),
+        description=command.about,
+        epilog="\n".join(["other commands:", *others]) if name == "run" else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    for argument, many, text in command.arguments:
+        shape: dict[str, Any] = {"nargs": many, "default": []} if many else {}
+        parser.add_argument(argument, metavar=argument.upper(), help=text, **shape)
+    if command.output:
+        spellings = ("-o", "--output", "--out")
+        parser.add_argument(
+            *spellings, dest="output", metavar="FILE", default=None, help=command.output
+        )
+    groups: dict[str, Any] = {}
+    for option in fields(Options):
+        about, default = option.metadata, option.default
+        if option.name not in command.takes and about["group"] not in command.takes:
+            continue
+        if about["group"] not in groups:
+            groups[about["group"]] = parser.add_argument_group(about["group"])
+        shape = {"action": "store_true"}
+        if not isinstance(default, bool):
+            shape = {"action": "append" if default == () else "store", "metavar": about["value"]}
+        text = about["help"] + (f" ({default})" if type(default) in (int, float, str) else "")
+        spellings = about["flags"] or (flag(option.name),)
+        groups[about["group"]].add_argument(*spellings, dest=option.name, help=text, **shape)
+    return parser
+
+
+def configured() -> Options:
+    """The defaults, under `[tool.harness]` of the working folder's pyproject.toml."""
+    path = Path("pyproject.toml")
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+        return Options().updated(settings.get("tool", {}).get("harness", {}))
+    except ValueError as error:
+        raise UsageError(f"pyproject.toml: {error}") from None
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = words.pop(0) if words and words[0] in COMMANDS else "run"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        given = vars(build_parser(name).parse_intermixed_args(words))
+        known = {option.name for option in fields(Options)}
+        options = configured().updated({key: given.pop(key) for key in known & given.keys()})
+        code: int = importlib.import_module(f"harness.commands.{name}").main(options, **given)
+    except UsageError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished fits are stored: run again to resume.", file=sys.stderr)
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        print("error: this is a fault in the harness, not in your input.", file=sys.stderr)
+        return Exit.INTERNAL
+    return code

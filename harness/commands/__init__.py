@@ -1,0 +1,1 @@
+"""One module for each command of `python -m harness`, each with a `main`."""

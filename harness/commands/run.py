@@ -1,0 +1,78 @@
+"""Score strategies, write the site, and apply the gates."""
+
+import time
+from pathlib import Path
+
+from harness.errors import Exit, UsageError
+from harness.files import check_ours, write_file
+from harness.options import Options
+from harness.session import Session
+
+
+def main(options: Options, strategy: list[str]) -> int:
+    start = time.perf_counter()
+    chosen = options.all or options.lf or strategy or options.k is not None or options.m is not None
+    if not chosen and not options.collect_only:
+        if not options.cache_clear:
+            raise UsageError("Say what to run: --all, -k EXPR, -m EXPR or a file. See --help.")
+        from harness.run.store import Store
+
+        Store(options.cache_dir).clear()
+        print("The store is empty.")
+        return Exit.OK
+    with Session(strategy, options) as session:
+        return _collect_only(session) if options.collect_only else _run(session, start)
+
+
+def _collect_only(session: Session) -> int:
+    from harness.report.terminal import Terminal, show_collected
+
+    found = session.collection()
+    for note in found.notes:
+        Terminal(session.options).note(note)
+    show_collected(found.selected, session.options.quiet)
+    failed = any(spec.failure and spec.failure.status != "skipped" for spec in found.selected)
+    return Exit.FAILED if failed else Exit.OK
+
+
+def _run(session: Session, start: float) -> int:
+    from harness.report import junit, scores
+    from harness.report.site import Site
+    from harness.report.terminal import Terminal, say
+    from harness.score.gates import Gates
+
+    options = session.options
+    site, terminal = Site(options.out), Terminal(options)
+    plans = [session.plan(dataset) for dataset in session.datasets()]
+    found = session.collection()
+    selected = {spec.name for spec in found.selected}
+    gates = [Gates(options, plan, selected) for plan in plans]
+    for plan in plans:
+        site.check(plan.dataset)
+    if options.junitxml:
+        check_ours(Path(options.junitxml), b"<testsuite", "--junitxml")
+    if options.save_scores:
+        scores.check_place(Path(options.save_scores), site.root)
+    for note in found.notes:
+        terminal.note(note)
+
+    results, breaches = [], []
+    for plan, gate in zip(plans, gates, strict=True):
+        terminal.dataset(plan.dataset)
+        results.append(result := session.run(plan, terminal))
+        breaches.append(gate.breaches(result.document))
+        terminal.results(result.document, result.rows, breaches[-1])
+        say(f"Leaderboard: {site.write_board(plan.dataset, result.document)}\n")
+        if options.exitfirst and (
+            breaches[-1] or any(r.failed and r.selected for r in result.rows)
+        ):
+            break
+    session.remember_failures(results)
+    if options.junitxml:
+        runs = [(result.document, each) for result, each in zip(results, breaches, strict=True)]
+        write_file(Path(options.junitxml), junit.junit_xml(runs, selected))
+    if options.save_scores:
+        scores.save(Path(options.save_scores), [(result.plan, result.rows) for result in results])
+    terminal.summary(time.perf_counter() - start)
+    failed = any(row.failed and row.selected for result in results for row in result.rows)
+    return Exit.FAILED if failed or any(breaches) else Exit.OK

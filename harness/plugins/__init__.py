@@ -1,0 +1,1 @@
+"""Find strategy files, load them from their bytes, and say what they define."""

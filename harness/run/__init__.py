@@ -1,0 +1,1 @@
+"""Fit strategies on folds in guarded workers, and store their scores."""

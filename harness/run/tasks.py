@@ -1,0 +1,142 @@
+"""The work that a worker does. It holds the features, and is sent only training labels."""
+
+import importlib
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import Pipeline
+
+from harness.arrays import Ints
+from harness.plugins.spec import Spec, strategy_class
+from harness.run.outcome import Outcome
+from harness.steps.chain import Chain
+from harness.steps.resample import Resample
+from harness.steps.respond import respond
+from harness.steps.search import Search
+
+MOST_WARNINGS = 10
+LOSS_POINTS = 100
+
+
+@dataclass
+class _Held:
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    chains: dict[tuple[str, int], Chain] = field(default_factory=dict)
+
+
+_held = _Held()
+
+
+def hold(rows: pd.DataFrame) -> None:
+    _held.rows = rows
+    _held.chains.clear()
+
+
+def held_rows() -> pd.DataFrame:
+    return _held.rows
+
+
+def preload(module: str) -> None:
+    if module:
+        importlib.import_module(module)
+
+
+def _chain(split: str, train: Any, y: Ints, test: Any, seed: int) -> Chain:
+    if (split, seed) not in _held.chains:
+        _held.chains.clear()
+        _held.chains[split, seed] = Chain(_held.rows.iloc[train], y, _held.rows.iloc[test], seed)
+    return _held.chains[split, seed]
+
+
+def fit_fold(
+    spec: Spec, seed: int, split: str, train: Ints, y: Ints, test: Ints, scheme: dict[str, Any]
+) -> Outcome:
+    """Fit on the `train` rows and answer for the `test` rows. `scheme` is for a search's folds."""
+    with strategy_class(spec.ref) as cls, _noting_warnings() as warned:
+        *head, model = cls(seed).pipeline().named_steps.values()
+        stage = _chain(split, train, y, test, seed).run(head, spec.key)
+        start = time.perf_counter()
+        model.fit(stage.X, stage.y, **(scheme if isinstance(model, Search) else {}))
+        fitted = time.perf_counter()
+        scores, labels, probabilities = respond(model, stage.test)
+        if scores.min() == scores.max():
+            warnings.warn("The scores are constant: the model tells no rows apart.", stacklevel=1)
+        facts = {
+            "fit_seconds": stage.seconds + fitted - start,
+            "score_seconds": time.perf_counter() - fitted,
+            "before": np.bincount(y).tolist(),
+            "after": np.bincount(stage.y).tolist(),
+            **_learnt(model),
+            "warnings": warned,
+        }
+    return Outcome(scores, labels, probabilities, facts=facts)
+
+
+def fit_leaky(spec: Spec, seed: int, y: Ints, folds: int, fold: int) -> Outcome:
+    """The mistake that the harness exists to prevent: resample every row, and only then split.
+
+    A strategy with a grid is fitted with its model's own parameters.
+    """
+    with strategy_class(spec.ref) as cls, warnings.catch_warnings(action="ignore"):
+        pipeline = cls(seed).pipeline()
+        pipeline = pipeline[-1].pipeline if isinstance(pipeline[-1], Search) else pipeline
+        *head, model = pipeline.named_steps.values()
+        stage = _chain("all", slice(None), y, slice(1), seed).run(head, spec.key)
+        splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(stage.X, stage.y)
+        train, test = list(splits)[fold]
+        model.fit(stage.X[train], stage.y[train])
+        return replace(Outcome(*respond(model, stage.X[test])[:2]), truth=stage.y[test] == 1)
+
+
+def _learnt(model: Any) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    if isinstance(model, Search):
+        plain = bool | int | str | None
+        facts["params"] = {
+            key: value
+            if isinstance(value, plain) or _finite(value)
+            else " ".join(repr(value).split())
+            for key, value in model.best_params_.items()
+        }
+        samplers = [step for step in model.best_.named_steps.values() if isinstance(step, Resample)]
+        if samplers:
+            facts["after"] = samplers[-1].counts_
+        model = model.best_model_
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    history = getattr(model, "loss_curve_", getattr(model, "loss_history_", None))
+    if isinstance(history, list | np.ndarray) and np.ndim(history) == 1 and len(history) > 1:
+        steps = np.unique(np.linspace(0, len(history) - 1, LOSS_POINTS).astype(int)).tolist()
+        facts["loss"] = [
+            [step, float(history[step])] for step in steps if np.isfinite(history[step])
+        ]
+    return facts
+
+
+def _finite(value: Any) -> bool:
+    return isinstance(value, float) and bool(np.isfinite(value))
+
+
+@contextmanager
+def _noting_warnings() -> Iterator[list[str]]:
+    """Keep each distinct warning, and print it too, for the report of a failure."""
+    texts: list[str] = []
+
+    def note(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+        text = f"{category.__name__}: {' '.join(str(message).split())[:400]}"
+        if text not in texts and len(texts) < MOST_WARNINGS:
+            texts.append(text)
+            print(text, file=sys.stderr)
+
+    with warnings.catch_warnings(action="always"):
+        warnings.simplefilter("ignore", ResourceWarning)
+        warnings.showwarning = note
+        yield texts

@@ -1,0 +1,43 @@
+"""SMOTE: add positives, on the lines between real ones, until the classes are equal."""
+
+from imblearn.over_sampling import SMOTE
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from harness import Strategy
+from harness.models import FastKNN, FastSVC, KerasMLP
+
+
+class Smote(Strategy):
+    sampler = SMOTE()
+    marks = ("core",)
+
+
+class SmoteLR(Smote):
+    """SMOTE to 50:50, then logistic regression."""
+
+    model = LogisticRegression(max_iter=1000)
+
+
+class SmoteKNN(Smote):
+    """SMOTE to 50:50, then a vote of the five nearest neighbours."""
+
+    model = FastKNN()
+
+
+class SmoteSVC(Smote):
+    """SMOTE to 50:50, then an RBF support vector machine."""
+
+    model = FastSVC()
+
+
+class SmoteTree(Smote):
+    """SMOTE to 50:50, then a decision tree of depth 6."""
+
+    model = DecisionTreeClassifier(max_depth=6, min_samples_leaf=5)
+
+
+class SmoteMLP(Smote):
+    """SMOTE to 50:50, then a small Keras network."""
+
+    model = KerasMLP()
