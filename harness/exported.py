@@ -17,7 +17,7 @@ from harness.arrays import Floats, Ints
 from harness.data.columns import kind_of
 from harness.errors import UsageError
 from harness.plugins.bundle import Bundle, Source, importable
-from harness.plugins.spec import Spec, strategy_class
+from harness.plugins.spec import Spec
 from harness.run.jobs import Plan
 from harness.run.versions import versions
 
@@ -89,13 +89,11 @@ def drift(manifest: dict[str, Any]) -> list[str]:
 
 def fit_all(spec: Spec, seed: int, y: Ints, scheme: dict[str, Any]) -> bytes:
     """In a worker: the pipeline, fitted on every held row and pickled."""
-    from harness.run.tasks import held_rows
-    from harness.steps.chain import seed_globals
+    from harness.run.tasks import held_rows, seeded_pipeline
 
-    with strategy_class(spec.ref, by_value=False) as cls:
-        seed_globals(seed)
-        extras = {f"search__{key}": value for key, value in scheme.items()} if spec.tuned else {}
-        pickled: bytes = cloudpickle.dumps(cls(seed).pipeline().fit(held_rows(), y, **extras), 5)
+    extras = {f"search__{key}": value for key, value in scheme.items()} if spec.tuned else {}
+    with seeded_pipeline(spec, seed, by_value=False) as pipeline:
+        pickled: bytes = cloudpickle.dumps(pipeline.fit(held_rows(), y, **extras), 5)
     return pickled
 
 

@@ -16,7 +16,7 @@ class Tuned(Strategy):
 class UndersampleTunedLR(Tuned):
     """Random undersampling, then logistic regression with a searched penalty (L2 or L1) and C."""
 
-    model = LogisticRegression(solver="liblinear", max_iter=1000)
+    model = LogisticRegression(solver="liblinear")
     grid = {"l1_ratio": [0, 1], "C": [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
 
 

@@ -96,8 +96,9 @@ function setUpExplorer(explorer) {
 }
 
 function openLinkedStrategy() {
-  const target = document.querySelector("details:target");
-  if (target) target.open = true;
+  for (const details of all("details")) {
+    if (`#${encodeURIComponent(details.id)}` === location.hash) details.open = true;
+  }
 }
 
 all("table.sortable").forEach(makeSortable);

@@ -32,10 +32,10 @@ def detect_encoding(raw: bytes, options: Options) -> str:
     else:
         # Among every code page, a few accents in a table of numbers are mostly guessed wrong.
         usual = ["utf_8", "utf_16", "cp1252"]
-        best = charset_normalizer.from_bytes(raw, cp_isolation=usual, threshold=1.0).best()
-        if best is None:
+        matches = charset_normalizer.from_bytes(raw, cp_isolation=usual, threshold=1.0)
+        if not matches:
             raise UsageError("This is binary, or text in an encoding that --encoding must name.")
-        found = best.encoding
+        found = min((match.encoding for match in matches), key=usual.index)
     return "utf-8-sig" if codecs.lookup(found).name == "utf-8" else found
 
 

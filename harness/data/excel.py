@@ -41,13 +41,12 @@ def _column(cells: tuple[Any, ...]) -> "pd.Series[Any]":
 
 def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     names = book.sheet_names
-    if wanted in names:
-        return book.get_sheet_by_name(wanted)
     if wanted is not None:
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-            return book.get_sheet_by_index(int(wanted) - 1)
-        raise UsageError(f"--sheet: there is no sheet {wanted!r}. {nearest(wanted, names)}")
-    sheets = [book.get_sheet_by_name(name) for name in names]
+        numbered = {str(number): name for number, name in enumerate(names, 1)}
+        if wanted not in names and wanted not in numbered:
+            raise UsageError(f"--sheet: there is no sheet {wanted!r}. {nearest(wanted, names)}")
+        names = [wanted if wanted in names else numbered[wanted]]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     tables = [sheet for sheet in sheets if sheet.height >= SMALLEST_TABLE and sheet.width > 1]
     if len(tables) > 1:
         found = listing(repr(sheet.name) for sheet in tables)

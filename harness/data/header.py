@@ -93,7 +93,7 @@ def _header_rows(
     first = rows[full[0]]
     named = sum(map(_is_word, first))
     counted = first == [str(number) for number in range(len(first))]
-    if counted or 2 * recurs(first) < named:
+    if counted or 2 * recurs(first) < named or len(first) < min(map(len, body)):
         return full[0], full[0]
     raise UsageError(
         f"Line {lines[full[0]]} looks like data, not column names. Pass --no-header, or "

@@ -3,13 +3,14 @@
 from harness.models.knn import FastKNN
 from harness.models.logistic import ScratchLogisticRegression
 from harness.models.mlp import KerasMLP
-from harness.models.samplers import ChunkedNearMiss, IQROutlierRemover
+from harness.models.samplers import ChunkedNearMiss, HardNegatives, IQROutlierRemover
 from harness.models.svc import FastSVC
 
 __all__ = [
     "ChunkedNearMiss",
     "FastKNN",
     "FastSVC",
+    "HardNegatives",
     "IQROutlierRemover",
     "KerasMLP",
     "ScratchLogisticRegression",

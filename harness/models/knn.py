@@ -51,8 +51,5 @@ class FastKNN(ClassifierMixin, BaseEstimator):
         return shares
 
     def predict(self, X: Any) -> Any:
-        return self.labels_from(self.predict_proba(X))
-
-    def labels_from(self, probabilities: Floats) -> Any:
-        """What `predict` gives for rows that have these probabilities."""
-        return self.classes_[probabilities.argmax(axis=1)]
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]

@@ -17,6 +17,7 @@ MOST_CELLS = 768
 TILE = 1 << 18
 QUERY_CHUNK = 1 << 15
 SETTLE_AFTER = 1 << 16
+UNFILLED = complex(np.inf, np.inf)
 SLACK = 1e-9  # far above the float64 rounding in a bound
 
 
@@ -69,13 +70,13 @@ class NeighbourIndex:
             self._scan(cell, np.flatnonzero(own == number), placed, best)
         best.settle()
         for number, cell in enumerate(self._cells):
-            reach = np.sqrt(best.squared[:, -1]) * self._scale * (1 + SLACK)
+            reach = np.sqrt(best.kth) * self._scale * (1 + SLACK)
             apart = np.sqrt(squared_norms(self._centres - cell.centre))
             past_wall = to_centres[number] - to_own - slack <= 2 * apart[own] * reach
             in_ball = to_centres[number] + norms - slack <= (cell.radius + reach) ** 2
             self._scan(cell, np.flatnonzero(past_wall & in_ball & (own != number)), placed, best)
         best.settle()
-        return best.squared, best.rows
+        return best.found.real, best.found.imag.astype(np.intp)
 
     def _scan(self, cell: _Cell, asking: Ints, placed: Floats, best: "_Best") -> None:
         """Offer `best` every row of the cell that may be as near as a query's k-th so far."""
@@ -86,36 +87,34 @@ class NeighbourIndex:
             lifted = np.column_stack(
                 [local, np.ones(len(who)), self._shrink * squared_norms(local)]
             )
-            limit = best.squared[who, -1]
+            limit = best.kth[who] * self._scale**2
             with np.errstate(over="ignore", invalid="ignore"):
                 lower = lifted.astype(np.float32) @ cell.columns
                 if size >= self.k and np.isinf(limit).any():
-                    likely = np.argpartition(lower, self.k - 1, axis=1)[:, : self.k]
-                    exact = best.measure(np.repeat(who, self.k), cell.rows[likely.ravel()])
-                    limit = np.minimum(limit, exact.reshape(-1, self.k).max(axis=1))
-                ceiling = (limit * self._scale**2 * (1 + 1e-6) + 1e-30).astype(np.float32)
+                    # The k-th lower bound, plus all that rounding can have taken off it.
+                    kth = np.partition(lower, self.k - 1, axis=1)[:, self.k - 1]
+                    lost = 8 * (1 - self._shrink)
+                    limit = np.fmin(limit, kth + lost * (lifted[:, -1] + np.abs(kth)))
+                ceiling = (limit * (1 + 1e-6) + 1e-30).astype(np.float32)
             # A query so far out that float32 overflows must see every row.
-            lower[~(lifted[:, -1] < 1e30)] = 0
+            far = ~(lifted[:, -1] < 1e30)
+            lower[far], ceiling[far] = 0, 0
             hits = np.flatnonzero(lower <= ceiling[:, None])
             best.offer(who[hits // size], cell.rows[hits % size])
 
 
 class _Best:
-    """The k nearest rows so far for each query, with offers that wait to be measured in bulk."""
+    """The k nearest rows so far for each query, with offers that wait to be measured in bulk.
+
+    An entry is the complex number `squared distance + row * 1j`, which sorts by both in turn.
+    """
 
     def __init__(self, points: Floats, queries: Floats, k: int) -> None:
         self._points, self._queries = points, queries
-        self.squared = np.full((len(queries), k), np.inf)
-        self.rows = np.full((len(queries), k), len(points))
+        self.found = np.full((len(queries), k), UNFILLED)
+        self.kth = np.full(len(queries), np.inf)
         self._offers: list[tuple[Ints, Ints]] = []
         self._waiting = 0
-
-    def measure(self, who: Ints, rows: Ints) -> Floats:
-        squared = np.empty(len(who))
-        for part in chunks(len(who), max(1, TILE // 4 // self._points.shape[1])):
-            gaps = self._queries[who[part]] - self._points[rows[part]]
-            squared[part] = np.square(gaps, out=gaps).sum(axis=1)
-        return squared
 
     def offer(self, who: Ints, rows: Ints) -> None:
         self._offers.append((who, rows))
@@ -128,14 +127,31 @@ class _Best:
             return
         who, rows = (np.concatenate(parts) for parts in zip(*self._offers, strict=True))
         self._offers, self._waiting = [], 0
-        squared = self.measure(who, rows)
-        touched, k = np.unique(who), self.rows.shape[1]
-        who = np.concatenate([who, np.repeat(touched, k)])
-        rows = np.concatenate([rows, self.rows[touched].ravel()])
-        squared = np.concatenate([squared, self.squared[touched].ravel()])
-        order = np.lexsort((rows, squared, who))
-        top = order[np.searchsorted(who[order], touched)[:, None] + np.arange(k)]
-        self.squared[touched], self.rows[touched] = squared[top], rows[top]
+        order = np.argsort(who, kind="stable")
+        who, rows = who[order], rows[order]
+        entries = self._measure(who, rows) + rows * 1j
+        k = self.found.shape[1]
+        take = k
+        while len(who):  # each round merges a query's next few offers, and more than the last
+            first = np.concatenate([[True], who[1:] != who[:-1]])
+            starts, line = np.flatnonzero(first), np.cumsum(first) - 1
+            place, touched = np.arange(len(who)) - starts[line], who[starts]
+            now = place < take
+            merged = np.full((len(touched), k + take), UNFILLED)
+            merged[:, :k] = self.found[touched]
+            merged[line[now], k + place[now]] = entries[now]
+            merged.sort(axis=1)
+            self.found[touched], self.kth[touched] = merged[:, :k], merged[:, k - 1].real
+            later = ~now & (entries.real <= self.kth[who])
+            who, entries, take = who[later], entries[later], 2 * take
+
+    def _measure(self, who: Ints, rows: Ints) -> Floats:
+        squared = np.empty(len(who))
+        for part in chunks(len(who), max(1, TILE // 8 // self._points.shape[1])):
+            gaps = self._queries.take(who[part], axis=0)
+            gaps -= self._points.take(rows[part], axis=0)
+            squared[part] = np.square(gaps, out=gaps).sum(axis=1)
+        return squared
 
 
 def _first_copies(points: Floats, k: int) -> Ints:

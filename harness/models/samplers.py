@@ -1,4 +1,4 @@
-"""Samplers: an outlier remover, and NearMiss in bounded memory."""
+"""Samplers: an outlier remover, NearMiss in bounded memory, and hard-negative mining."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from imblearn.base import BaseSampler
 from imblearn.under_sampling import NearMiss
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import check_random_state
 
 from harness.arrays import Floats, chunks
 from harness.models.kernel import squared_norms
@@ -38,6 +40,7 @@ class IQROutlierRemover(BaseSampler):
 
     _sampling_type = "bypass"
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    sampling_strategy = "auto"
     reads_column_names = True
 
     def __init__(
@@ -52,8 +55,6 @@ class IQROutlierRemover(BaseSampler):
         self.top = top
         self.factor = factor
         self.drop = drop
-
-    sampling_strategy = "auto"
 
     def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self.drop not in ("positives", "both"):
@@ -113,3 +114,33 @@ class ChunkedNearMiss(NearMiss):
             top = np.sort(squared[:, -k:], axis=1) + squared_norms(rows[part])[:, None]
             sums[part] = np.sqrt(np.maximum(top, 0)).sum(axis=1)
         return sums
+
+
+class HardNegatives(BaseSampler):
+    """Keeps every positive, the negatives that look most like one, and some of the rest.
+
+    Per positive, it keeps the `hardest` negatives that a logistic regression ranks highest and
+    `others` drawn at random. The positive class is the larger label.
+    """
+
+    _sampling_type = "bypass"
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    sampling_strategy = "auto"
+
+    def __init__(self, hardest: int = 15, others: int = 25, random_state: Any = None) -> None:
+        self.hardest = hardest
+        self.others = others
+        self.random_state = random_state
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        positive = y == np.unique(y)[-1]
+        positives = np.flatnonzero(positive)
+        negatives = check_random_state(self.random_state).permutation(np.flatnonzero(~positive))
+        hardest, others = self.hardest * len(positives), self.others * len(positives)
+        taught = np.concatenate([positives, negatives[: hardest + others]])
+        judge = LogisticRegression(max_iter=1000, class_weight="balanced")
+        suspicion = judge.fit(X[taught], positive[taught]).decision_function(X)[negatives]
+        order = np.argsort(-suspicion, kind="stable")
+        kept = np.concatenate([order[:hardest], np.sort(order[hardest:])[:others]])
+        self.sample_indices_ = np.sort(np.concatenate([positives, negatives[kept]]))
+        return X[self.sample_indices_], y[self.sample_indices_]

@@ -15,6 +15,7 @@ from harness.models.kernel import RbfRows, rbf_matrix
 
 BLOCK = 512
 SHRINK = 5
+LARGEST_SUBSET = 16_000
 
 
 class OverBudgetError(Exception):
@@ -59,7 +60,7 @@ def optimise(dual: Dual, tolerance: float, budget: Budget) -> None:
         _pair_steps(dual, tolerance, budget)
         return
     rows = RbfRows(dual.lifted)
-    size = count // SHRINK if count > 2 * SHRINK * BLOCK else BLOCK
+    size = min(count // SHRINK, LARGEST_SUBSET) if count > 2 * SHRINK * BLOCK else BLOCK
     moved = np.empty(0, np.intp)
     while True:
         rising, falling = dual.sides()

@@ -86,11 +86,8 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if self.libsvm_ is not None and len(self.classes_) > 2:
             return self.libsvm_.predict(validate_data(self, X, reset=False))
-        return self.labels_from(self.decision_function(X))
-
-    def labels_from(self, scores: Floats) -> Any:
-        """What `predict` gives for rows of two classes that have these decision values."""
-        return self.classes_[(scores >= 0).astype(int)]
+        positive = self.decision_function(X) >= 0
+        return self.classes_[positive.astype(int)]
 
     def _resolve_gamma(self, X: Floats) -> float:
         if self.gamma == "scale":

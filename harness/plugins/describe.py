@@ -18,9 +18,10 @@ from harness.plugins.spec import Failure, Part, Ref, Spec, classes_in, strategy_
 from harness.plugins.tracebacks import failure_from
 from harness.steps.prepare import Prepare
 from harness.steps.resample import Resample
-from harness.steps.search import Search
+from harness.steps.search import Search, untuned
 from harness.strategy import Strategy, kebab_case
 
+KERAS = {"keras", "scikeras", "tensorflow"}
 PIP_NAMES = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn", "cv2": "opencv-python"}
 
 
@@ -58,9 +59,10 @@ def _describe(cls: type[Strategy], ref: Ref, file: str, source: str, seed: int) 
             return replace(spec, failure=skip)
         pipeline = cls(seed).pipeline()
         whole = fingerprint(pipeline)
-        packages = whole.packages | {name.partition(".")[0] for name in _words(cls.requires)}
-        if skip := _unmet(tuple(sorted(packages))):
+        if skip := _unmet(tuple(sorted(whole.packages))):
             return replace(spec, failure=skip)
+        named = {*_words(cls.requires), *(ref.bundle.libraries if ref.bundle else ())}
+        named = {name.partition(".")[0] for name in named}
         code = ref.bundle.digest if ref.bundle else ""
         if not ref.bundle and not whole.complete:
             code = hashlib.sha256(ref.pickled).hexdigest()
@@ -69,7 +71,8 @@ def _describe(cls: type[Strategy], ref: Ref, file: str, source: str, seed: int) 
             timeout=cls.timeout and float(cls.timeout),
             key=f"{code}:{ref.place}:{cls.__name__}:{whole.digest}",
             storable=ref.bundle is not None or whole.complete,
-            packages=packages | (ref.bundle.libraries if ref.bundle else frozenset()),
+            own_keras=bool(named & KERAS) or not (ref.bundle or whole.complete),
+            packages=whole.packages | named,
         )
     except (Exception, SystemExit) as error:
         return replace(spec, failure=failure_from(error))
@@ -77,7 +80,7 @@ def _describe(cls: type[Strategy], ref: Ref, file: str, source: str, seed: int) 
 
 def _with_parts(spec: Spec, pipeline: Any) -> Spec:
     search = pipeline[-1] if isinstance(pipeline[-1], Search) else None
-    *head, model = (search.pipeline if search else pipeline).named_steps.values()
+    *head, model = untuned(pipeline).named_steps.values()
     samplers = [
         step.sampler if isinstance(step, Resample) else step
         for step in head

@@ -49,6 +49,7 @@ class Spec:
     """`key` stands for everything in the strategy that bears on its scores.
 
     Scores are stored only if it is `storable`. A `broken` spec stands for a file that did not load.
+    `own_keras` says that it may call Keras itself, and not only through `KerasMLP`.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Spec:
     tuned: bool = False
     key: str = ""
     storable: bool = False
+    own_keras: bool = False
     packages: frozenset[str] = frozenset()
 
     @property

@@ -70,7 +70,7 @@ def speed_chart(passed: list[Json], metric: str, title: str) -> tuple[Plot, list
             (start, start + length, dot["y"] + rise)
             for rise in (0, -LINE_HEIGHT, LINE_HEIGHT)
             for start in (dot["x"] + 7, dot["x"] - 7 - length)
-            if start > MARGIN_LEFT and start + length < plot.width
+            if start > MARGIN_LEFT and start + length < plot.width and dot["y"] + rise <= plot.y(0)
         ]
         free = [spot for spot in spots if not any(_touch(spot, other) for other in taken)]
         dot["label"] = next(iter(free or (spots if dot["worth"] else [])), None)
@@ -93,11 +93,12 @@ def heat_map(passed: list[Json]) -> Json | None:
 
 
 def _named(rows: list[Json], role: str) -> list[tuple[str, str]]:
-    """Each distinct part's key and label, with its parameters where the label alone is shared."""
+    """Each distinct part's key and name. A model shows its parameters only if it has a namesake."""
     parts = {row[role]["key"]: row[role] for row in rows}
     labels = [part["label"] for part in parts.values()]
     named = {
-        key: p["text" if labels.count(p["label"]) > 1 else "label"] for key, p in parts.items()
+        key: p["text" if role == "sampler" or labels.count(p["label"]) > 1 else "label"]
+        for key, p in parts.items()
     }
     return sorted(named.items(), key=lambda item: item[1])
 

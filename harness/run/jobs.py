@@ -48,7 +48,7 @@ def timed_call(
 
 
 def heavy_import(spec: Spec) -> str:
-    return "harness.models.network" if spec.model.label.startswith("KerasMLP") else ""
+    return "keras" if spec.packages & {"keras", "tensorflow"} else ""
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from sklearn.pipeline import Pipeline
 from harness.arrays import Ints
 from harness.plugins.spec import Spec, strategy_class
 from harness.run.outcome import Outcome
-from harness.steps.chain import Chain
+from harness.steps.chain import Chain, seed_globals
 from harness.steps.resample import Resample
 from harness.steps.respond import respond
-from harness.steps.search import Search
+from harness.steps.search import Search, untuned
 
 MOST_WARNINGS = 10
 LOSS_POINTS = 100
@@ -49,6 +49,16 @@ def preload(module: str) -> None:
         importlib.import_module(module)
 
 
+@contextmanager
+def seeded_pipeline(spec: Spec, seed: int, by_value: bool = True) -> Iterator[Any]:
+    with strategy_class(spec.ref, by_value) as cls:
+        seed_globals(seed)
+        # Seeding TensorFlow drops its compiled code, so KerasMLP, which needs no seed, is spared.
+        if spec.own_keras and "keras" in sys.modules:
+            sys.modules["keras"].utils.set_random_seed(seed)
+        yield cls(seed).pipeline()
+
+
 def _chain(split: str, train: Any, y: Ints, test: Any, seed: int) -> Chain:
     if (split, seed) not in _held.chains:
         _held.chains.clear()
@@ -60,13 +70,17 @@ def fit_fold(
     spec: Spec, seed: int, split: str, train: Ints, y: Ints, test: Ints, scheme: dict[str, Any]
 ) -> Outcome:
     """Fit on the `train` rows and answer for the `test` rows. `scheme` is for a search's folds."""
-    with strategy_class(spec.ref) as cls, _noting_warnings() as warned:
-        *head, model = cls(seed).pipeline().named_steps.values()
+    with seeded_pipeline(spec, seed) as pipeline, _noting_warnings() as warned:
+        *head, model = pipeline.named_steps.values()
         stage = _chain(split, train, y, test, seed).run(head, spec.key)
         start = time.perf_counter()
         model.fit(stage.X, stage.y, **(scheme if isinstance(model, Search) else {}))
         fitted = time.perf_counter()
-        scores, labels, probabilities = respond(model, stage.test)
+        if isinstance(model, Search):
+            answers = respond(model.best_[-1], model.best_[:-1].transform(stage.test))
+        else:
+            answers = respond(model, stage.test)
+        scores, labels, probabilities = answers
         if scores.min() == scores.max():
             warnings.warn("The scores are constant: the model tells no rows apart.", stacklevel=1)
         facts = {
@@ -85,10 +99,8 @@ def fit_leaky(spec: Spec, seed: int, y: Ints, folds: int, fold: int) -> Outcome:
 
     A strategy with a grid is fitted with its model's own parameters.
     """
-    with strategy_class(spec.ref) as cls, warnings.catch_warnings(action="ignore"):
-        pipeline = cls(seed).pipeline()
-        pipeline = pipeline[-1].pipeline if isinstance(pipeline[-1], Search) else pipeline
-        *head, model = pipeline.named_steps.values()
+    with seeded_pipeline(spec, seed) as pipeline, warnings.catch_warnings(action="ignore"):
+        *head, model = untuned(pipeline).named_steps.values()
         stage = _chain("all", slice(None), y, slice(1), seed).run(head, spec.key)
         splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(stage.X, stage.y)
         train, test = list(splits)[fold]
@@ -109,7 +121,7 @@ def _learnt(model: Any) -> dict[str, Any]:
         samplers = [step for step in model.best_.named_steps.values() if isinstance(step, Resample)]
         if samplers:
             facts["after"] = samplers[-1].counts_
-        model = model.best_model_
+        model = model.best_[-1]
     while isinstance(model, Pipeline):
         model = model[-1]
     history = getattr(model, "loss_curve_", getattr(model, "loss_history_", None))

@@ -35,6 +35,9 @@ THREAD_SETTINGS = (
 ENVIRONMENT = {
     **dict.fromkeys(THREAD_SETTINGS, "1"),
     "PYTHONHASHSEED": "0",
+    # glibc would hand each large temporary array back to the system, and fault it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     "PYTHONIOENCODING": "utf-8:replace",
     "TF_ENABLE_ONEDNN_OPTS": "0",
     "TF_CPP_MIN_LOG_LEVEL": "3",

@@ -1,7 +1,6 @@
 """Fit the steps before the model once, for every pipeline that starts with the same ones."""
 
 import random
-import sys
 import time
 import warnings
 from dataclasses import dataclass
@@ -54,8 +53,6 @@ def seed_globals(seed: int) -> None:
     """Code that draws from the global generators must not depend on what ran before it."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
-    if "keras" in sys.modules:
-        sys.modules["keras"].utils.set_random_seed(seed)
 
 
 def _advance(stage: Stage, step: Any) -> Stage:

@@ -1,11 +1,17 @@
 """Ask a fitted model for its scores, labels and probabilities, and check what comes back."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from harness.arrays import Flags, Floats
-from harness.models import FastKNN, FastSVC
+
+# The last is how scikit-learn's boosting models reach both of the others.
+SCORING = ("decision_function", "predict_proba", "_raw_predict")
 
 
 def scores_of(model: Any, X: Any) -> Floats:
@@ -27,19 +33,36 @@ def probabilities_of(model: Any, X: Any, scores: Floats) -> Floats | None:
 
 def respond(model: Any, X: Any) -> tuple[Floats, Flags, Floats | None]:
     """The scores, the model's own labels, and the probabilities if it has any."""
-    scores = scores_of(model, X)
-    probabilities = probabilities_of(model, X, scores)
-    # Only these exact classes: a subclass may have a `predict` of its own.
-    inner = getattr(model, "best_model_", model)
-    if type(inner) is FastSVC:
-        labels = inner.labels_from(scores)
-    elif type(inner) is FastKNN:
-        labels = inner.labels_from(np.column_stack([1 - scores, scores]))
-    else:
+    with _one_pass(model, X):
+        scores = scores_of(model, X)
+        probabilities = probabilities_of(model, X, scores)
         labels = _checked(model.predict(X), len(X), "predict")
     if not np.isin(labels, (0, 1)).all():
         raise ValueError("predict returned labels other than 0 and 1.")
     return scores, labels == 1, probabilities
+
+
+@contextmanager
+def _one_pass(model: Any, X: Any) -> Iterator[None]:
+    """Remember the model's scores for `X`, as its own `predict` will most likely ask for them."""
+
+    def remembering(method: Callable[..., Any]) -> Callable[..., Any]:
+        first = cache(lambda: method(X))
+
+        def call(rows: Any, *more: Any, **named: Any) -> Any:
+            same = rows is X and not more and not named
+            return copy(first()) if same else method(rows, *more, **named)
+
+        return call
+
+    attributes = getattr(model, "__dict__", {})
+    names = [name for name in SCORING if hasattr(model, name) and name not in attributes]
+    attributes.update({name: remembering(getattr(model, name)) for name in names})
+    try:
+        yield
+    finally:
+        for name in names:
+            del attributes[name]
 
 
 def _checked(answer: Any, rows: int, method: str) -> Floats:

@@ -33,6 +33,11 @@ def configured(pipeline: Any, choice: dict[str, Any]) -> Any:
     return copy
 
 
+def untuned(pipeline: Any) -> Any:
+    """A strategy's pipeline without its search, so with its model's own parameters."""
+    return pipeline[-1].pipeline if isinstance(pipeline[-1], Search) else pipeline
+
+
 def _address(pipeline: Any, key: str) -> str:
     samplers = [name for name in pipeline.named_steps if name.startswith("sampler")]
     step, *rest = key.split("__", 1)
@@ -83,7 +88,6 @@ class Search(ClassifierMixin, BaseEstimator):
         scores = self._score_choices(choices, X, codes, folds)
         self.best_params_ = choices[int(np.nanargmax(scores))]
         self.best_ = configured(self.pipeline, self.best_params_).fit(X, y)
-        self.best_model_ = self.best_[-1]
         return self
 
     @_has("decision_function")
@@ -112,7 +116,9 @@ class Search(ClassifierMixin, BaseEstimator):
                 try:
                     *head, model = configured(self.pipeline, choices[number]).named_steps.values()
                     stage = chain.run(head, heads[number])
-                    model.fit(stage.X, stage.y)
+                    # Only the winner's warnings matter, and its last fit repeats them.
+                    with warnings.catch_warnings(action="ignore"):
+                        model.fit(stage.X, stage.y)
                     scores[number] += self._score(model, stage.test, y[fold.test])
                 except Exception as error:
                     errors[number], scores[number] = error, np.nan

@@ -1,0 +1,77 @@
+"""Ensembles. Each keeps only part of the negatives, which makes it quick on large data."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from imblearn.ensemble import BalancedRandomForestClassifier
+from imblearn.pipeline import make_pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
+
+from harness import Strategy
+from harness.models import HardNegatives, KerasMLP
+
+
+def negatives_to_keep(y: Any, per_positive: int) -> dict[int, int]:
+    """A plain ratio would fail on data that is less imbalanced than it."""
+    negatives, positives = np.bincount(y)
+    return {0: int(min(negatives, per_positive * positives))}
+
+
+def thinned(per_positive: int) -> RandomUnderSampler:
+    return RandomUnderSampler(
+        sampling_strategy=partial(negatives_to_keep, per_positive=per_positive)
+    )
+
+
+class Ensemble(Strategy):
+    marks = ("ensemble",)
+
+
+class UndersampleForest(Ensemble):
+    """Random undersampling to 10 negatives per positive, then a random forest."""
+
+    sampler = thinned(10)
+    model = RandomForestClassifier()
+
+
+class UndersampleExtraTrees(Ensemble):
+    """Random undersampling to 40 negatives per positive, then extra trees."""
+
+    sampler = thinned(40)
+    model = ExtraTreesClassifier()
+
+
+class BalancedForest(Ensemble):
+    """A random forest in which each tree draws its own balanced sample."""
+
+    model = BalancedRandomForestClassifier(n_estimators=50)
+
+
+class Blend(Ensemble):
+    """The mean probability of boosting on the hardest negatives and of two small networks.
+
+    One network sees every row, and the other 100 negatives per positive.
+    """
+
+    boosting = HistGradientBoostingClassifier(
+        l2_regularization=10,
+        learning_rate=0.05,
+        max_iter=200,
+        max_features=0.3,
+        early_stopping=False,
+    )
+    model = VotingClassifier(
+        [
+            ("boosting", make_pipeline(HardNegatives(), boosting)),
+            ("network", KerasMLP()),
+            ("thinned", make_pipeline(thinned(100), KerasMLP())),
+        ],
+        voting="soft",
+    )

@@ -1,0 +1,90 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import make_frame
+from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
+from imblearn.under_sampling import NearMiss
+from sklearn.linear_model import LogisticRegression
+
+from harness import Strategy
+from harness.models import ChunkedNearMiss, HardNegatives, IQROutlierRemover
+
+
+def resampled(chosen, X, y):
+    class Sampled(Strategy):
+        sampler, scaler, model = chosen, None, LogisticRegression()
+
+    steps = Sampled().pipeline().named_steps
+    return steps["sampler"].fit_resample(steps["prepare"].fit_transform(X), y)[0]
+
+
+@pytest.mark.parametrize("dtype", [int, bool, np.uint8])
+def test_smote_treats_a_flag_of_any_type_as_a_float(dtype):
+    frame = make_frame(2000, 200)
+    flag = np.arange(2000) % 2
+    X = frame[["a", "b", "c"]] * 30
+    rows, floats = (
+        resampled(SMOTE(), X.assign(f=flag.astype(t)), frame.Class) for t in (dtype, float)
+    )
+    pd.testing.assert_frame_equal(rows, floats)
+    assert rows.f[2000:].mean() == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("sampler", [SMOTE(), ADASYN(), RandomOverSampler(shrinkage=1.0)])
+def test_new_rows_hold_one_real_level(sampler):
+    frame = make_frame()
+    X = frame[["a", "b"]].assign(colour=np.resize(["red", "green", "blue"], 400))
+    levels = resampled(sampler, X, frame.Class).filter(like="colour=")
+    assert levels.shape[1] == 3
+    assert len(levels) > 600
+    assert levels.isin([0, 1]).all(axis=None)
+    assert (levels.sum(axis=1) == 1).all()
+
+
+def test_outliers_go_one_column_after_another_by_their_names_in_the_file():
+    # 100 widens the second column's bounds enough to hide 13, until the first column removes it.
+    X = pd.DataFrame({
+        "kind": list("xyxyxyxyxyxy"),
+        "first": [0, 1, 2, 3, 4, 99, 0, 1, 2, 3, 500, 2],
+        "second": [0, 1, 2, 3, 13, 100, 0, 1, 2, 3, 2, 2],
+    })  # fmt: skip
+    y = np.repeat([1, 0], 6)
+
+    def dropped(*columns, **options):
+        kept = resampled(IQROutlierRemover(columns, **options), X, y)
+        return sorted(set(X["first"]) - set(kept["first"]))
+
+    assert dropped("second") == [99]
+    assert dropped("first", "second") == [4, 99]
+    assert dropped("first", "second", drop="both") == [4, 99, 500]
+    with pytest.raises(ValueError, match=r"no numeric column 'third'.*first, second"):
+        dropped("third")
+
+
+def test_outliers_default_to_the_most_correlated_columns():
+    frame = make_frame(signal=3)
+    remover = IQROutlierRemover(top=2)
+    remover.fit_resample(frame[["c", "b", "a"]], frame.Class)
+    assert list(remover.bounds_) == ["a", "b"]
+
+
+def test_nearmiss_2_picks_the_same_rows_without_holding_every_pair():
+    frame = make_frame(20_000, 400)
+    X, y = frame[["a", "b", "c"]].to_numpy(), frame.Class.to_numpy()
+    ours, theirs = ChunkedNearMiss(version=2), NearMiss(version=2)
+    theirs.fit_resample(X, y)
+    tracemalloc.start()
+    ours.fit_resample(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (ours.sample_indices_ == theirs.sample_indices_).all()
+    assert peak < 2 * 19_600 * 400  # imbalanced-learn takes 16 bytes a pair
+
+
+def test_hard_negatives_are_those_nearest_the_positives():
+    X = np.arange(1000.0)[:, None]
+    rows, y = HardNegatives(3, 2, random_state=0).fit_resample(X, (X[:, 0] >= 990).astype(int))
+    assert np.bincount(y).tolist() == [50, 10]
+    assert set(range(960, 1000)) <= set(rows[:, 0])
