@@ -1,0 +1,71 @@
+"""Run a command in a scratch folder, and measure it together with all its processes."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    peak: int
+    output: str
+
+
+class Bench:
+    """A scratch folder. Each measurement is printed as a row of a Markdown table."""
+
+    def __init__(self, title: str) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="harness-bench-")
+        self.folder = Path(self._scratch.name)
+        print(
+            f"\n## {title}\n",
+            "| What | Wall (s) | CPU (s) | Peak (GB) |",
+            "| --- " * 4 + "|",
+            sep="\n",
+        )
+
+    def harness(self, label: str, *words: object, code: int = 0) -> Cost:
+        return self.run(label, sys.executable, "-m", "harness", *words, code=code)
+
+    def python(self, label: str, *words: object) -> Cost:
+        return self.run(label, sys.executable, *words)
+
+    def run(self, label: str, *command: object, code: int = 0) -> Cost:
+        cpu: dict[int, float] = {}
+        peak = 0
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            start = time.perf_counter()
+            child = subprocess.Popen(
+                list(map(str, command)), cwd=self.folder, stdout=log, stderr=log
+            )
+            root = psutil.Process(child.pid)
+            while child.returncode is None:
+                memory = 0
+                with suppress(psutil.Error):
+                    for process in [root, *root.children(recursive=True)]:
+                        cpu[process.pid] = sum(process.cpu_times()[:2])
+                        memory += process.memory_info().rss
+                peak = max(peak, memory)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(POLL_SECONDS)
+            wall = time.perf_counter() - start
+            log.seek(0)
+            cost = Cost(wall, sum(cpu.values()), peak, log.read())
+        if child.returncode != code:
+            raise SystemExit(f"{label} exited with {child.returncode}:\n{cost.output[-3000:]}")
+        print(f"| {label} | {cost.wall:.1f} | {cost.cpu:.1f} | {cost.peak / 1e9:.2f} |", flush=True)
+        return cost
+
+
+def report(label: str, value: str) -> None:
+    print(f"| **{label}** | {value} | | |", flush=True)
