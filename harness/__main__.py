@@ -1,6 +1,11 @@
+import gc
 import sys
 
 from harness.cli import main
 
 if __name__ == "__main__":
-    sys.exit(main())
+    # This process makes little garbage, and looking for it takes a tenth of a short run.
+    gc.set_threshold(200_000)
+    code = main()
+    gc.freeze()
+    sys.exit(code)

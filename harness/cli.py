@@ -79,7 +79,7 @@ def build_parser(name: str) -> argparse.ArgumentParser:
         shape: dict[str, Any] = {"nargs": many, "default": []} if many else {}
         parser.add_argument(argument, metavar=argument.upper(), help=text, **shape)
     if command.output:
-        spellings = ("-o", "--output", "--out")
+        spellings: tuple[str, ...] = ("-o", "--output", "--out")
         parser.add_argument(
             *spellings, dest="output", metavar="FILE", default=None, help=command.output
         )

@@ -22,7 +22,7 @@ class Result:
 
 
 class Session:
-    """A worker starts and collects at once. Numeric imports are late so that they overlap with it."""
+    """A worker starts and collects at once. Numeric imports are late, to overlap with it."""
 
     def __init__(
         self, wanted: Sequence[Any], options: Options, only_selected: bool = False

@@ -97,7 +97,7 @@ function setUpExplorer(explorer) {
 
 function openLinkedStrategy() {
   for (const details of all("details")) {
-    if (`#${encodeURIComponent(details.id)}` === location.hash) details.open = true;
+    if (`#${details.id}` === decodeURIComponent(location.hash)) details.open = true;
   }
 }
 

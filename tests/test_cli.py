@@ -195,7 +195,7 @@ def test_an_mlp_prints_no_banner_and_its_rerun_never_loads_tensorflow(project):
         "hook/sitecustomize.py",
         """
         import os, sys
-        sys.addaudithook(lambda e, a: e == "import" and a[0] in ("tensorflow", "keras") and os._exit(9))
+        sys.addaudithook(lambda e, a: e == "import" and a[0][:10] == "tensorflow" and os._exit(9))
     """,
     )
     assert "5 cached" in project.run(

@@ -66,16 +66,24 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(project, dask):
     wait_for(lambda: about.exists() and about.read_text().endswith("}"))
     address = json.loads(about.read_text())["address"]
     worker = "worker", address, "--nthreads", "1", "--no-nanny"
-    (doomed, folder), _ = dask(*worker), dask(*worker)
-    (folder / "hold").touch()
+    nodes = dict([dask(*worker), dask(*worker)])
+    for folder in nodes.values():
+        (folder / "hold").touch()
     words = "remote", "smote-tree", "--no-cache"
     project.run(*words, "-j1")
     local = {name: row["metrics"] for name, row in project.rows().items()}
     with distributed.Client(address) as client:
         client.wait_for_workers(2, timeout=60)
         run = project.start(*words, "crashing", "--data", "data.csv", "--scheduler", address)
-        wait_for((folder / "fitting").exists)
-        doomed.kill()
+
+        def fitting():
+            return [node for node, folder in nodes.items() if (folder / "fitting").exists()]
+
+        wait_for(lambda: fitting() or run.poll() is not None)
+        assert fitting(), run.communicate()[0]
+        fitting()[0].kill()
+        for folder in nodes.values():
+            (folder / "hold").unlink()
         output = run.communicate(timeout=200)[0]
         assert run.returncode == 1, output
         rows = project.rows()

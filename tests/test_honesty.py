@@ -112,7 +112,8 @@ def test_noise_scores_at_chance(trap):
 
 
 def test_the_leak_is_shown_apart_and_changes_no_score():
-    noise = make_frame(1000, 20, signal=0)
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 20)))
+    noise["Class"] = np.arange(1000) < 20
     shown, plain = (
         evaluate(noise, strategies=SmoteKNN, show_leak=leak, jobs=1, require="roc_auc>0.9")
         for leak in (True, False)
@@ -124,9 +125,14 @@ def test_the_leak_is_shown_apart_and_changes_no_score():
 
 
 def test_columns_are_scaled_before_smote():
-    frame = make_frame(2000, 60, signal=2)
+    class Unscaled(SmoteKNN):
+        scaler = None
+
+    frame = make_frame(2000, 60, signal=3)
     frame["seconds"] = np.random.default_rng(0).uniform(0, 172_800, 2000)
-    assert evaluate(frame, strategies=SmoteKNN, jobs=1).ranking.roc_auc.item() > 0.8
+    auc = evaluate(frame, strategies=[SmoteKNN, Unscaled], jobs=1).ranking.roc_auc
+    assert auc["smote-knn"] > 0.8
+    assert auc["unscaled"] < 0.6
 
 
 @pytest.mark.xdist_group("keras")

@@ -9,7 +9,10 @@ pytestmark = pytest.mark.xdist_group("isolation")
 
 FITS = {
     "raises": ("print('my own print'); warnings.warn('my warning'); 1 / 0", "ZeroDivisionError"),
-    "one-fold": ("assert len(X) != 266 or X[0, 0] > 99, 'the small fold'", "the small fold"),
+    "one-fold": (
+        "assert not os.path.exists('fit'), 'the later fold'; open('fit', 'w')",
+        "the later fold",
+    ),
     "hangs": ("import re; re.match('(a+)+b', 'a' * 99)", "over 2 s"),
     "segfaults": ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
     "exits": ("sys.exit(0)", "sys.exit(0)"),
@@ -54,7 +57,7 @@ def spoilt(tmp_path_factory):
     }
     for name, method in methods.items():
         limit = 2 if name == "hangs" else None
-        body = f"name, timeout, sampler, model = {name!r}, {limit}, SMOTE(sampling_strategy={{}}), Model()"
+        body = f"name, timeout, sampler, model = {name!r}, {limit}, SMOTE(), Model()"
         project.plugin(
             f"x_{name}",
             f"class Model(LogisticRegression):\n    {method}\nclass S(Strategy):\n    {body}\n",
@@ -65,7 +68,8 @@ def spoilt(tmp_path_factory):
         project.plugin(f"x_{name}", f"class {name.title()}(Strategy):\n    {code}\n")
     project.plugin(
         "x_optional",
-        "import absent_lib\nclass Optional(Strategy):\n    requires = ['absent_lib']\n    model = absent_lib.Model()",
+        "import absent_lib\nclass Optional(Strategy):\n"
+        "    requires = ['absent_lib']\n    model = absent_lib.Model()",
     )
     project.plugin(
         "x_lazy",

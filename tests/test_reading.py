@@ -145,6 +145,16 @@ def test_signs_percentages_and_times_of_day():
     ]
 
 
+@pytest.mark.parametrize("written", ["serial", "digits"])
+def test_dates_written_as_numbers_in_a_column_named_for_them(written):
+    table = clean_table()
+    serial = (table.day - pd.Timestamp("1899-12-30")).dt.days
+    table["day"] = serial if written == "serial" else table.day.dt.strftime("%Y%m%d")
+    table.loc[::2, "town"] = table.town[::2].str.replace(" ", "\xa0")
+    assert_clean(load(table.to_csv(index=False)))
+    assert load(table.rename(columns={"day": "updates"}).to_csv()).X.updates.dtype == float
+
+
 def test_a_trailing_comma_on_data_rows_shifts_nothing():
     header, *rows = clean_table().to_csv(index=False).splitlines()
     assert_clean(load("\n".join([header, *(row + "," for row in rows)])))

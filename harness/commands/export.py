@@ -43,7 +43,8 @@ def main(options: Options, strategy: str, output: str | None) -> int:
     expected = summary["cost"]["at"] if priced else summary["tuned"]
     write_file(path, exported.pack(spec, plan, fitted, threshold, expected))
     say(
-        f"Saved {path}, with the threshold {threshold:.4g} ({'least cost' if priced else 'best F1'} "
+        f"Saved {path}, with the threshold {threshold:.4g} "
+        f"({'least cost' if priced else 'best F1'} "
         f"out of fold). Expect precision {expected['precision']:.3f} and recall "
         f"{expected['recall']:.3f}.\nScore new rows with: python -m harness predict {path} FILE"
     )

@@ -31,7 +31,7 @@ def check_data(dataset: Dataset, options: Options) -> list[Note]:
 
 def _ordinal(values: "pd.Series[Any]") -> Floats:
     if kind_of(values) == "category":
-        return values.cat.codes.to_numpy(float)
+        return np.asarray(values.cat.codes, dtype=np.float64)
     if kind_of(values) == "date":
         values = (values - values.min()).dt.total_seconds()
     return values.to_numpy()

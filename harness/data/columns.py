@@ -1,5 +1,6 @@
 """Give each column its type: a float64 number, a date or a category."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from harness.errors import UsageError, listing
 
 Kind = Literal["number", "date", "category"]
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
+DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datetime|day|dob|timestamp)(?![a-z]))|Date")
 FEW_LEVELS = 20
 FEW_WORDS = 3
 GLANCE = 200
@@ -90,6 +92,20 @@ def _stray_note(table: Table, name: str, strays: "pd.Series[str]") -> Note:
 
 
 def _read(table: Table, name: str, kind: Kind | None, stated: Spelling, usual: Spelling) -> Column:
+    """Numbers are taken for dates only in a column that is known, or named, to hold dates."""
+    if kind == "date" or (kind is None and DATE_NAME.search(name)):
+        column = _read_as(table, name, None, stated, usual)
+        moments = dates.from_numbers(column.values) if kind_of(column.values) == "number" else None
+        if moments is not None:
+            return replace(column, values=moments)
+        if kind is None or kind_of(column.values) == "date":
+            return column
+    return _read_as(table, name, kind, stated, usual)
+
+
+def _read_as(
+    table: Table, name: str, kind: Kind | None, stated: Spelling, usual: Spelling
+) -> Column:
     cells = table.frame[name]
     if types.is_datetime64_any_dtype(cells) and kind != "category":
         return Column(dates.plain_moments(cells))
@@ -127,7 +143,7 @@ def _category(
     codes: Any, texts: "pd.Series[str]", like: "pd.Series[Any]", declared: bool = False
 ) -> "pd.Series[Any]":
     absent = texts == "" if declared else texts.str.lower().isin(numbers.MISSING)
-    merged, levels = pd.factorize(texts.mask(absent).str.normalize("NFC"))
+    merged, levels = pd.factorize(texts.mask(absent))
     return pd.Series(pd.Categorical.from_codes(merged[codes], levels), like.index)
 
 
@@ -165,7 +181,7 @@ class _TextColumn:
         return Column(_category(self.codes, self.texts, self.cells))
 
     def _mostly(self, fits: Flags) -> bool:
-        """Whether the cells that do not fit are slips, and not levels such as the 4+ of 1, 2, 4+."""
+        """Whether the misfits are slips, and not levels such as the 4+ of 1, 2, 4+."""
         misfits = self.present & ~fits
         good, bad = self.counts[self.present & fits].sum(), self.counts[misfits].sum()
         if good and bad <= max(1, 0.01 * good) and bad < good:

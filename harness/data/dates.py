@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+SERIAL_DAYS = 25_569, 73_050  # 1970 to 2099
 CLOCK = r"(?:(?:T|,? +)\d{1,2}[:.]\d\d.*)?"
 YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + CLOCK
 YEAR_LAST = r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)(" + CLOCK + ")"
@@ -51,3 +52,15 @@ def parse_dates(cells: "pd.Series[str]", order: str) -> "pd.Series[Any]":
 
 def plain_moments(moments: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.to_datetime(moments, utc=True).dt.tz_localize(None).dt.as_unit("us")
+
+
+def from_numbers(values: "pd.Series[float]") -> "pd.Series[Any] | None":
+    """Dates, if every number is a spreadsheet's serial day or a day such as 20240131."""
+    present = values.dropna()
+    if present.between(*SERIAL_DAYS).all():
+        seconds = ((values - SERIAL_DAYS[0]) * 86_400).round()
+        return plain_moments(pd.to_datetime(seconds, unit="s"))
+    if not (present.between(19_000_101, 21_001_231) & (present % 1 == 0)).all():
+        return None
+    days = pd.to_datetime(values.astype("Int64").astype("str"), format="%Y%m%d", errors="coerce")
+    return plain_moments(days) if days.count() == len(present) else None

@@ -29,7 +29,7 @@ def read_excel(raw: bytes, options: Options) -> Table:
     columns = map(_column, zip(*rows[layout.first_line - 1 :], strict=True))
     frame = pd.DataFrame(dict(enumerate(columns)))
     frame.index += layout.first_line
-    return Table(name_columns(frame, layout), notes=layout.notes)
+    return Table(name_columns(frame, layout), separator="", notes=layout.notes)
 
 
 def _column(cells: tuple[Any, ...]) -> "pd.Series[Any]":

@@ -34,10 +34,9 @@ def as_text(value: Any) -> str:
 
 
 def tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """Cells without padding, or quotes around the whole."""
-    return (
-        cells.str.strip().str.replace(r"""^=?"(.*)"$|^'(.*)'$""", r"\1\2", regex=True).str.strip()
-    )
+    """Cells without padding, invisible or full-width characters, or quotes around the whole."""
+    plain = cells.str.normalize("NFKC").str.replace("[\u200b\ufeff]", "", regex=True).str.strip()
+    return plain.str.replace(r"""^=?"(.*)"$|^'(.*)'$""", r"\1\2", regex=True).str.strip()
 
 
 def plain_numbers(cells: "pd.Series[str]") -> Floats | None:
@@ -74,7 +73,7 @@ class Numerals:
 
 
 def numerals(cells: "pd.Series[str]") -> Numerals:
-    bare = cells.str.replace("[\xa0\u202f\u2009]", " ", regex=True).str.replace("\u2212", "-")
+    bare = cells.str.replace("\u2212", "-")
     for pattern, replacement in (
         (rf"^([-+(']?) ?{CURRENCY} ?| ?{CURRENCY}(\)?)$", r"\1\2"),
         (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),
@@ -89,4 +88,5 @@ def numerals(cells: "pd.Series[str]") -> Numerals:
 def clock_seconds(cells: "pd.Series[str]") -> Floats:
     """Times of day as seconds after midnight, and NaN for any other cell."""
     parts = cells.str.extract(CLOCK).astype(float).fillna({2: 0})
-    return parts.to_numpy() @ np.array([3600.0, 60.0, 1.0])
+    seconds: Floats = parts.to_numpy() @ np.array([3600.0, 60.0, 1.0])
+    return seconds

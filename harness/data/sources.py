@@ -79,8 +79,9 @@ def _from_file(given: str, options: Options) -> Dataset:
         table = read_table(path, options)
         dataset = build_dataset(table, name, given if known else str(path.resolve()), options)
     if path == SAMPLE_FILE:
+        times = CARD_ROWS / len(dataset.y)
         text = (
-            f"This is a sample of the card data whose fraud rate is {CARD_ROWS / len(dataset.y):.0f} "
+            f"This is a sample of the card data whose fraud rate is {times:.0f} "
             "times the real one, so precision is higher here than on the whole. Run the whole "
             f"with: python -m harness --all --data {CARD}"
         )

@@ -21,7 +21,10 @@ class Note:
 
 @dataclass(frozen=True)
 class Table:
-    """`frame`'s index holds each row's place in the file, counted in `unit`s from 1."""
+    """`frame`'s index holds each row's place in the file, counted in `unit`s from 1.
+
+    `separator` is None for data that a program wrote, and empty for a spreadsheet.
+    """
 
     frame: pd.DataFrame
     unit: str = "row"

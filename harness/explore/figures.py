@@ -161,7 +161,7 @@ def boundaries(sketches: dict[str, Sketch], box: Floats) -> str:
     """One sampler's rows, then each model's alert region over them."""
     figure, panels = _panels(len(sketches) + 1, 6, 2.1)
     first = next(iter(sketches.values()))
-    axis = np.linspace(*box, GRID).T
+    axis = np.linspace(box[0], box[1], GRID).T
     for axes, name in zip(panels, ["", *sketches], strict=True):
         if name:
             alerts = sketches[name].alerts.reshape(GRID, GRID).astype(float)

@@ -26,7 +26,7 @@ class Sketch:
 
 def sketch(spec: Spec, seed: int, points: Floats, y: Ints, box: Floats) -> Sketch:
     """`points` are scaled already, so the strategy's own scaler is left out."""
-    grid = np.stack(np.meshgrid(*np.linspace(*box, GRID).T), axis=-1).reshape(-1, 2)
+    grid = np.stack(np.meshgrid(*np.linspace(box[0], box[1], GRID).T), axis=-1).reshape(-1, 2)
     with seeded_pipeline(spec, seed) as pipeline, warnings.catch_warnings(action="ignore"):
         *head, model = untuned(pipeline).set_params(prepare__scaler=None).named_steps.values()
         stage = Chain(pd.DataFrame(points), y, pd.DataFrame(grid), seed).run(head, spec.key)

@@ -1,6 +1,7 @@
 """Rows sorted into k-means cells, so that a bound can rule out a whole cell at once."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from harness.arrays import Floats, Ints
 @dataclass(frozen=True)
 class Cells:
     centres: Floats
-    members: list[Ints]
+    members: Sequence[Ints]
 
 
 def partition(points: Floats, count: int) -> Cells:

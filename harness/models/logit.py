@@ -13,7 +13,8 @@ from harness.arrays import Floats
 def sigmoid(logits: Floats) -> Floats:
     """1 / (1 + exp(-z)), written so that exp never overflows."""
     small = np.exp(-np.abs(logits))
-    return np.where(logits >= 0, 1, small) / (1 + small)
+    probabilities: Floats = np.where(logits >= 0, 1, small) / (1 + small)
+    return probabilities
 
 
 class LogitClassifier(ClassifierMixin, BaseEstimator):

@@ -70,7 +70,7 @@ class NeighbourIndex:
             self._scan(cell, np.flatnonzero(own == number), placed, best)
         best.settle()
         for number, cell in enumerate(self._cells):
-            reach = np.sqrt(best.kth) * self._scale * (1 + SLACK)
+            reach = np.minimum(np.sqrt(best.kth) * self._scale * (1 + SLACK), 1e150)
             apart = np.sqrt(squared_norms(self._centres - cell.centre))
             past_wall = to_centres[number] - to_own - slack <= 2 * apart[own] * reach
             in_ball = to_centres[number] + norms - slack <= (cell.radius + reach) ** 2

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,16 +23,17 @@ BLOCK_BATCHES = 64
 SCORE_ROWS = 1 << 15
 
 
+def _layers(width: int, hidden: int, dtype: str) -> Any:
+    dense = partial(keras.layers.Dense, kernel_initializer="zeros", dtype=dtype)
+    layers = [dense(width, "relu"), dense(hidden, "relu"), dense(1)]
+    return keras.Sequential([keras.Input((width,), dtype=dtype), *layers])
+
+
 class Network:
     def __init__(self, width: int, hidden: int) -> None:
-        self._model = keras.Sequential(
-            [
-                keras.Input((width,)),
-                keras.layers.Dense(width, activation="relu", kernel_initializer="zeros"),
-                keras.layers.Dense(hidden, activation="relu", kernel_initializer="zeros"),
-                keras.layers.Dense(1, kernel_initializer="zeros"),
-            ]
-        )
+        self._model = _layers(width, hidden, "float32")
+        # In float32, a row's score would depend on the rows that are scored with it.
+        self._scorer = _layers(width, hidden, "float64")
         self._loss = keras.losses.BinaryCrossentropy(from_logits=True, reduction=None)
         self._optimizer = keras.optimizers.Adam()
         self._optimizer.build(self._model.trainable_variables)
@@ -71,9 +72,10 @@ class Network:
 
     def logits(self, weights: list[Floats], X: Floats) -> Floats:
         with self._lock:
-            self._model.set_weights(weights)
-            parts = [self._model(X[part].astype(np.float32)) for part in chunks(len(X), SCORE_ROWS)]
-        return np.concatenate(parts)[:, 0].astype(np.float64)
+            self._scorer.set_weights(weights)
+            parts = [self._scorer(X[part]) for part in chunks(len(X), SCORE_ROWS)]
+        logits: Floats = np.concatenate(parts)[:, 0]
+        return logits
 
     def _reset(self, rate: float, random: np.random.Generator) -> None:
         """Keras's default start, drawn from `random` so that no global seed is involved."""

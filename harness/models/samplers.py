@@ -25,7 +25,8 @@ def correlations(X: Floats, y: Any) -> Floats:
     """Each column's Pearson correlation with `y`, or 0 for a constant column."""
     target = y - np.mean(y)
     spread = X.std(axis=0) * target.std() * len(X)
-    return np.divide(target @ X, spread, out=np.zeros(X.shape[1]), where=spread > 0)
+    found: Floats = np.divide(target @ X, spread, out=np.zeros(X.shape[1]), where=spread > 0)
+    return found
 
 
 class IQROutlierRemover(BaseSampler):

@@ -106,7 +106,7 @@ def _check_every_row(level: _Level, expansion: Expansion, tolerance: float) -> N
     part = level.take_in(np.flatnonzero(dual.coef), COARSE_TOLERANCE)
     support = np.flatnonzero(dual.coef)
     # Every support vector is known, so the residuals hold the norm of the sum.
-    norm = np.sqrt(abs(dual.coef[support] @ (level.signs - dual.residual)[support]))
+    norm = abs(float(dual.coef[support] @ (level.signs - dual.residual)[support])) ** 0.5
     sums, error = expansion.sums(dual.lifted[support], dual.coef[support], 1.01 * norm)
     solved = False
     while True:

@@ -28,8 +28,9 @@ def _rules(cwd: Path) -> list[tuple[re.Pattern[str], str]]:
     if len(Path.home().parts) > 1:
         rules.append((start + re.escape(str(Path.home())) + r"(?=[\s'\"]|$)", "…"))
     rules += [
-        (start + root + r"(?:home|Users)[\\/]+[^\\/\s'\"]+(?=[\s'\"]|$)", "…"),
+        (r"(?<=['\"])" + root + r"(?:home|Users)[\\/]+[^\\/'\"\n]+(?=['\"])", "…"),
         (r"(?<=['\"])" + root + r"\w[^'\"\n]*[\\/]", "…/"),
+        (start + root + r"(?:home|Users)[\\/]+[^\\/\s'\"]+(?=[\s'\"]|$)", "…"),
         (start + r"(?<!:(?=//))" + root + r"(?:[\w.~][^\s\\/'\"]*(?: [^\s\\/'\"]+)?[\\/]+)+", "…/"),
     ]
     return [(re.compile(pattern), replacement) for pattern, replacement in rules]

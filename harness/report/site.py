@@ -114,8 +114,8 @@ class Site:
             write_together({path: text.encode(errors="replace") for path, text in contents.items()})
         except OSError as error:
             raise UsageError(
-                f"The site cannot be written in {self.root}: {error.strerror}. It is as it was, and "
-                "stored scores will be used again."
+                f"The site cannot be written in {self.root}: {error.strerror}. It is as it was, "
+                "and stored scores will be used again."
             ) from None
 
     @contextmanager

@@ -68,7 +68,8 @@ class Terminal(Progress):
     def dataset(self, dataset: Dataset) -> None:
         positives, rows = int(dataset.y.sum()), len(dataset.y)
         say(
-            f"{dataset.name}: {rows:,} rows, {dataset.X.shape[1]} features; target {dataset.target}, "
+            f"{dataset.name}: {rows:,} rows, {dataset.X.shape[1]} features; "
+            f"target {dataset.target}, "
             f"positive label {dataset.positive} ({positives:,} rows, {positives / rows:.2%})",
             "bold",
         )

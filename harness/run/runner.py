@@ -116,7 +116,7 @@ def _forecasts(jobs: list[Job]) -> Iterator[str]:
     for job in {job.spec.name: job for job in sorted(slow, key=lambda job: job.cost)}.values():
         limit = job.call().seconds
         yield (
-            f"{job.spec.name} may take about {job.cost / 60:,.0f} min a fold, as its cost grows with "
-            f"the square of the rows. A fit is stopped after {limit / 60:,.3g} min: raise --timeout, "
-            f"or leave it out with -k 'not {job.spec.name}'."
+            f"{job.spec.name} may take about {job.cost / 60:,.0f} min a fold, as its cost grows "
+            f"with the square of the rows. A fit is stopped after {limit / 60:,.3g} min: raise "
+            f"--timeout, or leave it out with -k 'not {job.spec.name}'."
         )

@@ -1,6 +1,7 @@
 """The inside of a worker: take calls, make them, and answer with a value or a `Failure`."""
 
 import faulthandler
+import gc
 import importlib
 import os
 import pickle
@@ -29,6 +30,17 @@ def execute(function: str, arguments: tuple[Any, ...], debug: bool = False) -> A
         return failure
 
 
+def preload(*modules: str) -> None:
+    """Import with the collector off: what a library builds as it loads is never garbage."""
+    gc.disable()
+    try:
+        for module in modules:
+            importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main() -> None:
     # The pipes move aside, so that nothing a plugin prints or reads can touch them.
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -36,8 +48,7 @@ def main() -> None:
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     faulthandler.enable(all_threads=False)
-    for module in ("harness.plugins.describe", "harness.run.tasks"):
-        importlib.import_module(module)
+    preload("harness.plugins.describe", "harness.run.tasks")
     while calls.peek(1):
         pickle.dump(execute(*pickle.load(calls)), answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()

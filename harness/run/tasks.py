@@ -1,6 +1,5 @@
 """The work that a worker does. It holds the features, and is sent only training labels."""
 
-import importlib
 import sys
 import time
 import warnings
@@ -42,11 +41,6 @@ def hold(rows: pd.DataFrame) -> None:
 
 def held_rows() -> pd.DataFrame:
     return _held.rows
-
-
-def preload(module: str) -> None:
-    if module:
-        importlib.import_module(module)
 
 
 @contextmanager
@@ -111,13 +105,7 @@ def fit_leaky(spec: Spec, seed: int, y: Ints, folds: int, fold: int) -> Outcome:
 def _learnt(model: Any) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     if isinstance(model, Search):
-        plain = bool | int | str | None
-        facts["params"] = {
-            key: value
-            if isinstance(value, plain) or _finite(value)
-            else " ".join(repr(value).split())
-            for key, value in model.best_params_.items()
-        }
+        facts["params"] = {key: _plain(value) for key, value in model.best_params_.items()}
         samplers = [step for step in model.best_.named_steps.values() if isinstance(step, Resample)]
         if samplers:
             facts["after"] = samplers[-1].counts_
@@ -133,8 +121,11 @@ def _learnt(model: Any) -> dict[str, Any]:
     return facts
 
 
-def _finite(value: Any) -> bool:
-    return isinstance(value, float) and bool(np.isfinite(value))
+def _plain(value: Any) -> Any:
+    """A parameter as strict JSON can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    simple = np.isfinite(value) if isinstance(value, float) else isinstance(value, int | str | None)
+    return value if simple else " ".join(repr(value).split())
 
 
 @contextmanager

@@ -82,9 +82,9 @@ def set_up_calls(call: Call, loaded: set[str], held: str) -> list[tuple[str, tup
     calls: list[tuple[str, tuple[Any, ...]]] = []
     if call.shared is not None and call.shared.digest != held:
         calls.append(("harness.run.tasks:hold", (call.shared.rows,)))
-    if call.preload not in loaded:
-        calls.append(("harness.run.tasks:preload", (call.preload,)))
-    return calls
+    if call.preload and call.preload not in loaded:
+        calls.append(("harness.run.serve:preload", (call.preload,)))
+    return calls or ([] if loaded else [("harness.run.serve:preload", ())])  # await the start
 
 
 class Worker:
@@ -126,7 +126,7 @@ class Worker:
         for message in set_up_calls(call, self.loaded, self._held):
             if isinstance(answer := self._exchange(message, START_SECONDS), Failure):
                 return answer
-        self.loaded |= {"", call.preload}
+        self.loaded.add(call.preload)
         self._held = call.shared.digest if call.shared else self._held
         return self._exchange((call.function, call.arguments), call.seconds)
 
@@ -136,7 +136,8 @@ class Worker:
 
     def _exchange(self, message: tuple[str, tuple[Any, ...]], seconds: float) -> Any:
         process, output = self._processes[0], self._output
-        assert process.stdin is not None and process.stdout is not None
+        assert process.stdin is not None
+        assert process.stdout is not None
         output.truncate(0)
         done, verdicts = threading.Event(), list[Failure]()
         guard = threading.Thread(target=self._guard, args=(process, seconds, done, verdicts))

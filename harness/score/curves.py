@@ -22,7 +22,8 @@ def _points(x: Floats, y: Floats) -> Points:
 def _reaching(ranked: Ranked) -> Floats:
     """The highest threshold that reaches each recall."""
     needed = np.ceil(RECALLS * len(ranked.positives) - 1e-9).astype(int).clip(1)
-    return ranked.positives[-needed]
+    cuts: Floats = ranked.positives[-needed]
+    return cuts
 
 
 def precision_recall(folds: Sequence[Ranked]) -> Points:

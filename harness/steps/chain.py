@@ -33,7 +33,7 @@ class Chain:
         self._stages: list[tuple[str, Stage]] = []
 
     def run(self, steps: list[Any], owner: str) -> Stage:
-        """The stage after `steps`. A step with a user's code in it is shared only within `owner`."""
+        """The stage after `steps`. One with a user's code in it is shared only within `owner`."""
         stage = self._start
         for depth, step in enumerate(steps):
             mark = fingerprint(step)

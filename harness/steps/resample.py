@@ -52,8 +52,8 @@ def _check_enough_positives(sampler: Any, positives: int) -> None:
         neighbours = getattr(inner, "n_neighbors", None)
     if isinstance(neighbours, int) and positives <= neighbours:
         raise ValueError(
-            f"{type(sampler).__name__} needs {neighbours + 1} positives per training fold, and this "
-            f"one has {positives}. Use fewer neighbours, more folds or more data."
+            f"{type(sampler).__name__} needs {neighbours + 1} positives per training fold, and "
+            f"this one has {positives}. Use fewer neighbours, more folds or more data."
         )
 
 

@@ -1,6 +1,7 @@
 """A grid search inside the training fold, with resampling inside each inner fold."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -21,12 +22,15 @@ from harness.steps.respond import scores_of
 INNER_FOLDS = 3
 
 
-def _has(method: str) -> Any:
-    return available_if(lambda self: hasattr(getattr(self, "best_", self.pipeline), method))
+def _has(method: str) -> Callable[[Any], Any]:
+    only_then: Callable[[Any], Any] = available_if(
+        lambda self: hasattr(getattr(self, "best_", self.pipeline), method)
+    )
+    return only_then
 
 
 def configured(pipeline: Any, choice: dict[str, Any]) -> Any:
-    """A copy of `pipeline` with one choice from a grid, whose keys are as a strategy writes them."""
+    """A copy of `pipeline` with one choice from a grid, keyed as a strategy writes it."""
     copy = clone(pipeline)
     for key, value in sorted(choice.items(), key=lambda item: item[0].count("__")):
         copy.set_params(**{_address(copy, key): clone(value, safe=False)})
