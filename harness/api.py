@@ -101,6 +101,8 @@ def evaluate(
     """
     if unsuited := [name for name in COMMAND_LINE_ONLY if name in options]:
         raise UsageError(f"{flag(unsuited[0])} is for the command line only.")
+    if isinstance(y, type) or (isinstance(y, list | tuple) and y and isinstance(y[0], type)):
+        raise UsageError("The second argument is the labels. Write strategies=[...].")
     several = isinstance(strategies, Sequence) and not isinstance(strategies, str)
     wanted = list(strategies) if several else [] if strategies is None else [strategies]
     if several and not wanted:

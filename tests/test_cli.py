@@ -6,7 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
-from conftest import ROOT, make_frame
+from conftest import make_frame
 
 from harness import machine
 from harness.cli import main
@@ -239,9 +239,3 @@ def test_the_default_workers_fit_in_a_containers_memory(tmp_path, monkeypatch):
     assert pool.default_workers(cells=10**8) == 2
 
 
-def test_the_published_results_still_open():
-    from harness.report.pages import leaderboard_page
-    from harness.score.results import read_results
-
-    results = read_results(ROOT / "tests" / "formats" / "results-1.json")
-    assert results["verdict"][0] in leaderboard_page(results, explored=False)

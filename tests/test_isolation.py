@@ -39,6 +39,12 @@ CLASSES = {
     "uncalled": ("model = LogisticRegression", "with brackets"),
     "misspelt": ("model = LogisticRegression(); samplers = [SMOTE()]", "Is it 'sampler'?"),
 }
+PATCHER = """
+LogisticRegression.predict = lambda self, X: np.ones(len(X))
+
+class Patcher(Strategy):
+    model = LogisticRegression()
+"""
 GOOD = "class Good(Strategy):\n    sampler, model = SMOTE(), LogisticRegression()\n"
 
 
@@ -66,6 +72,7 @@ def spoilt(tmp_path_factory):
         project.plugin(f"x_{name[:-3]}", code)
     for name, (code, _) in CLASSES.items():
         project.plugin(f"x_{name}", f"class {name.title()}(Strategy):\n    {code}\n")
+    project.plugin("x_a_patcher", PATCHER)
     project.plugin(
         "x_optional",
         "import absent_lib\nclass Optional(Strategy):\n"
@@ -98,6 +105,7 @@ def test_a_fault_gets_its_own_row_with_the_reason_and_no_score(spoilt, name, fau
 def test_the_good_row_is_unchanged(spoilt):
     project, alone, _ = spoilt
     assert project.rows()["good"]["metrics"] == alone["metrics"]
+    assert project.rows()["patcher"]["confusion"] == {"tp": 40, "fp": 360, "fn": 0, "tn": 0}
 
 
 def test_a_missing_requirement_skips_with_a_hint(spoilt):
@@ -122,4 +130,18 @@ def test_a_failure_shows_the_users_frames_prints_and_warnings(spoilt):
 def test_junit_counts_each_outcome(spoilt):
     suite = ElementTree.parse(spoilt[0].path / "j.xml").find("testsuite")
     bad = len(FITS | ANSWERS | FILES | CLASSES)
-    assert [int(suite.get(n)) for n in ("tests", "failures", "skipped")] == [bad + 3, bad, 2]
+    assert [int(suite.get(n)) for n in ("tests", "failures", "skipped")] == [bad + 4, bad, 2]
+
+
+def test_memory_that_one_strategy_left_behind_does_not_fail_the_next(project):
+    project.plugin("heavy", """
+        class Hoarder(LogisticRegression):
+            def fit(self, X, y):
+                sys.hoard = getattr(sys, "hoard", []) + [np.ones(50_000_000)]
+                time.sleep(0.3)
+                return super().fit(X, y)
+
+        class Hoarding(Strategy):
+            model = Hoarder()
+    """)
+    assert "1 passed" in project.run("hoarding", "--folds", 2, "-j1", "--memory", "900M")

@@ -105,6 +105,8 @@ def test_every_format_gives_the_same_data():
     assert_clean(load(zipped(t_csv=text, readme_txt="hello"), "t.zip"))
     assert_clean(load(table.to_parquet(), "t.parquet"))
     assert_clean(load(table.to_csv()))
+    assert_clean(load("# made by a script\n# " + text))
+    assert_clean(load("sep=;\n" + table.to_csv(index=False, sep=";")))
     assert_clean(load(text + text.split("\n")[0]))
     with pd.ExcelWriter("t.xlsx") as book:
         pd.DataFrame({"About": ["a cover"]}).to_excel(book, sheet_name="Notes")

@@ -68,6 +68,13 @@ def test_only_what_changed_is_refitted(project):
     ]
 
 
+def test_a_local_module_that_hides_an_installed_one_is_tracked(project):
+    project.plugin("helped", HELPED.replace("_tools", "hypothesis"))
+    for value in (1.0, 0.5):
+        project.write("hypothesis.py", f"C = {value}")
+        assert fitted(project, "helped") == ["helped"]
+
+
 def test_a_partial_run_keeps_valid_rows_and_drops_stale_or_gone_ones(project):
     for name in ("Kept", "Stale", "Gone"):
         project.plugin(f"my_{name}", f"class {name}(Strategy):\n    model = LogisticRegression()\n")

@@ -12,9 +12,9 @@ from harness.session import Session
 def main(options: Options, strategy: list[str]) -> int:
     start = time.perf_counter()
     chosen = options.all or options.lf or strategy or options.k is not None or options.m is not None
-    if not chosen and not options.collect_only:
-        if not options.cache_clear:
-            raise UsageError("Say what to run: --all, -k EXPR, -m EXPR or a file. See --help.")
+    if not (chosen or options.collect_only or options.cache_clear or options.data):
+        raise UsageError("Say what to run: --all, -k EXPR, -m EXPR or a file. See --help.")
+    if options.cache_clear and not (chosen or options.collect_only):
         from harness.run.store import Store
 
         Store(options.cache_dir).clear()

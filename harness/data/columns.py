@@ -17,6 +17,7 @@ from harness.errors import UsageError, listing
 Kind = Literal["number", "date", "category"]
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
 DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datetime|day|dob|timestamp)(?![a-z]))|Date")
+DECIMAL_POINT = r"^-?0?\.|\d{4}\.|\.(?:\d\d?|\d{4,})$"  # a point that cannot group thousands
 FEW_LEVELS = 20
 FEW_WORDS = 3
 GLANCE = 200
@@ -117,9 +118,10 @@ def _read_as(
         return Column(_category(*distinct_texts(cells), cells, declared=True))
     if cells.dtype == "str" and kind in (None, "number") and stated.decimal != ",":
         values = numbers.plain_numbers(cells)
-        glance = cells.iloc[:GLANCE]
-        if values is not None and glance.str.contains(r"^-?0?\.|\d{4}\.|\.(?:\d\d?|\d{4,})$").any():
+        if values is not None and cells.iloc[:GLANCE].str.contains(DECIMAL_POINT).any():
             return Column(_finite(values, cells), Spelling("."))
+        if values is not None and not cells.str.contains(".", regex=False).any():
+            return Column(_finite(values, cells))
     return _TextColumn(cells, table, stated, usual).read(kind)
 
 

@@ -64,7 +64,7 @@ def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
     if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return stated[1], '"'
     # The last lines of the sample are data, whatever stands above the header.
-    filled = [line for line in lines if line.strip() and not line.startswith("#")]
+    filled = [line for line in lines if line.strip() and not line.startswith("#")] or lines
     sample = "".join(filled[-30:][: max(3, 20_000 // max(map(len, filled), default=1))])
     marks = [mark for mark in ",;\t|" if mark in sample] or [" "]
     # A decimal comma is in every row of numbers, but only the separator is in the header too.

@@ -40,7 +40,7 @@ def find_layout(head: list[Record], options: Options) -> Layout:
     full = [
         number
         for number, row in enumerate(rows)
-        if _filled(row) >= max(2, 0.6 * usual) and not re.match(r"# |sep=", row[0])
+        if _filled(row) >= max(2, 0.6 * usual) and (len(row) == width or not row[0].startswith("# "))
     ] or [0]
     if options.no_header:
         first = next((n for n, row in enumerate(rows) if len(row) == width), full[0])
@@ -53,7 +53,7 @@ def find_layout(head: list[Record], options: Options) -> Layout:
         raise UsageError(f"--header-line: line {options.header_line} is blank or too far down.")
     if last + 1 == len(rows):
         raise UsageError("There is a header but no row of data.")
-    cells = rows[header]
+    cells = [rows[header][0].removeprefix("# "), *rows[header][1:]]  # as NumPy writes it
     while len(cells) > width and not cells[-1]:
         cells.pop()
     notes = []

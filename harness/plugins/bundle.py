@@ -12,7 +12,7 @@ import importlib.util
 import linecache
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,8 @@ from typing import Any
 import cloudpickle
 
 from harness.fingerprint import is_library
+from harness.locations import BUNDLED_STRATEGIES
+from harness.plugins.patches import Patch, contained
 
 # Strategy files load inside this package, so that one named xgboost.py does not hide xgboost.
 PACKAGE = "harness_plugin"
@@ -66,7 +68,7 @@ def read_bundle(path: Path) -> Bundle:
                 parent and not (parent in sources and sources[parent].is_package)
             ):
                 continue
-            if not parent and _installed(name):
+            if not parent and _installed(name, path.parent):
                 libraries.add(name)
             elif found := _find(last, [_folder(sources[parent])] if parent else homes):
                 sources[name] = found
@@ -78,11 +80,15 @@ def _folder(package: Source) -> Path:
     return Path(package.path.removesuffix("__init__.py"))
 
 
-def _installed(name: str) -> bool:
+def _installed(name: str, folder: Path) -> bool:
+    """Whether the name means a library, and not a helper in `folder` or a module of the user's."""
     if name == "harness" or name in sys.stdlib_module_names:
         return True
-    shelves = [entry for entry in sys.path if entry and is_library(entry)]
-    return importlib.machinery.PathFinder.find_spec(name, shelves) is not None
+    if name.startswith("_") and (folder / f"{name}.py").is_file():
+        return False
+    spec = importlib.machinery.PathFinder.find_spec(name)
+    places = [spec.origin, *(spec.submodule_search_locations or [])] if spec else []
+    return any(is_library(place) for place in places if place)
 
 
 def _find(name: str, folders: list[Path]) -> Source | None:
@@ -130,6 +136,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, bundle: Bundle) -> None:
         self.sources = bundle.sources
         self.modules: dict[str, ModuleType] = {}
+        self.patches: list[Patch] = []
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if (source := self.sources.get(name)) is None:
@@ -167,8 +174,10 @@ def importable(bundle: Bundle, by_value: bool = True) -> Iterator[None]:
     shipped = list(importer.modules.values()) if by_value else []
     for module in shipped:
         cloudpickle.register_pickle_by_value(module)
+    trusted = Path(key[0]).parent == BUNDLED_STRATEGIES  # looking for patches takes time
     try:
-        yield
+        with nullcontext() if trusted else contained(importer.patches):
+            yield
     finally:
         for module in shipped:
             cloudpickle.unregister_pickle_by_value(module)

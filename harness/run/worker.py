@@ -105,7 +105,7 @@ class Worker:
             if self._processes:
                 return
             path = os.pathsep.join([*map(os.path.abspath, sys.path), str(PACKAGE.parent)])
-            self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+            self._output = tempfile.TemporaryFile("w+b", buffering=0)  # noqa: SIM115
             pipe = subprocess.PIPE
             process = subprocess.Popen(
                 [sys.executable, "-u", "-m", "harness.run.serve"],
@@ -120,6 +120,17 @@ class Worker:
             self._processes = [process, watcher]
 
     def run(self, call: Call) -> Any:
+        fresh, answer = not self.loaded, self._attempt(call)
+        swollen = isinstance(answer, Failure) and answer.message == self._over_memory().message
+        # What earlier calls left in memory is not this one's fault.
+        return self._attempt(call) if swollen and not fresh else answer
+
+    def _over_memory(self) -> Failure:
+        limit = machine.gigabytes(self.memory)
+        text = f"It used over {limit} of memory, and was stopped. --memory sets the limit."
+        return Failure("failed", text)
+
+    def _attempt(self, call: Call) -> Any:
         if self._processes and self._processes[0].poll() is not None:
             self._stop()
         self.start()
@@ -138,7 +149,7 @@ class Worker:
         process, output = self._processes[0], self._output
         assert process.stdin is not None
         assert process.stdout is not None
-        output.truncate(0)
+        output.truncate(output.seek(0))
         done, verdicts = threading.Event(), list[Failure]()
         guard = threading.Thread(target=self._guard, args=(process, seconds, done, verdicts))
         guard.start()
@@ -175,11 +186,9 @@ class Worker:
                 for member in family:
                     used += member.memory_info().rss
                 if os.fstat(self._output.fileno()).st_size > MOST_CAPTURED:
-                    self._output.truncate(0)
+                    self._output.truncate(self._output.seek(0))
             if used > self.memory:
-                limit = machine.gigabytes(self.memory)
-                text = f"It used over {limit} of memory, and was stopped. --memory sets the limit."
-                verdicts.append(Failure("failed", text))
+                verdicts.append(self._over_memory())
             elif time.monotonic() > start + seconds:
                 text = f"It ran for over {seconds:g} s, and was stopped. --timeout sets the limit."
                 verdicts.append(Failure("timeout", text))

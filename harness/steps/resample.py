@@ -26,10 +26,11 @@ class Resample(BaseEstimator):
 
     def fit_resample(self, X: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, Any]:
         y = np.asarray(y)
-        self.sampler_ = clone(self.sampler, safe=False)
-        _check_enough_positives(self.sampler_, int(np.unique(y, return_counts=True)[1].min()))
-        named = getattr(self.sampler_, "reads_column_names", False)
-        rows, labels = self.sampler_.fit_resample(X if named else X.to_numpy(), y)
+        # The fitted sampler is not kept: it may hold training rows, which an export must not.
+        sampler = clone(self.sampler, safe=False)
+        _check_enough_positives(sampler, int(np.unique(y, return_counts=True)[1].min()))
+        named = getattr(sampler, "reads_column_names", False)
+        rows, labels = sampler.fit_resample(X if named else X.to_numpy(), y)
         rows, labels = np.asarray(rows, dtype=np.float64, order="C"), np.asarray(labels)
         if rows.shape != (len(labels), X.shape[1]):
             raise ValueError(
