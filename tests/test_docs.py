@@ -1,0 +1,56 @@
+"""The manual's examples run, in order, and its reference and links are true."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import fields
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+from harness.data.sources import SAMPLE_FILE
+from harness.options import Options, flag
+
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.stem
+)
+def test_examples(project, page):
+    pd.read_parquet(SAMPLE_FILE)[::8].to_csv("cards.csv", index=False)
+    project.write("pyproject.toml", "[tool.harness]\njobs = 1")
+    commands = []
+    for number, (language, text) in enumerate(EXAMPLE.findall(page.read_text("utf-8"))):
+        if language == "sh":
+            commands += map(shlex.split, text.splitlines())
+        elif named := re.match(r"# (\S+\.py)\n", text):
+            project.write(named[1], text)
+        else:
+            project.write(f"example{number}.py", text)
+            commands.append(["python", f"example{number}.py"])
+    assert commands
+    for program, *words in commands:
+        if program == "cp":
+            shutil.copy(*words)
+            continue
+        assert program == "python"
+        done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_reference_gives_every_option_as_help_does():
+    reference = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    for option in fields(Options):
+        spelling = (option.metadata["flags"] or [flag(option.name)])[0]
+        assert re.search(f"`{spelling}\\b.*{re.escape(option.metadata['help'])}", reference)
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *PAGES]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
