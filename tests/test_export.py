@@ -51,6 +51,15 @@ def test_an_export_is_fitted_on_all_rows_and_needs_no_strategy_file(project):
     assert "not a whole model" in project.cli("predict", "data.csv", "data.csv", code=4)
 
 
+def test_kept_cells_come_out_as_written_unless_they_are_formulas(project):
+    project.run("export", "baseline-lr", "-j1")
+    cells = ["-0.5", "-1,234.50", "-2e-05", "-3%", "007", "-1+1", "-A1", "+1", "@x"]
+    make_frame(9, 3).assign(ref=cells).to_csv("new.csv", index=False)
+    answers = predicted(project, "baseline-lr.model.zip", "new.csv", "--keep", "ref", "--keep", "a")
+    assert answers.ref.tolist() == [*cells[:5], *(f"'{cell}" for cell in cells[5:])]
+    assert answers.a.tolist() == make_frame(9, 3).a.tolist()
+
+
 def test_a_saved_mlp_scores_headerless_rows_in_a_new_process(project):
     frame = make_frame(signal=4).assign(shop=np.resize(["x", "y", "z"], 400))
     frame[["Class", "a", "shop", "b"]].to_csv("data.csv", index=False, header=False)

@@ -10,6 +10,8 @@ from harness.score.row import Json
 
 CSV_SIGNATURE = "rank,strategy,status,precision,recall,f1,roc_auc,average_precision,"
 MARKDOWN_SIGNATURE = "<!-- imbalance-harness -->"
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+NEGATIVE = re.compile(r" *-[.,]?\d[\d.,]*(?:[eE][+-]?\d+)? *%? *")
 
 
 def flat_rows(results: Json) -> list[Json]:
@@ -33,8 +35,9 @@ def flat_rows(results: Json) -> list[Json]:
 
 
 def inert(cell: Any) -> Any:
-    """Text that a spreadsheet will not run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+    """Text that a spreadsheet will not run as a formula. A negative number stays a number."""
+    risky = isinstance(cell, str) and FORMULA.match(cell) and not NEGATIVE.fullmatch(cell)
+    return f"'{cell}" if risky else cell
 
 
 def as_csv(results: Json) -> str:
