@@ -1,7 +1,7 @@
 """Run Python in this checkout's own environment, making it first if need be.
 
-    python bootstrap.py -m harness --all
-    python bootstrap.py -m pytest
+python bootstrap.py -m harness --all
+python bootstrap.py -m pytest
 """
 
 import os

@@ -237,5 +237,3 @@ def test_the_default_workers_fit_in_a_containers_memory(tmp_path, monkeypatch):
     assert (machine.total_memory(), pool.default_workers(cells=10**6)) == (2e9, 1)
     monkeypatch.setattr(machine, "available_memory", lambda: 16e9)
     assert pool.default_workers(cells=10**8) == 2
-
-

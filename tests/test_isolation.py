@@ -134,7 +134,9 @@ def test_junit_counts_each_outcome(spoilt):
 
 
 def test_memory_that_one_strategy_left_behind_does_not_fail_the_next(project):
-    project.plugin("heavy", """
+    project.plugin(
+        "heavy",
+        """
         class Hoarder(LogisticRegression):
             def fit(self, X, y):
                 sys.hoard = getattr(sys, "hoard", []) + [np.ones(50_000_000)]
@@ -143,5 +145,6 @@ def test_memory_that_one_strategy_left_behind_does_not_fail_the_next(project):
 
         class Hoarding(Strategy):
             model = Hoarder()
-    """)
+    """,
+    )
     assert "1 passed" in project.run("hoarding", "--folds", 2, "-j1", "--memory", "900M")

@@ -40,7 +40,8 @@ def find_layout(head: list[Record], options: Options) -> Layout:
     full = [
         number
         for number, row in enumerate(rows)
-        if _filled(row) >= max(2, 0.6 * usual) and (len(row) == width or not row[0].startswith("# "))
+        if _filled(row) >= max(2, 0.6 * usual)
+        and (len(row) == width or not row[0].startswith("# "))
     ] or [0]
     if options.no_header:
         first = next((n for n, row in enumerate(rows) if len(row) == width), full[0])
