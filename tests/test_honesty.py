@@ -14,6 +14,7 @@ from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, confusion_matrix
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
@@ -119,7 +120,11 @@ def test_the_leak_is_shown_apart_and_changes_no_score():
         for leak in (True, False)
     )
     assert shown.results["leak"]["smote-knn"]["roc_auc"] > 0.93
-    assert shown.ranking.roc_auc.item() == pytest.approx(0.5, abs=0.12)
+    # With 20 positives, chance is anywhere from 0.35 to 0.65, so the exact value is asserted.
+    honest = make_pipeline(StandardScaler(), SMOTE(random_state=0), KNeighborsClassifier())
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    scores = cross_validate(honest, noise.iloc[:, :20], noise.Class, cv=folds, scoring="roc_auc")
+    assert shown.ranking.roc_auc.item() == pytest.approx(scores["test_score"].mean())
     assert shown.ranking.equals(plain.ranking)
     assert not shown.ok
 
