@@ -148,6 +148,12 @@ def test_each_page_fits_a_phone_reads_without_script_and_keeps_text_as_text(visi
     assert plain.locator("img[src=x], .needs-script:visible").count() == 0
 
 
+def test_a_phone_shows_every_headline_metric_without_scrolling(visit):
+    page = visit(viewport={"width": 375, "height": 700})
+    box = page.locator(".ranking thead th", has_text="ROC AUC").bounding_box()
+    assert box["x"] + box["width"] <= 375 - 12
+
+
 def test_the_pages_link_to_each_other(visit):
     page = visit("index.html")
     page.click("main h2 a")
