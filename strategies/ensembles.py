@@ -38,14 +38,14 @@ class UndersampleForest(Ensemble):
     """Random undersampling to 10 negatives per positive, then a random forest."""
 
     sampler = thinned(10)
-    model = RandomForestClassifier()
+    model = RandomForestClassifier(n_estimators=50)
 
 
 class UndersampleExtraTrees(Ensemble):
     """Random undersampling to 40 negatives per positive, then extra trees."""
 
     sampler = thinned(40)
-    model = ExtraTreesClassifier()
+    model = ExtraTreesClassifier(n_estimators=50)
 
 
 class BalancedForest(Ensemble):
