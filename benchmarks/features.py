@@ -87,9 +87,8 @@ def loading(card: Path) -> None:
         frame = _frame(card, times)
         pyarrow.csv.write_csv(pa.table(frame), bench.folder / f"x{times}.csv")
         ours = _timed(bench, f"CSV, rows x {times}", setup, f"harness.load('x{times}.csv')")
-        if times == 1:
-            bare = "pandas.read_csv('x1.csv').duplicated()"
-            report("ours / pandas", f"{ours / _timed(bench, 'pandas', 'import pandas', bare):.2f}")
+        bare = f"pandas.read_csv('x{times}.csv').duplicated()"
+        report("ours / pandas", f"{ours / _timed(bench, 'pandas', 'import pandas', bare):.2f}")
     part = _frame(card, 1).sample(EXCEL_ROWS, random_state=0)
     header = "".join(f"@attribute {name} real\n" for name in part.columns)
     (bench.folder / "p.arff").write_text(

@@ -224,3 +224,24 @@ def test_data_past_the_machines_limits_is_refused(monkeypatch):
         load(gzip.compress(GOOD.encode() * 100_000), "t.csv.gz")
     with pytest.raises(harness.UsageError, match="over 12,500 cells"):
         load("a,b,y\n" + GOOD * 2000)
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "first_value", "last_value"),
+    [
+        ("{}", "7.5", 1, 7.5),
+        ("{}", "7,5", 1, 7.5),
+        ("{},125", "7,5", 1.125, 7.5),
+        ("{}.125", "7.5", 1.125, 7.5),
+        ("{},125", "1,007.5", 1125, 1007.5),
+        ("{}.125", "1.007,5", 1125, 1007.5),
+        ("{},5", "1.007", 1.5, 1007),
+    ],
+)
+def test_the_last_cell_of_a_long_column_can_settle_its_decimal_mark(
+    usual, last, first_value, last_value
+):
+    cells = [*(usual.format(1 + row % 7) for row in range(400)), last]
+    lines = (f"{cell};{int(row % 6 == 0)}\n" for row, cell in enumerate(cells))
+    amounts = load("amount;Class\n" + "".join(lines)).X["amount"]
+    assert (amounts.iloc[0], amounts.iloc[-1]) == (first_value, last_value)

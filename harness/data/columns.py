@@ -116,13 +116,30 @@ def _read_as(
         return Column(_finite(cells.to_numpy(float, na_value=np.nan), cells))
     if isinstance(cells.dtype, pd.CategoricalDtype) and kind in (None, "category"):
         return Column(_category(*distinct_texts(cells), cells, declared=True))
-    if cells.dtype == "str" and kind in (None, "number") and stated.decimal != ",":
-        values = numbers.plain_numbers(cells)
-        if values is not None and cells.iloc[:GLANCE].str.contains(DECIMAL_POINT).any():
-            return Column(_finite(values, cells), Spelling("."))
-        if values is not None and not cells.str.contains(".", regex=False).any():
-            return Column(_finite(values, cells))
+    if cells.dtype == "str" and kind in (None, "number") and (column := _plain(cells, stated)):
+        return column
     return _TextColumn(cells, table, stated, usual).read(kind)
+
+
+def _plain(cells: "pd.Series[str]", stated: Spelling) -> Column | None:
+    """The quick way, for bare numbers that have no decimal mark or leave no doubt about it."""
+    mark = "," if _any_holds(cells.iloc[:GLANCE], ",") else "."
+    if mark == ",":
+        if _any_holds(cells, "."):
+            return None
+        cells = cells.str.replace(",", ".")
+    if (values := numbers.plain_numbers(cells)) is None:
+        return None
+    evident = cells.iloc[:GLANCE].str.contains(DECIMAL_POINT).any()
+    if not evident and not _any_holds(cells, "."):
+        return Column(_finite(values, cells))
+    if stated.decimal in (None, mark) and (evident or cells.str.contains(DECIMAL_POINT).any()):
+        return Column(_finite(values, cells), Spelling(mark))
+    return None
+
+
+def _any_holds(cells: "pd.Series[str]", mark: str) -> bool:
+    return bool(cells.str.contains(mark, regex=False).any())
 
 
 def distinct_texts(cells: "pd.Series[Any]") -> tuple[Any, "pd.Series[str]"]:
