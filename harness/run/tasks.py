@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
-from sklearn.tree import BaseDecisionTree
+from sklearn.tree import DecisionTreeClassifier
 
 from harness.arrays import Ints
 from harness.plugins.spec import Spec, strategy_class
@@ -69,8 +69,8 @@ def fit_fold(
         *head, model = pipeline.named_steps.values()
         stage = _chain(split, train, y, test, seed).run(head, spec.key)
         start = time.perf_counter()
-        # A tree sorts one column at a time, which is a sixth quicker when each lies together.
-        X = np.asfortranarray(stage.X) if isinstance(model, BaseDecisionTree) else stage.X
+        # A tree sorts float32 columns, which is a sixth quicker when each lies together.
+        X = np.asfortranarray(stage.X, "f4") if type(model) is DecisionTreeClassifier else stage.X
         model.fit(X, stage.y, **(scheme if isinstance(model, Search) else {}))
         fitted = time.perf_counter()
         if isinstance(model, Search):
