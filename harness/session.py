@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.collect import Collection, collect
@@ -22,7 +23,7 @@ class Result:
 
 
 class Session:
-    """A worker starts and collects at once. Numeric imports are late, to overlap with it."""
+    """A worker starts at once. Numeric imports are late, to overlap with it."""
 
     def __init__(
         self, wanted: Sequence[Any], options: Options, only_selected: bool = False
@@ -32,7 +33,6 @@ class Session:
 
     def __enter__(self) -> Self:
         self.pool = Pool(self.options)
-        self._collecting = self.pool.meanwhile(collect, self._wanted, self.options, self.pool.first)
         try:
             from harness.run.store import Store
 
@@ -48,8 +48,13 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.pool.close()
 
+    @cached_property
+    def _collected(self) -> Collection:
+        # Not on a thread: in Python 3.11, `ast.parse` can fail while another thread is parsing.
+        return collect(self._wanted, self.options, self.pool.first)
+
     def collection(self) -> Collection:
-        found: Collection = self._collecting.result()
+        found = self._collected
         # A file that failed to load was listed by its own name; now its strategies stand for it.
         again = [s for s in found.selected if self._last_failed & {s.name, s.file}]
         return replace(found, selected=again or found.selected)

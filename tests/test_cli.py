@@ -1,8 +1,10 @@
+import ast
 import json
 import shlex
 import shutil
 import subprocess
 import sys
+import threading
 
 import pandas as pd
 import pytest
@@ -11,8 +13,10 @@ from conftest import make_frame
 from harness import machine
 from harness.cli import main
 from harness.errors import UsageError
+from harness.options import Options
 from harness.plugins.select import matches
 from harness.run import pool
+from harness.session import Session
 
 SMOTE_FOREST = '''
 from imblearn.over_sampling import SMOTE
@@ -237,3 +241,16 @@ def test_the_default_workers_fit_in_a_containers_memory(tmp_path, monkeypatch):
     assert (machine.total_memory(), pool.default_workers(cells=10**6)) == (2e9, 1)
     monkeypatch.setattr(machine, "available_memory", lambda: 16e9)
     assert pool.default_workers(cells=10**8) == 2
+
+
+def test_strategy_files_are_parsed_on_the_calling_thread(monkeypatch):
+    threads, parse = set(), ast.parse
+
+    def spy(*arguments, **named):
+        threads.add(threading.current_thread())
+        return parse(*arguments, **named)
+
+    monkeypatch.setattr(ast, "parse", spy)
+    with Session(["smote-lr"], Options()) as session:
+        assert [spec.name for spec in session.collection().selected] == ["smote-lr"]
+    assert threads == {threading.current_thread()}
