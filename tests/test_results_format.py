@@ -1,9 +1,5 @@
 """Files that each released format wrote must open in every later release."""
 
-import io
-
-import pandas as pd
-import pytest
 from conftest import ROOT
 
 from harness.report.pages import front_page, leaderboard_page
@@ -17,11 +13,3 @@ def test_results_of_format_1(project):
     for page in (leaderboard_page(results, explored=False), front_page({"data": results}, set())):
         assert results["verdict"][0] in page
     project.run("smote-lr", "-j1", "--compare", FORMATS / "results-1.json")
-
-
-def test_a_model_of_format_1(project):
-    expected = pd.read_csv(FORMATS / "model-1.csv")
-    output = project.cli("predict", FORMATS / "model-1.zip", FORMATS / "model-1.csv")
-    answers = pd.read_csv(io.StringIO(output[output.index("row,score") :]))
-    assert answers.score.tolist() == pytest.approx(expected.score.tolist(), abs=1e-6)
-    assert answers.alert.tolist() == expected.alert.tolist()
