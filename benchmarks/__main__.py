@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import features, peers
-from harness.data.sources import SAMPLE_FILE
+from harness.read.sources import SAMPLE_FILE
 
 
 def main() -> None:

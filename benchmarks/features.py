@@ -82,7 +82,7 @@ def loading(card: Path) -> None:
     import pyarrow as pa
     import pyarrow.csv
 
-    bench, setup = Bench("Loading and checking"), "import harness.api, harness.data.sources"
+    bench, setup = Bench("Loading and checking"), "import harness.api, harness.read.sources"
     for times in (1, 10):
         frame = _frame(card, times)
         pyarrow.csv.write_csv(pa.table(frame), bench.folder / f"x{times}.csv")

@@ -10,7 +10,7 @@ import pandas as pd
 
 import harness
 from benchmarks.measure import Bench, Cost, report
-from harness.folds import make_folds, scheme_for
+from harness.data.splits import make_folds, scheme_for
 from harness.options import Options
 
 HERE = Path(__file__).parent

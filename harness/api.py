@@ -126,6 +126,6 @@ def evaluate(
 
 
 def _load(data: Any, y: Any, options: Options) -> "Dataset":
-    from harness.data.sources import load_dataset
+    from harness.read.sources import load_dataset
 
     return load_dataset(next(iter(options.data), None) if data is None else data, options, y)

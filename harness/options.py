@@ -4,9 +4,11 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.errors import UsageError, nearest
+
+Settings = TypeVar("Settings")
 
 METRICS = {
     "precision": "Precision",
@@ -97,7 +99,8 @@ class Options:
     positive: str | None = _option(None, "input", "the label to find; the default is the rarer", "LABEL")
     keep: tuple[str, ...] = _option((), "input", "use a column that would be left out", "COL")
     drop: tuple[str, ...] = _option((), "input", "leave a column out", "COL")
-    categorical: tuple[str, ...] = _option((), "input", "read a column of codes as categories", "COL")
+    categorical: tuple[str, ...] = _option((), "input", "read columns of codes as categories; takes patterns such as 'code_*'", "COL")
+    baseline_score: str | None = _option(None, "input", "add a row for the scores in this column, from a system in use", "COL")
 
     sheet: str | None = _option(None, "reading", "the Excel sheet, by name or number", "SHEET")
     no_header: bool = _option(False, "reading", "there is no header: name the columns c1, c2, ...")
@@ -114,6 +117,17 @@ class Options:
     time: str | None = _option(None, "splitting", "train on the past and test on what follows", "COL")
     gap: str | None = _option(None, "splitting", "the label delay under --time: a number, or 7d or 12h for dates", "GAP")
     split_copies: bool = _option(False, "splitting", "let copies of a row fall in different folds")
+    shuffle: bool = _option(False, "splitting", "use stratified k-fold, even if the rows depend on each other")
+    fold_column: str | None = _option(None, "splitting", "take each row's fold from this column", "COL")
+    test_span: str | None = _option(None, "splitting", "under --time, test the last --folds blocks of this length", "SPAN")
+    train_span: str | None = _option(None, "splitting", "under --time, train on this much of the past; the default is all", "SPAN")
+    holdout: str | None = _option(None, "splitting", "rows kept out of the ranking and scored once: a file, a last span or a share", "ROWS")
+
+    entity: tuple[str, ...] = _option((), "logs", "build history features for each card, terminal or the like", "COL")
+    amount: str | None = _option(None, "logs", "the amount, for history features", "COL")
+    windows: str = _option("1d,7d,30d", "logs", "the windows of the history features", "SPANS")
+    account: str | None = _option(None, "logs", "what analysts review and block; adds account_precision", "COL")
+    skip_known: bool = _option(False, "logs", "leave out test rows whose --account is already known to be positive")
 
     jobs: int | None = _option(None, "running", "workers; the default is every core that memory allows", "N", _whole(1), ("-j", "--jobs"))
     timeout: float | None = _option(None, "running", "the limit on one fit; the default is the strategy's own, else 900", "SECONDS", _positive)
@@ -126,14 +140,19 @@ class Options:
     cache_clear: bool = _option(False, "running", "empty the store first")
     learning_curves: bool = _option(False, "running", "also score each strategy on smaller training sets")
     show_leak: bool = _option(False, "running", "also show what resampling before the split would claim")
+    explain: bool = _option(False, "running", "also measure which columns the selected strategies rely on")
 
     out: str = _option("leaderboard", "reporting", "the site's folder", "DIR")
-    rank_by: str = _option("average_precision", "reporting", "one of " + ", ".join(METRICS), "METRIC", _choice(*METRICS))
+    rank_by: str = _option("average_precision", "reporting", "the metric to rank by", "METRIC")
     min_precision: float = _option(0.8, "reporting", "the precision at which recall is reported", "P", _share)
     top_k: int = _option(100, "reporting", "the number of top alerts whose precision is reported", "K", _whole(1))
+    max_fpr: float = _option(0.01, "reporting", "the false-alarm rate at which recall is reported", "P", _share)
+    metric: tuple[str, ...] = _option((), "reporting", "add your own metric of (y, scores); higher is better", "MODULE:FUNCTION")
+    by: tuple[str, ...] = _option((), "reporting", "show results for each level of a column, or each month of a date", "COL")
     cost_fp: float | None = _option(None, "reporting", "the cost of a false alarm", "COST", _amount)
     cost_fn: float | str | None = _option(None, "reporting", "the cost of a missed case: a number or a column", "COST", _cost)
     save_scores: str | None = _option(None, "reporting", "write the out-of-fold scores as Parquet, outside the site", "FILE")
+    carry: tuple[str, ...] = _option((), "reporting", "copy a column into the saved scores", "COL")
     junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
     durations: int | None = _option(None, "reporting", "list the N slowest strategies; 0 lists all", "N", _whole(0))
     quiet: bool = _option(False, "reporting", "print only failures, warnings and the summary", flags=("-q", "--quiet"))
@@ -166,6 +185,11 @@ class Options:
             except ValueError as error:
                 raise UsageError(f"{flag(name)} must be {error}, not {value!r}.") from None
         return replace(self, **changes)
+
+    def only(self, settings: type[Settings]) -> Settings:
+        """The options that one stage uses, as that stage's own dataclass of the same names."""
+        wanted: Any = settings
+        return settings(**{field.name: getattr(self, field.name) for field in fields(wanted)})
 
     def check(self) -> None:
         """Refuse options that contradict each other."""

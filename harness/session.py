@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from harness.collect import Collection, collect
 from harness.options import Options
+from harness.run.collect import Collection, collect
 from harness.run.pool import Pool
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Session:
         return replace(found, selected=again or found.selected)
 
     def datasets(self) -> "list[Dataset]":
-        from harness.data.sources import load_dataset
+        from harness.read.sources import load_dataset
 
         return [
             load_dataset(given, self.options)
@@ -68,7 +68,7 @@ class Session:
         ]
 
     def plan(self, dataset: "Dataset") -> "Plan":
-        from harness.folds import make_folds, scheme_for
+        from harness.data.splits import make_folds, scheme_for
         from harness.run.jobs import Plan
 
         scheme = scheme_for(dataset, self.options)

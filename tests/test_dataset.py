@@ -10,7 +10,7 @@ from conftest import make_frame
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 
 import harness
-from harness.data import sources
+from harness.read import sources
 from harness.steps.prepare import Prepare
 
 

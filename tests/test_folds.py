@@ -5,7 +5,7 @@ from conftest import make_frame
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
 import harness
-from harness.folds import make_folds, scheme_for
+from harness.data.splits import make_folds, scheme_for
 from harness.options import Options
 
 

@@ -7,8 +7,8 @@ from conftest import by_name, shared
 from imblearn.under_sampling import NearMiss
 
 import harness
-from harness.explore.profile import outliers, profile
 from harness.models import IQROutlierRemover
+from harness.report.explore.profile import outliers, profile
 
 pytestmark = pytest.mark.xdist_group("real data")
 

@@ -1,1 +1,1 @@
-"""From a file, a DataFrame or arrays to a typed and checked data set."""
+"""A typed data set: its schema, checks, splits and history features."""

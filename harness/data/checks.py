@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Flags, Floats
-from harness.data.columns import kind_of
 from harness.data.dataset import Dataset
-from harness.data.table import Note
+from harness.data.notes import Note
+from harness.data.schema import kind_of
 from harness.errors import listing
 from harness.options import Options
 

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Floats, Ints
-from harness.data.columns import Kind, Spelling, kind_of, type_columns
-from harness.data.features import reason_to_leave_out
-from harness.data.table import Note, Table
-from harness.data.target import find_target, read_labels
+from harness.data.notes import Note
+from harness.data.schema import Kind, Spelling, kind_of
 from harness.errors import UsageError, listing
 from harness.options import Options
+from harness.read.columns import type_columns
+from harness.read.identifiers import reason_to_leave_out
+from harness.read.table import Table
+from harness.read.target import find_target, read_labels
 
 
 @dataclass(frozen=True)

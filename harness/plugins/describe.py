@@ -12,9 +12,10 @@ from typing import Any
 from imblearn.over_sampling.base import BaseOverSampler
 from imblearn.under_sampling.base import BaseUnderSampler
 
+from harness.description import Failure, Part
 from harness.fingerprint import fingerprint
 from harness.plugins.bundle import Bundle, importable
-from harness.plugins.spec import Failure, Part, Ref, Spec, classes_in, strategy_class
+from harness.plugins.spec import Ref, Spec, classes_in, strategy_class
 from harness.plugins.tracebacks import failure_from
 from harness.steps.prepare import Prepare
 from harness.steps.resample import Resample

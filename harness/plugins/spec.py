@@ -10,20 +10,9 @@ from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.description import Failure, Part
 from harness.plugins.bundle import Bundle, importable
 from harness.strategy import DEFINED, Strategy
-
-Status = Literal["failed", "timeout", "skipped"]
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Why there is no score. `output` is what the plugin printed, and is never published."""
-
-    status: Status
-    message: str
-    traceback: str = ""
-    output: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,15 +22,6 @@ class Ref:
     bundle: Bundle | None = None
     place: int = 0
     pickled: bytes = b""
-
-
-@dataclass(frozen=True)
-class Part:
-    """A sampler or a model: a short label, a full one, and a key that equal parts share."""
-
-    label: str = ""
-    text: str = ""
-    key: str = ""
 
 
 @dataclass(frozen=True)

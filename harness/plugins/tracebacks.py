@@ -3,9 +3,9 @@
 import traceback
 from pathlib import Path
 
+from harness.description import Failure
 from harness.errors import UsageError
 from harness.fingerprint import is_library
-from harness.plugins.spec import Failure
 
 HARNESS = str(Path(__file__).parents[1])
 LONGEST_MESSAGE = 1000

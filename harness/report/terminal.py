@@ -9,8 +9,9 @@ from typing import Any
 from tqdm import tqdm
 
 from harness.data.dataset import Dataset
+from harness.description import Failure
 from harness.options import METRICS, Options
-from harness.plugins.spec import Failure, Spec
+from harness.plugins.spec import Spec
 from harness.run.jobs import Job
 from harness.run.runner import Progress, Row
 from harness.score.gates import Breach

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from harness.description import Failure
 from harness.errors import UsageError
-from harness.plugins.spec import Failure
 from harness.run.versions import versions
 from harness.run.worker import Call, Runner, Shared, Worker, memory_share
 

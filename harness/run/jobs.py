@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.arrays import Ints, stratified_sample
 from harness.data.dataset import Dataset
-from harness.folds import Fold, Scheme
+from harness.data.splits import Fold, Scheme
 from harness.options import Options
 from harness.plugins.spec import Spec
 from harness.run import costs

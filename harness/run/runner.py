@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.plugins.spec import Failure, Spec
+from harness.description import Failure
+from harness.plugins.spec import Spec
 from harness.run import costs
 from harness.run.jobs import Job, Plan
 from harness.run.outcome import Outcome

@@ -17,8 +17,8 @@ ALWAYS = {
     "imblearn": "imbalanced-learn",
 }
 FITTING_CODE = (
-    *("models/*.py", "steps/*.py", "run/tasks.py", "run/outcome.py", "data/columns.py"),
-    *("arrays.py", "folds.py", "ranking.py", "strategy.py"),
+    *("models/*.py", "steps/*.py", "run/tasks.py", "run/outcome.py", "read/columns.py"),
+    *("arrays.py", "data/splits.py", "ranking.py", "strategy.py"),
 )
 
 

@@ -19,9 +19,9 @@ from typing import IO, Any, Protocol
 import psutil
 
 from harness import machine
+from harness.description import Failure
 from harness.errors import UsageError
 from harness.locations import PACKAGE
-from harness.plugins.spec import Failure
 from harness.run import reaper
 
 START_SECONDS = 600.0

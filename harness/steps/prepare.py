@@ -8,10 +8,11 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from harness.arrays import Floats
-from harness.data.columns import Kind, Spelling, kind_of, type_columns
-from harness.data.read import from_frame
-from harness.data.sources import as_frame
+from harness.data.schema import Kind, Spelling, kind_of
 from harness.errors import listing
+from harness.read.columns import type_columns
+from harness.read.files import from_frame
+from harness.read.sources import as_frame
 
 MOST_LEVELS = 30
 DATE_PARTS = ("month", "day", "dayofweek", "hour")

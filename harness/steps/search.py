@@ -13,9 +13,9 @@ from sklearn.utils.metaestimators import available_if
 
 from harness.arrays import Floats, Ints
 from harness.data.dataset import copy_numbers
-from harness.data.sources import as_frame
-from harness.folds import Fold, Scheme
+from harness.data.splits import Fold, Scheme
 from harness.ranking import Ranked
+from harness.read.sources import as_frame
 from harness.steps.chain import Chain
 from harness.steps.respond import scores_of
 

@@ -3,8 +3,8 @@
 import sys
 
 from harness.arrays import stratified_sample
-from harness.data.sources import CARD_FRAUDS, SAMPLE_FILE, load_dataset
 from harness.options import Options
+from harness.read.sources import CARD_FRAUDS, SAMPLE_FILE, load_dataset
 
 ROWS = 20_000
 

@@ -13,16 +13,16 @@ import pyarrow as pa
 import pyarrow.csv
 from clevercsv import Detector
 
-from harness.data import limits
-from harness.data.header import HEAD_ROWS, Layout, Record, find_layout, name_columns
-from harness.data.table import Table
 from harness.errors import UsageError
-from harness.options import Options
+from harness.read import limits
+from harness.read.header import HEAD_ROWS, Layout, Record, find_layout, name_columns
+from harness.read.settings import Reading
+from harness.read.table import Table
 
 BATCH_ROWS = 50_000
 
 
-def detect_encoding(raw: bytes, options: Options) -> str:
+def detect_encoding(raw: bytes, options: Reading) -> str:
     if options.encoding:
         try:
             raw.decode(options.encoding)
@@ -39,7 +39,7 @@ def detect_encoding(raw: bytes, options: Options) -> str:
     return "utf-8-sig" if codecs.lookup(found).name == "utf-8" else found
 
 
-def read_delimited(raw: bytes, encoding: str, options: Options) -> Table:
+def read_delimited(raw: bytes, encoding: str, options: Reading) -> Table:
     def text() -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
 
@@ -58,7 +58,7 @@ def read_delimited(raw: bytes, encoding: str, options: Options) -> Table:
     return Table(name_columns(frame, layout), "line", separator, notes=layout.notes)
 
 
-def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
+def _dialect(lines: list[str], options: Reading) -> tuple[str, str]:
     if options.sep:
         return options.sep, '"'
     if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):

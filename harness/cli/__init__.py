@@ -33,7 +33,7 @@ COMMANDS = {
     "run": Command(
         "Score strategies on untouched folds, and write the leaderboard.",
         (("strategy", "*", "a file, a folder, file.py::Class or a strategy's name"),),
-        ("selection", *READING, "splitting", "running", "reporting", "gates"),
+        ("selection", *READING, "splitting", "logs", "running", "reporting", "gates"),
     ),
     "explore": Command(
         "Write a page that describes the data, and what each sampler does to it.",
@@ -119,7 +119,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         given = vars(build_parser(name).parse_intermixed_args(words))
         known = {option.name for option in fields(Options)}
         options = configured().updated({key: given.pop(key) for key in known & given.keys()})
-        code: int = importlib.import_module(f"harness.commands.{name}").main(options, **given)
+        code: int = importlib.import_module(f"harness.cli.{name}").main(options, **given)
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code

@@ -7,17 +7,17 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from harness.data import limits
-from harness.data.header import HEAD_ROWS, find_layout, name_columns
-from harness.data.numbers import as_text
-from harness.data.table import Table
 from harness.errors import UsageError, listing, nearest
-from harness.options import Options
+from harness.read import limits
+from harness.read.header import HEAD_ROWS, find_layout, name_columns
+from harness.read.numbers import as_text
+from harness.read.settings import Reading
+from harness.read.table import Table
 
 SMALLEST_TABLE = 10  # rows; a shorter sheet is taken for a cover or for notes
 
 
-def read_excel(raw: bytes, options: Options) -> Table:
+def read_excel(raw: bytes, options: Reading) -> Table:
     try:
         sheet = _choose(CalamineWorkbook.from_filelike(BytesIO(raw)), options.sheet)
     except CalamineError as error:

@@ -15,8 +15,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.stats import norm
 
 from harness.arrays import Floats, Ints
-from harness.explore.profile import Rows
-from harness.explore.sketch import GRID, Sketch
+from harness.report.explore.profile import Rows
+from harness.run.sketch import GRID, Sketch
 
 NEGATIVE, POSITIVE = "#0072b2", "#d55e00"
 CLASSES = (("negative", NEGATIVE, "o"), ("positive", POSITIVE, "^"))

@@ -13,13 +13,16 @@ import pandas as pd
 
 from harness.data.checks import check_data
 from harness.data.dataset import Dataset, build_dataset
-from harness.data.read import from_frame, read_table
-from harness.data.table import Note, Table
+from harness.data.notes import Note
 from harness.errors import UsageError
+from harness.locations import PACKAGE
 from harness.options import Options
+from harness.read.files import from_frame, read_table
+from harness.read.settings import Reading
+from harness.read.table import Table
 
 SAMPLE = "creditcard-sample"
-SAMPLE_FILE = Path(__file__).parent / "sample" / f"{SAMPLE}.parquet"
+SAMPLE_FILE = PACKAGE / "data" / "sample" / f"{SAMPLE}.parquet"
 CARD = "creditcard"
 CARD_URL = "https://storage.googleapis.com/download.tensorflow.org/data/creditcard.csv"
 CARD_SHA256 = "76274b691b16a6c49d3f159c883398e03ccd6d1ee12d9d8ee38f4b4b98551a89"
@@ -76,7 +79,7 @@ def _from_file(given: str, options: Options) -> Dataset:
         path = SAMPLE_FILE if given == SAMPLE else fetch_card_data()
     name = options.name or re.sub(EXTENSIONS, "", path.name, flags=re.IGNORECASE) or "data"
     with about_file(given):
-        table = read_table(path, options)
+        table = read_table(path, options.only(Reading))
         dataset = build_dataset(table, name, given if known else str(path.resolve()), options)
     if path == SAMPLE_FILE:
         times = CARD_ROWS / len(dataset.y)

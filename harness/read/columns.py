@@ -3,35 +3,25 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from harness.arrays import Flags, Floats
-from harness.data import dates, numbers
-from harness.data.table import Note, Table
+from harness.data.notes import Note
+from harness.data.schema import Kind, Spelling, kind_of
 from harness.errors import UsageError, listing
+from harness.read import dates, numbers
+from harness.read.table import Table
 
-Kind = Literal["number", "date", "category"]
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
 DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datetime|day|dob|timestamp)(?![a-z]))|Date")
 DECIMAL_POINT = r"^-?0?\.|\d{4}\.|\.(?:\d\d?|\d{4,})$"  # a point that cannot group thousands
 FEW_LEVELS = 20
 FEW_WORDS = 3
 GLANCE = 200
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How a file writes numbers and dates, as far as is known."""
-
-    decimal: str | None = None
-    date_order: str | None = None
-
-    def or_else(self, other: "Spelling") -> "Spelling":
-        return Spelling(self.decimal or other.decimal, self.date_order or other.date_order)
 
 
 @dataclass(frozen=True)
@@ -50,12 +40,6 @@ class Typed:
 
 class AmbiguousError(UsageError):
     """A column that can be read in two ways."""
-
-
-def kind_of(values: "pd.Series[Any]") -> Kind:
-    if types.is_float_dtype(values):
-        return "number"
-    return "date" if types.is_datetime64_any_dtype(values) else "category"
 
 
 def type_columns(

@@ -3,7 +3,6 @@
 import io
 import json
 import math
-import pickle
 import warnings
 import zipfile
 from dataclasses import asdict
@@ -14,8 +13,9 @@ import cloudpickle
 import pandas as pd
 
 from harness.arrays import Floats, Ints
-from harness.data.columns import kind_of
+from harness.data.schema import kind_of
 from harness.errors import UsageError
+from harness.formats.old_models import load_pipeline
 from harness.plugins.bundle import Bundle, Source, importable
 from harness.plugins.spec import Spec
 from harness.run.jobs import Plan
@@ -102,6 +102,6 @@ def score(bundle: Bundle, pickled: bytes, rows: pd.DataFrame) -> tuple[Floats, F
     from harness.steps.respond import probabilities_of, scores_of
 
     with importable(bundle), warnings.catch_warnings(action="ignore"):
-        pipeline = pickle.loads(pickled)
+        pipeline = load_pipeline(pickled)
         scores = scores_of(pipeline, rows)
         return scores, probabilities_of(pipeline, rows, scores)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from harness.description import Failure
 from harness.errors import Exit, UsageError, listing
 from harness.files import check_ours, write_file
 from harness.options import Options
-from harness.plugins.spec import Failure
 from harness.session import Session
 
 
@@ -16,7 +16,7 @@ def main(options: Options, strategy: str, output: str | None) -> int:
     options = replace(options, all=False, k=None, m=None, lf=False, scheduler=None)
     options = replace(options, learning_curves=False, show_leak=False)
     with Session([strategy], options, only_selected=True) as session:
-        from harness import exported
+        from harness.formats import model as exported
         from harness.report.terminal import Terminal, say, show_failure
         from harness.run.jobs import timed_call
         from harness.score import thresholds
@@ -32,7 +32,7 @@ def main(options: Options, strategy: str, output: str | None) -> int:
         result = session.run(plan, terminal)
         [row], [summary] = result.rows, result.document["strategies"]
         arguments = spec, options.seed, plan.dataset.y, plan.search_scheme(slice(None))
-        call = timed_call("harness.exported:fit_all", arguments, spec, options, plan.shared)
+        call = timed_call("harness.formats.model:fit_all", arguments, spec, options, plan.shared)
         fitted = row.failure or session.pool.first.run(call)
     if isinstance(fitted, Failure):
         show_failure(spec.name, fitted)

@@ -10,11 +10,12 @@ from sklearn.preprocessing import StandardScaler
 
 from harness.arrays import Floats, Ints
 from harness.data.dataset import Dataset
-from harness.explore import figures
-from harness.explore.profile import MOST_PLOTTED, Profile, Rows, describe_columns, outliers
-from harness.explore.sketch import Sketch
-from harness.plugins.spec import Failure, Spec
+from harness.description import Failure
+from harness.plugins.spec import Spec
+from harness.report.explore import figures
+from harness.report.explore.profile import MOST_PLOTTED, Profile, Rows, describe_columns, outliers
 from harness.report.privacy import scrub
+from harness.run.sketch import Sketch
 from harness.score.results import describe_dataset
 
 MAPPED = 500  # of each class

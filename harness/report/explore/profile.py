@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 from harness.arrays import Floats, Ints, stratified_sample
-from harness.data.columns import kind_of
 from harness.data.dataset import Dataset
+from harness.data.schema import kind_of
 from harness.models.samplers import correlations, iqr_bounds
 from harness.steps.prepare import Prepare
 

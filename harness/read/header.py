@@ -6,10 +6,11 @@ from statistics import median, mode
 
 import pandas as pd
 
-from harness.data.numbers import MISSING_NUMBER
-from harness.data.table import Note, column_names
+from harness.data.notes import Note
 from harness.errors import UsageError
-from harness.options import Options
+from harness.read.numbers import MISSING_NUMBER
+from harness.read.settings import Reading
+from harness.read.table import column_names
 
 HEAD_ROWS = 120
 NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d.,:/ '\xa0\u202f-]*([eE][+-]?\d+)?[^\w]{0,3}")
@@ -27,7 +28,7 @@ class Layout:
     notes: list[Note] = field(default_factory=list)
 
 
-def find_layout(head: list[Record], options: Options) -> Layout:
+def find_layout(head: list[Record], options: Reading) -> Layout:
     rows = [[cell.strip() for cell in cells] for _, cells in head]
     lines = [line for line, _ in head]
     if len(rows) < 2:

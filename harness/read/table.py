@@ -2,21 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import pandas as pd
 
+from harness.data.notes import Note
 from harness.errors import UsageError, nearest
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something that the run says about the data. `private` quotes cells and is never published."""
-
-    check: str
-    text: str
-    level: Literal["info", "warning"] = "info"
-    private: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.data.columns import kind_of
+from harness.data.schema import kind_of
 
 ID_WORDS = {"id", "uid", "uuid", "guid", "udi", "idx", "index", "key", "unnamed", "rowid"}
 SERIAL_WORDS = {"row", "no", "nr", "num", "number", "serial", "seq"}

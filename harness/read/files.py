@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.data import limits
-from harness.data.arff import read_arff
-from harness.data.delimited import detect_encoding, read_delimited
-from harness.data.excel import read_excel
-from harness.data.table import Table, column_names
 from harness.errors import UsageError, listing
-from harness.options import Options
+from harness.read import limits
+from harness.read.arff import read_arff
+from harness.read.delimited import detect_encoding, read_delimited
+from harness.read.excel import read_excel
+from harness.read.settings import Reading
+from harness.read.table import Table, column_names
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".parquet", ".xlsx", ".xls"}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
-def read_table(path: Path, options: Options) -> Table:
+def read_table(path: Path, options: Reading) -> Table:
     """The format is told from the contents, so a wrong extension does no harm."""
     if path.is_dir():
         raise UsageError("This is a folder. Give the path of one data file.")
@@ -42,7 +42,7 @@ def from_frame(frame: pd.DataFrame) -> Table:
     return Table(frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1)))
 
 
-def _parse(raw: bytes, options: Options, packed: bool = False) -> Table:
+def _parse(raw: bytes, options: Reading, packed: bool = False) -> Table:
     if not raw or raw.isspace():
         raise UsageError("The file is empty.")
     if raw.startswith(b"version https://git-lfs"):

@@ -17,8 +17,8 @@ def main(options: Options, strategy: list[str]) -> int:
     with Session(strategy, options) as session:
         from threadpoolctl import threadpool_limits
 
-        from harness.explore.page import page_values, plane
-        from harness.explore.profile import profile
+        from harness.report.explore.page import page_values, plane
+        from harness.report.explore.profile import profile
         from harness.report.site import Site
         from harness.report.terminal import Terminal, say
 
@@ -43,7 +43,7 @@ def _sketches(
 
     def draw(spec: Spec) -> Any:
         arguments = spec, session.options.seed, *plane
-        call = timed_call("harness.explore.sketch:sketch", arguments, spec, session.options, None)
+        call = timed_call("harness.run.sketch:sketch", arguments, spec, session.options, None)
         return session.pool.first.run(call)
 
     return [(spec, spec.failure or draw(spec)) for spec in specs]

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Floats, Ints
-from harness.data.columns import kind_of
 from harness.data.dataset import Dataset
+from harness.data.schema import kind_of
 from harness.errors import UsageError
 from harness.options import Options
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harness.description import Failure
 from harness.errors import Exit, UsageError, listing
 from harness.files import check_ours, write_file
 from harness.options import Options
-from harness.plugins.spec import Failure
 from harness.run.pool import Pool
 from harness.run.worker import Call
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.data.table import Table
+    from harness.read.table import Table
 
 CSV_SIGNATURE = b"row,score,alert"
 UNLIMITED_SECONDS = 1e9
@@ -24,9 +24,10 @@ UNLIMITED_SECONDS = 1e9
 def main(options: Options, model: str, file: str, output: str | None) -> int:
     pool = Pool(replace(options, pdb=False))
     try:
-        from harness import exported
-        from harness.data.columns import Spelling, type_columns
-        from harness.data.sources import about_file
+        from harness.data.schema import Spelling
+        from harness.formats import model as exported
+        from harness.read.columns import type_columns
+        from harness.read.sources import about_file
         from harness.report import scores
 
         parquet = output is not None and output.endswith(".parquet")
@@ -46,7 +47,7 @@ def main(options: Options, model: str, file: str, output: str | None) -> int:
             print(f"warning: {text}", file=sys.stderr)
         seconds = options.timeout or UNLIMITED_SECONDS
         answer = pool.first.run(
-            Call("harness.exported:score", (bundle, pickled, typed.frame), seconds)
+            Call("harness.formats.model:score", (bundle, pickled, typed.frame), seconds)
         )
     finally:
         pool.close()
@@ -63,12 +64,13 @@ def _check_csv(path: Path, option: str) -> None:
 
 def _read(path: Path, manifest: dict[str, Any], options: Options) -> "Table":
     """Read as the training file was read, if this is the same kind of file. Flags win."""
-    from harness.data.read import read_table
+    from harness.read.files import read_table
+    from harness.read.settings import Reading
 
     if path.suffix.lower() == manifest["suffix"]:
         unset = {k: v for k, v in manifest["reading"].items() if not getattr(options, k)}
         options = options.updated(unset)
-    table = read_table(path, options)
+    table = read_table(path, options.only(Reading))
     names = list(table.frame.columns)
     if options.no_header and manifest["reading"]["no_header"]:
         trained = manifest["columns"]
@@ -88,7 +90,7 @@ def _read(path: Path, manifest: dict[str, Any], options: Options) -> "Table":
 
 def _check_readable(table: "Table", typed: "pd.DataFrame", manifest: dict[str, Any]) -> None:
     """A whole column of the wrong kind would be scored, silently, as missing."""
-    from harness.data.numbers import MISSING_NUMBER
+    from harness.read.numbers import MISSING_NUMBER
 
     for name in (name for name, kind in manifest["features"].items() if kind != "category"):
         if typed[name].isna().all():

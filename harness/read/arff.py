@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from harness.data import limits
-from harness.data.delimited import body_frame, records
-from harness.data.header import Record
-from harness.data.numbers import tidy
-from harness.data.table import Table, column_names
 from harness.errors import UsageError
+from harness.read import limits
+from harness.read.delimited import body_frame, records
+from harness.read.header import Record
+from harness.read.numbers import tidy
+from harness.read.table import Table, column_names
 
 ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
 OUTPUT = re.compile(r"@outputs?\s+(.+)", re.IGNORECASE)

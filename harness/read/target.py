@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Flags
-from harness.data.columns import TRUTHS, distinct_texts
-from harness.data.numbers import MISSING, tidy
-from harness.data.table import Table
 from harness.errors import UsageError, listing
+from harness.read.columns import TRUTHS, distinct_texts
+from harness.read.numbers import MISSING, tidy
+from harness.read.table import Table
 
 CONVENTIONAL = re.compile(
     r"class|classlabel|target|label|y|outcome|"

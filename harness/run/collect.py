@@ -11,13 +11,14 @@ from typing import Any
 
 import cloudpickle
 
+from harness.description import Failure
 from harness.errors import UsageError, nearest
 from harness.fingerprint import is_library
 from harness.locations import BUNDLED_STRATEGIES, shown
 from harness.options import Options
 from harness.plugins.bundle import read_bundle
 from harness.plugins.select import select
-from harness.plugins.spec import Failure, Ref, Spec
+from harness.plugins.spec import Ref, Spec
 from harness.run.worker import Call, Runner
 from harness.strategy import Strategy, kebab_case
 

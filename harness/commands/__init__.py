@@ -1,1 +1,0 @@
-"""One module for each command of `python -m harness`, each with a `main`."""

@@ -1,0 +1,58 @@
+"""Each column's kind. Loading settles it once, and nothing later guesses again."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pandas.api import types
+
+Kind = Literal["number", "flag", "date", "category"]
+
+
+def kind_of(values: "pd.Series[Any]") -> Kind:
+    """The kind that a column's dtype stands for. Its cells are never looked at."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return "category"
+    if types.is_bool_dtype(values):
+        return "flag"
+    if types.is_numeric_dtype(values):
+        return "number"
+    return "date" if types.is_datetime64_any_dtype(values) else "category"
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes numbers and dates, as far as is known."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def or_else(self, other: "Spelling") -> "Spelling":
+        return Spelling(self.decimal or other.decimal, self.date_order or other.date_order)
+
+
+@dataclass(frozen=True)
+class Column:
+    """What is needed to read more cells of a column as the first ones were read."""
+
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns by name, in the file's order."""
+
+    columns: Mapping[str, Column]
+    spelling: Spelling = Spelling()
+
+    def only(self, names: Iterable[str]) -> Self:
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        columns = {name: Column(**column) for name, column in stored["columns"].items()}
+        return cls(columns, Spelling(**stored["spelling"]))

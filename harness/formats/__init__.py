@@ -1,0 +1,1 @@
+"""What users store, results.json and exported models, with their migrations."""
