@@ -1,12 +1,7 @@
 """Ensembles. Each keeps only part of the negatives, which makes it quick on large data."""
 
-from functools import partial
-from typing import Any
-
-import numpy as np
 from imblearn.ensemble import BalancedRandomForestClassifier
 from imblearn.pipeline import make_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     HistGradientBoostingClassifier,
@@ -15,19 +10,7 @@ from sklearn.ensemble import (
 )
 
 from harness import Strategy
-from harness.models import HardNegatives, KerasMLP
-
-
-def negatives_to_keep(y: Any, per_positive: int) -> dict[int, int]:
-    """A plain ratio would fail on data that is less imbalanced than it."""
-    negatives, positives = np.bincount(y)
-    return {0: int(min(negatives, per_positive * positives))}
-
-
-def thinned(per_positive: int) -> RandomUnderSampler:
-    return RandomUnderSampler(
-        sampling_strategy=partial(negatives_to_keep, per_positive=per_positive)
-    )
+from harness.models import CappedRandomUnderSampler, HardNegatives, KerasMLP
 
 
 class Ensemble(Strategy):
@@ -37,14 +20,14 @@ class Ensemble(Strategy):
 class UndersampleForest(Ensemble):
     """Random undersampling to 10 negatives per positive, then a random forest."""
 
-    sampler = thinned(10)
+    sampler = CappedRandomUnderSampler(10)
     model = RandomForestClassifier(n_estimators=50)
 
 
 class UndersampleExtraTrees(Ensemble):
     """Random undersampling to 40 negatives per positive, then extra trees."""
 
-    sampler = thinned(40)
+    sampler = CappedRandomUnderSampler(40)
     model = ExtraTreesClassifier(n_estimators=50)
 
 
@@ -71,7 +54,7 @@ class Blend(Ensemble):
         [
             ("boosting", make_pipeline(HardNegatives(), boosting)),
             ("network", KerasMLP()),
-            ("thinned", make_pipeline(thinned(100), KerasMLP())),
+            ("thinned", make_pipeline(CappedRandomUnderSampler(100), KerasMLP())),
         ],
         voting="soft",
     )

@@ -221,3 +221,13 @@ def test_the_logistic_regression_lesson():
     assert model.score(X[70:], y[70:]) == theirs == pytest.approx(0.9333, abs=1e-4)
     with np.errstate(over="raise"):
         assert set(model.predict_proba(X * 1e9).ravel()) == {0, 1}
+
+
+@pytest.mark.parametrize("model", [FastSVC(), FastKNN(4), ScratchLogisticRegression()], ids=repr)
+def test_one_answer_equals_the_three_methods(model):
+    X, y = awkward("overlapping", 300, 0)
+    scores, labels, chances = model.fit(X, np.array(["no", "yes"])[y]).answer(X)
+    shares = model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else None
+    assert np.array_equal(scores, getattr(model, "decision_function", lambda _: shares)(X))
+    assert np.array_equal(labels, model.predict(X))
+    assert np.array_equal(chances, shares)

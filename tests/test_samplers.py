@@ -5,11 +5,16 @@ import pandas as pd
 import pytest
 from conftest import make_frame
 from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
-from imblearn.under_sampling import NearMiss
+from imblearn.under_sampling import NearMiss, RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
 
 from harness import Strategy
-from harness.models import ChunkedNearMiss, HardNegatives, IQROutlierRemover
+from harness.models import (
+    CappedRandomUnderSampler,
+    ChunkedNearMiss,
+    HardNegatives,
+    IQROutlierRemover,
+)
 
 
 def resampled(chosen, X, y):
@@ -88,3 +93,12 @@ def test_hard_negatives_are_those_nearest_the_positives():
     rows, y = HardNegatives(3, 2, random_state=0).fit_resample(X, (X[:, 0] >= 990).astype(int))
     assert np.bincount(y).tolist() == [50, 10]
     assert set(range(960, 1000)) <= set(rows[:, 0])
+
+
+@pytest.mark.parametrize(("per_positive", "negatives"), [(3, 120), (100, 360)])
+def test_capped_undersampling_draws_as_imbalanced_learn_does(per_positive, negatives):
+    X, y = np.arange(400.0)[:, None], (np.arange(400) % 10 == 0).astype(int)
+    ours = CappedRandomUnderSampler(per_positive, random_state=3)
+    theirs = RandomUnderSampler(sampling_strategy={0: negatives}, random_state=3)
+    assert np.array_equal(ours.fit_resample(X, y)[0], theirs.fit_resample(X, y)[0])
+    assert np.array_equal(ours.sample_indices_, theirs.sample_indices_)

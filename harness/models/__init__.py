@@ -3,10 +3,16 @@
 from harness.models.knn import FastKNN
 from harness.models.logistic import ScratchLogisticRegression
 from harness.models.mlp import KerasMLP
-from harness.models.samplers import ChunkedNearMiss, HardNegatives, IQROutlierRemover
+from harness.models.samplers import (
+    CappedRandomUnderSampler,
+    ChunkedNearMiss,
+    HardNegatives,
+    IQROutlierRemover,
+)
 from harness.models.svc import FastSVC
 
 __all__ = [
+    "CappedRandomUnderSampler",
     "ChunkedNearMiss",
     "FastKNN",
     "FastSVC",

@@ -53,3 +53,8 @@ class FastKNN(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def answer(self, X: Any) -> tuple[Floats, Any, Floats]:
+        """The positive class's share as the score, `predict`, and that share, from one search."""
+        shares = self.predict_proba(X)
+        return shares[:, 1], self.classes_[shares.argmax(axis=1)], shares[:, 1]

@@ -29,8 +29,15 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):
         return np.column_stack([sigmoid(-logits), sigmoid(logits)])
 
     def predict(self, X: Any) -> Any:
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(int)]
+        return self._labels(self.decision_function(X))
+
+    def answer(self, X: Any) -> tuple[Floats, Any, Floats]:
+        """`decision_function`, `predict` and the positive class's probability, in one pass."""
+        logits = self.decision_function(X)
+        return logits, self._labels(logits), sigmoid(logits)
+
+    def _labels(self, logits: Floats) -> Any:
+        return self.classes_[(logits > 0).astype(int)]
 
     def _logits(self, X: Floats) -> Floats:
         raise NotImplementedError

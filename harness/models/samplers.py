@@ -1,13 +1,14 @@
 """Samplers: an outlier remover, NearMiss in bounded memory, and hard-negative mining."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from imblearn.base import BaseSampler
-from imblearn.under_sampling import NearMiss
+from imblearn.under_sampling import NearMiss, RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, check_scalar
 
 from harness.arrays import Floats, chunks
 from harness.models.kernel import squared_norms
@@ -115,6 +116,39 @@ class ChunkedNearMiss(NearMiss):
             top = np.sort(squared[:, -k:], axis=1) + squared_norms(rows[part])[:, None]
             sums[part] = np.sqrt(np.maximum(top, 0)).sum(axis=1)
         return sums
+
+
+class CappedRandomUnderSampler(RandomUnderSampler):
+    """Random undersampling to at most `per_positive` negatives for each positive.
+
+    `RandomUnderSampler` with a ratio draws the same rows, but fails on data that is less
+    imbalanced than the ratio. This then keeps every row. The positive class is the larger label.
+
+    Parameters:
+        per_positive: The most negatives to keep for each positive.
+        random_state: The seed of the draw.
+
+    Example:
+        >>> X, y = np.arange(100)[:, None], np.arange(100) >= 95
+        >>> len(CappedRandomUnderSampler(10).fit_resample(X, y)[1])
+        55
+    """
+
+    sampling_strategy = "auto"
+    replacement = False
+
+    def __init__(self, per_positive: float = 10, *, random_state: Any = None) -> None:
+        self.per_positive = per_positive
+        self.random_state = random_state
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        check_scalar(
+            self.per_positive, "per_positive", Real, min_val=0, include_boundaries="neither"
+        )
+        labels, counts = np.unique(y, return_counts=True)
+        kept = np.minimum(counts[:-1], np.ceil(self.per_positive * counts[-1])).astype(int)
+        self.sampling_strategy_ = dict(zip(labels[:-1], kept, strict=True))
+        return super()._fit_resample(X, y)  # type: ignore[no-any-return]
 
 
 class HardNegatives(BaseSampler):

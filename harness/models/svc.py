@@ -83,11 +83,14 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         return sums + float(self.intercept_[0])
 
     def predict(self, X: Any) -> Any:
-        check_is_fitted(self)
+        return self.answer(X)[1]
+
+    def answer(self, X: Any) -> tuple[Floats, Any, None]:
+        """`decision_function` and `predict` from one pass, and None for the probabilities."""
+        scores = self.decision_function(X)
         if self.libsvm_ is not None and len(self.classes_) > 2:
-            return self.libsvm_.predict(validate_data(self, X, reset=False))
-        positive = self.decision_function(X) >= 0
-        return self.classes_[positive.astype(int)]
+            return scores, self.libsvm_.predict(validate_data(self, X, reset=False)), None
+        return scores, self.classes_[(scores >= 0).astype(int)], None
 
     def _resolve_gamma(self, X: Floats) -> float:
         if self.gamma == "scale":
