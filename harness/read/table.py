@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 import pandas as pd
 
@@ -24,15 +25,39 @@ class Table:
 
     def column(self, wanted: str, option: str) -> str:
         """The column that a user means by `wanted`: its name, in any case, or its number."""
+        if (name := self._find(wanted)) is None:
+            hint = nearest(wanted, self.frame.columns)
+            raise UsageError(f"{option}: there is no column {wanted!r}. {hint}")
+        return name
+
+    def columns(self, text: str, option: str) -> list[str]:
+        """The columns meant by a name, a number, a glob pattern, or several with commas between.
+
+        A column's own name wins, even if it holds a comma or a star.
+        """
+        if (name := self._find(text)) is not None:
+            return [name]
+        parts = [part.strip() for part in text.split(",") if part.strip()]
+        if len(parts) > 1:
+            return list(dict.fromkeys(n for part in parts for n in self.columns(part, option)))
+        pattern = parts[0] if parts else text
+        names = list(self.frame.columns)
+        return (
+            [name for name in names if fnmatchcase(name, pattern)]
+            or [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
+            or [self.column(pattern, option)]
+        )
+
+    def _find(self, wanted: str) -> str | None:
+        if wanted in self.frame.columns:
+            return wanted
         names = list(self.frame.columns)
         alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-        if wanted in names:
-            return wanted
         if len(alike) == 1:
             return alike[0]
         if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
             return names[int(wanted) - 1]
-        raise UsageError(f"{option}: there is no column {wanted!r}. {nearest(wanted, names)}")
+        return None
 
 
 def column_names(cells: Sequence[object], place: str) -> list[str]:
