@@ -1,0 +1,145 @@
+"""results.json: the one document behind every report. Everything in it may be published."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.formats.old_results import upgraded
+from harness.formats.results_json import Json, MismatchError, from_plain, to_plain
+from harness.formats.results_run import Changes, DatasetRecord, FoldRecord, RunRecord, Snapshot
+from harness.formats.results_strategy import Comparison, Passed, Unscored
+from harness.formats.results_thresholds import Interval, Missed, Tally
+
+FORMAT = 1
+GENERATOR = "imbalance-harness"
+MAIN_METRICS = ("precision", "recall", "f1", "roc_auc", "average_precision")
+
+
+class NotResultsError(UsageError):
+    """A file is missing, damaged or someone else's."""
+
+
+@dataclass(frozen=True)
+class Picked:
+    """The leader's `score`, and the same `corrected` for being the best `among` so many rows."""
+
+    name: str
+    score: float
+    corrected: float
+    among: int
+
+
+@dataclass(frozen=True)
+class HeldScore:
+    """A strategy on the holdout. What its folds predicted is in its entry under `strategies`.
+
+    `counts` are at `threshold`, which the folds chose for `run.goal`. The intervals and the
+    comparison with the folds' leader allow for the luck of the rows, but not of the one fit.
+    """
+
+    name: str
+    metrics: dict[str, float]
+    intervals: dict[str, Interval]
+    threshold: float | None
+    counts: Tally
+    vs_leader: Comparison | None = None
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Rows that took no part in the ranking. `failed` gives the reason for each missing score."""
+
+    fold: FoldRecord
+    strategies: list[HeldScore]
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    """One run on one data set.
+
+    Attributes:
+        created: The time in UTC, in ISO 8601.
+        verdict: The sentences that open a page.
+        picked: None unless two or more strategies have a score.
+        leak: Under `--show-leak`, the metrics that resampling before the split would claim for each
+            strategy, or None for one that could not be fitted so.
+        history: The runs that differed from the one before, oldest first and ending with this one.
+            It is empty until `with_history` fills it.
+        changes: What moved between the last two entries of `history`.
+        strategies: In rank order, then those with no score.
+    """
+
+    format: int = FORMAT
+    generator: str = GENERATOR
+    created: str
+    dataset: DatasetRecord
+    run: RunRecord
+    verdict: list[str]
+    picked: Picked | None = None
+    missed_by_all: Missed | None = None
+    holdout: Holdout | None = None
+    leak: dict[str, dict[str, float] | None] | None = None
+    history: list[Snapshot] = field(default_factory=list)
+    changes: Changes | None = None
+    strategies: list[Passed | Unscored]
+
+    @property
+    def passed(self) -> list[Passed]:
+        """The strategies with a score, the leader first."""
+        return [row for row in self.strategies if isinstance(row, Passed)]
+
+    def to_json(self) -> Json:
+        """Plain dicts and lists, as `json.loads` gives them."""
+        plain: Json = to_plain(self)
+        return plain
+
+    def to_text(self) -> str:
+        """The file. It has one line for each strategy and past run, so a diff stays readable."""
+        head, parts = self.to_json(), []
+        for key in ("history", "strategies"):
+            lines = ",".join(f"\n  {json.dumps(item)}" for item in head.pop(key))
+            parts.append(f',\n "{key}": [{lines}\n ]')
+        return f"{json.dumps(head, indent=1)[:-2]}{''.join(parts)}\n}}\n"
+
+    @classmethod
+    def from_json(cls, plain: Json) -> "Results":
+        """Read what any release wrote.
+
+        Raises:
+            MismatchError: It names the first value that does not fit.
+        """
+        results = from_plain(cls, upgraded(plain))
+        run = results.run
+        needed = {*MAIN_METRICS, run.rank_by}
+        if not {*needed, run.curve_metric} <= run.metrics.keys() or run.repeats < 1:
+            raise MismatchError("contradicts itself", "run")
+        for row in results.passed:
+            if not (needed <= row.metrics.keys() & row.intervals.keys() and row.folds):
+                raise MismatchError("lacks some of its scores", row.name)
+        return results
+
+
+def read_results(path: Path) -> Results:
+    """Open a results.json.
+
+    Raises:
+        NotResultsError: It is missing, damaged or not the harness's.
+        UsageError: A later release wrote it.
+    """
+    try:
+        plain = json.loads(path.read_bytes())
+        version = plain["format"] if plain["generator"] == GENERATOR else None
+    except OSError as error:
+        raise NotResultsError(f"{path} cannot be read: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        version = None
+    if type(version) is not int or version < 1:
+        raise NotResultsError(f"{path} is not a results.json that the harness wrote.")
+    if version > FORMAT:
+        raise UsageError(f"{path} has format {version}, from a later release. Upgrade the harness.")
+    try:
+        return Results.from_json(plain)
+    except MismatchError as error:
+        raise NotResultsError(f"{path} is damaged: {error}.") from None

@@ -1,0 +1,181 @@
+"""The parts of results.json that describe one strategy."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.description import Part, Status
+from harness.formats.results_json import INLINE
+from harness.formats.results_thresholds import (
+    Advice,
+    Breakdown,
+    Confusion,
+    Costs,
+    CrossTally,
+    Goal,
+    Interval,
+    Slider,
+    Tally,
+)
+
+Points = list[tuple[float, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldScore(Confusion):
+    """One fold, at the model's own threshold.
+
+    `before` and `after` are the negatives and positives around resampling, and are empty if nothing
+    was fitted. `params` is a search's choice. `cost` is None in a fold that is not counted.
+    """
+
+    metrics: dict[str, float | None] = field(metadata=INLINE)
+    fit_seconds: float = 0.0
+    score_seconds: float = 0.0
+    before: list[int] = field(default_factory=list)
+    after: list[int] = field(default_factory=list)
+    params: dict[str, str | int | float | bool | None] | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """This row's ranking metric less that of the row called `name`, with a 95% interval."""
+
+    name: str
+    difference: float
+    interval: Interval
+    p: float
+
+
+@dataclass(frozen=True)
+class Standing(Comparison):
+    """A comparison with the leader. A row that is not `distinct` is undecided.
+
+    `p_holm` is `p` adjusted for the leader having been picked among all the rows.
+    """
+
+    p_holm: float
+    distinct: bool
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`points` pairs the mean probability in each tenth with the share that were positive."""
+
+    brier: float
+    mean_probability: float
+    points: Points
+
+
+@dataclass(frozen=True)
+class LearningPoint:
+    """The mean and the standard deviation of `run.curve_metric`, after training on `rows` rows."""
+
+    rows: int
+    training: tuple[float, float]
+    validation: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """`roc` is (false-alarm rate, recall), `precision_recall` is (recall, precision)."""
+
+    roc: Points
+    precision_recall: Points
+    slider: Slider
+    loss: list[tuple[float, float | None]] | None = None
+    learning: list[LearningPoint] | None = None
+
+
+@dataclass(frozen=True)
+class Importance:
+    """How much `run.curve_metric` falls when a column is shuffled, with a 95% interval."""
+
+    column: str
+    drop: float
+    interval: Interval
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What is said of every strategy. `version` is empty in files from release 0.1."""
+
+    name: str
+    file: str = ""
+    marks: list[str] = field(default_factory=list)
+    doc: str = ""
+    source: str = ""
+    steps: list[str] = field(default_factory=list)
+    sampler: Part = Part()
+    model: Part = Part()
+    version: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unscored(Entry):
+    """A strategy that failed, timed out or was skipped."""
+
+    status: Status
+    error: str
+    traceback: str = ""
+    rank: None = None
+    metrics: dict[str, None] = field(default_factory=dict)
+    folds: list[FoldScore] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passed(Entry):
+    """A strategy with a score.
+
+    Attributes:
+        metrics: Every metric that can rank or gate. `run.metrics` says how to show them.
+        spread: The standard deviation over the folds; empty with one fold.
+        intervals: 95% intervals. Files from release 0.1 have them for five metrics only.
+        confusion: All the folds at the model's own threshold, summed over the repeats.
+        seconds: One core's time for one fold.
+        scale: What the scores, and so the thresholds, are. None in files from release 0.1.
+        goals: The threshold to use for each goal; empty in files from release 0.1.
+        own: The model's own threshold on the rows of `goals`, to show beside them.
+        tuned: The same as `goals["f1"].expected`.
+        at_precision: The same as `goals["precision"].expected`.
+        importances: Under `--explain`, the most important column first.
+        segments: Under `--by`, one for each column.
+    """
+
+    status: Literal["passed"] = "passed"
+    error: None = None
+    traceback: None = None
+    rank: int
+    metrics: dict[str, float]
+    folds: list[FoldScore]
+    spread: dict[str, float]
+    intervals: dict[str, Interval]
+    vs_leader: Standing | None = None
+    vs_control: Comparison | None = None
+    confusion: Confusion
+    classes: dict[str, ClassScore]
+    seconds: float
+    warnings: list[str]
+    calibration: Calibration | None
+    scale: Literal["probability", "margin"] | None = None
+    goals: dict[Goal, Advice] = field(default_factory=dict)
+    own: Tally | None = None
+    tuned: CrossTally | None
+    at_precision: CrossTally | None
+    top_k: float
+    cost: Costs | None
+    curves: Curves
+    importances: list[Importance] = field(default_factory=list)
+    segments: list[Breakdown] = field(default_factory=list)
+
+    @property
+    def undecided(self) -> bool:
+        """Whether it ranks below the leader, but has not been shown to be behind."""
+        return self.vs_leader is not None and not self.vs_leader.distinct
