@@ -13,6 +13,7 @@ Reader = Callable[[Any], Any]
 
 # As a field's metadata: its dict is spread among the other fields, and takes the keys they leave.
 INLINE = {"inline": True}
+WRONG_KIND, UNKNOWN = "has the wrong kind of value", "has an unknown value"
 
 
 class MismatchError(ValueError):
@@ -59,7 +60,7 @@ def _reader(kind: Any) -> Reader:
     if origin in (Union, UnionType):
         return _either([_reader(part) for part in parts])
     if origin is Literal:
-        return _checked(parts.__contains__)
+        return _checked(parts.__contains__, problem=UNKNOWN)
     if origin is dict:
         key, item = map(_reader, parts)
         return _checked(_of(dict), lambda d: {key(k): _at(k, item, v) for k, v in d.items()})
@@ -74,17 +75,19 @@ def _reader(kind: Any) -> Reader:
         )
     if kind is float:
         return _checked(lambda value: type(value) in (int, float) and abs(value) < 1e308)
-    return _checked(_of(kind))
+    return _checked(_of(type(None) if kind is None else kind))
 
 
 def _of(kind: type) -> Callable[[object], bool]:
     return lambda value: type(value) is kind
 
 
-def _checked(fits: Callable[[Any], bool], convert: Reader | None = None) -> Reader:
+def _checked(
+    fits: Callable[[Any], bool], convert: Reader | None = None, problem: str = WRONG_KIND
+) -> Reader:
     def read(value: object) -> object:
         if not fits(value):
-            raise MismatchError("has the wrong kind of value")
+            raise MismatchError(problem)
         return convert(value) if convert else value
 
     return read
@@ -105,7 +108,8 @@ def _either(readers: list[Reader]) -> Reader:
                 return each(value)
             except MismatchError as error:
                 errors.append(error)
-        raise errors[0]
+        # A record whose tag does not match is not the one that was meant.
+        raise min(errors, key=lambda error: error.problem == UNKNOWN)
 
     return read
 

@@ -53,11 +53,14 @@ class Advice:
     Attributes:
         threshold: Chosen on all the counted folds. None if it is best to raise no alert, or if no
             threshold that catches a positive meets the goal.
+        exact: The lowest score that raises an alert, which `threshold` rounds down without
+            changing a count. An exported model holds this one.
         counts: What it gives on the saved scores, exactly. It was chosen on them, so this flatters.
         expected: The honest estimate on the same rows. None if there is only one fold.
     """
 
     threshold: float | None
+    exact: float | None
     counts: Tally
     expected: CrossTally | None
 
