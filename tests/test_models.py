@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +5,6 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
@@ -17,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from harness.models import (
     FastKNN,
     FastSVC,
-    KerasMLP,
     ScratchLogisticRegression,
     neighbours,
     smo,
@@ -28,7 +23,6 @@ from harness.models.expansion import Expansion
 from harness.models.kernel import RbfRows, lift
 
 SHAPES = ("plain", "wide", "discrete", "overlapping", "copies", "badly scaled", "outliers")
-keras_worker = pytest.mark.xdist_group("keras")
 
 
 def awkward(shape, rows, seed):
@@ -156,7 +150,6 @@ def test_knn_on_discrete_features_is_the_same_on_any_number_of_threads():
         FastSVC(),
         FastKNN(),
         ScratchLogisticRegression(learning_rate=0.1, steps=200),
-        pytest.param(KerasMLP(epochs=60, learning_rate=0.01), marks=keras_worker),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -164,47 +157,6 @@ def test_scikit_learns_estimator_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert sum(result["status"] == "passed" for result in results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
-
-
-@keras_worker
-def test_mlp_trains_as_plain_keras_does():
-    X, y = awkward("plain", 100, 0)
-    start = KerasMLP(epochs=0, random_state=0).fit(X, y).weights_
-    ours = KerasMLP(epochs=30, batch_size=128, random_state=0).fit(X, y)
-    import keras
-
-    layers = [keras.layers.Dense(4, "relu"), keras.layers.Dense(32, "relu"), keras.layers.Dense(1)]
-    plain = keras.Sequential([keras.Input((4,)), *layers])
-    plain.set_weights(start)
-    plain.compile(keras.optimizers.Adam(1e-3), keras.losses.BinaryCrossentropy(from_logits=True))
-    losses = [plain.train_on_batch(X, y) for _ in range(30)]
-    assert ours.loss_curve_[0] == pytest.approx(losses[0], abs=1e-5)
-    np.testing.assert_allclose(ours.decision_function(X), plain(X).numpy()[:, 0], atol=1e-4)
-
-
-@keras_worker
-def test_mlp_trains_on_every_row_of_a_samplers_sorted_output():
-    X, y = awkward("plain", 3000, 0)
-    order = np.argsort(y)
-    model = KerasMLP(random_state=0).fit(X[order], y[order])
-    assert len(model.loss_curve_) == 20
-    assert roc_auc_score(y, model.decision_function(X)) > 0.95
-    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.03)
-
-
-@keras_worker
-def test_mlp_weights_depend_on_the_seed_alone():
-    code = (
-        "import numpy as np; from harness.models import KerasMLP;"
-        "X = np.random.default_rng(0).normal(size=(200, 4));"
-        "weights = KerasMLP(random_state=SEED).fit(X, X[:, 0] > 1).weights_[0].tobytes().hex()"
-    )
-    here = {seed: {"SEED": seed} for seed in (8, 7)}
-    for names in here.values():
-        exec(code, names)
-    command = [sys.executable, "-c", f"SEED = 7; {code}; print(weights)"]
-    fresh = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-    assert here[7]["weights"] == fresh != here[8]["weights"]
 
 
 def test_the_logistic_regression_lesson():

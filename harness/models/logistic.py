@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness.arrays import Floats
+from harness.models.blocks import in_equal_blocks
 from harness.models.logit import LogitClassifier, sigmoid
 
 
@@ -23,7 +24,7 @@ class ScratchLogisticRegression(LogitClassifier):
         self.coef_, self.intercept_ = np.zeros(X.shape[1]), 0.0
         self.loss_curve_ = []
         for _ in range(self.steps):
-            logits = self._logits(X)
+            logits = X @ self.coef_ + self.intercept_
             # -y log p - (1 - y) log(1 - p), in a form that stays finite when p rounds to 0 or 1
             self.loss_curve_.append(float(np.mean(np.logaddexp(0, logits) - y * logits)))
             errors = sigmoid(logits) - y
@@ -32,4 +33,4 @@ class ScratchLogisticRegression(LogitClassifier):
         return self
 
     def _logits(self, X: Floats) -> Floats:
-        return X @ self.coef_ + self.intercept_
+        return in_equal_blocks(lambda rows: rows @ self.coef_, X) + self.intercept_

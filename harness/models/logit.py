@@ -20,9 +20,11 @@ def sigmoid(logits: Floats) -> Floats:
 class LogitClassifier(ClassifierMixin, BaseEstimator):
     """Input checks, probabilities and labels for a subclass that has `fit` and `_logits`."""
 
+    accepts_sparse = False
+
     def decision_function(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self._logits(validate_data(self, X, dtype=np.float64, reset=False))
+        return self._logits(self._checked(X))
 
     def predict_proba(self, X: Any) -> Floats:
         logits = self.decision_function(X)
@@ -42,9 +44,13 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):
     def _logits(self, X: Floats) -> Floats:
         raise NotImplementedError
 
+    def _checked(self, X: Any, y: Any = "no_validation", reset: bool = False) -> Any:
+        formats = "csr" if self.accepts_sparse else False
+        return validate_data(self, X, y, dtype=np.float64, accept_sparse=formats, reset=reset)
+
     def _training_data(self, X: Any, y: Any) -> tuple[Floats, Floats]:
         """The checked rows, and the labels as 0.0 and 1.0."""
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        X, y = self._checked(X, y, reset=True)
         check_classification_targets(y)
         if type_of_target(y, input_name="y") != "binary":
             raise ValueError("Only binary classification is supported.")
@@ -56,4 +62,5 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = self.accepts_sparse
         return tags

@@ -1,106 +1,95 @@
-"""The Keras model behind `KerasMLP`, traced once per process and reset for each fit."""
+"""The compiled training loop, and `KerasMLP`'s own network in it.
+
+That network takes Keras's steps, bit for bit, but in TensorFlow's operations. So Keras's backend
+and float type, which are the user's to set for the whole process, cannot change it.
+"""
 
 import os
-import threading
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from harness.arrays import Floats, chunks
+from harness.arrays import Floats
+from harness.models.dense_layers import forward, logits
 
 # oneDNN changes the weights and hides a loss that is NaN, so it is pinned before the import.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
-import keras
 import tensorflow as tf
 
-# XLA compiles once per shape, so batches travel in blocks of one shape, whatever the row count.
-BLOCK_BATCHES = 64
-SCORE_ROWS = 1 << 15
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7  # the defaults of keras.optimizers.Adam
+
+Step = Callable[[Any, Any, Any], tuple[Any, Any]]
 
 
-def _layers(width: int, hidden: int, dtype: str) -> Any:
-    dense = partial(keras.layers.Dense, kernel_initializer="zeros", dtype=dtype)
-    layers = [dense(width, "relu"), dense(hidden, "relu"), dense(1)]
-    return keras.Sequential([keras.Input((width,), dtype=dtype), *layers])
+def compiled_loop(step: Step, jit: bool = True) -> Any:
+    """A function of (state, block, count) that takes `step` on each batch without leaving XLA.
+
+    `step` gets the state, a batch and its number of real rows. It gives the new state and those
+    rows' summed loss, as the function does for the block.
+    """
+
+    def run(state: Any, block: Any, count: Any) -> Any:
+        size = block.shape[1]
+
+        def body(number: Any, state: Any, total: Any) -> tuple[Any, Any, Any]:
+            real = tf.cast(tf.minimum(size, count - number * size), block.dtype)
+            state, summed = step(state, block[number], real)
+            return number + 1, state, total + tf.cast(summed, block.dtype)
+
+        start = (0, state, tf.zeros([], block.dtype))
+        return tf.while_loop(lambda number, *_: number * size < count, body, start)[1:]
+
+    return tf.function(run, autograph=False, jit_compile=jit)
 
 
-class Network:
-    def __init__(self, width: int, hidden: int) -> None:
-        self._model = _layers(width, hidden, "float32")
-        # In float32, a row's score would depend on the rows that are scored with it.
-        self._scorer = _layers(width, hidden, "float64")
-        self._loss = keras.losses.BinaryCrossentropy(from_logits=True, reduction=None)
-        self._optimizer = keras.optimizers.Adam()
-        self._optimizer.build(self._model.trainable_variables)
-        signature = [tf.TensorSpec([BLOCK_BATCHES, None, width + 2]), tf.TensorSpec([], tf.int32)]
-        self._run_block = tf.function(self._block, signature, autograph=False, jit_compile=True)
-        self._lock = threading.Lock()
+class DefaultNetwork:
+    dtype = "float32"
 
-    def train(
-        self,
-        X: Floats,
-        y: Floats,
-        epochs: int,
-        batch: int,
-        rate: float,
-        random: np.random.Generator,
-    ) -> tuple[list[Floats], list[float]]:
-        """The weights after training from a fresh start, and each epoch's mean loss."""
-        count, width = X.shape
-        # Each row carries its label and a weight of 1. The last row, all zeros, is padding.
-        table = np.zeros((count + 1, width + 2), np.float32)
-        table[:-1, :width], table[:-1, -2], table[:-1, -1] = X, y, 1
-        size = BLOCK_BATCHES * batch
-        order = np.full(-(-count // size) * size, count)
-        losses = []
-        with self._lock:
-            self._reset(rate, random)
-            for _ in range(epochs):
-                order[:count] = random.permutation(count)
-                total = 0.0
-                for part in chunks(count, size):
-                    block = table.take(order[part], axis=0).reshape(BLOCK_BATCHES, batch, -1)
-                    steps = -(-min(size, count - part.start) // batch)
-                    total += float(self._run_block(block, np.int32(steps)))
-                losses.append(total / count)
-            return self._model.get_weights(), losses
+    def __init__(self, weights: list[Floats], rate: float) -> None:
+        zeros = [np.zeros_like(each) for each in weights]
+        state = (weights, zeros, zeros, np.float32(rate), np.int64(0))
+        self._state = tf.nest.map_structure(tf.constant, state)
+        self._loop = _default_loop(*weights[2].shape)
 
-    def logits(self, weights: list[Floats], X: Floats) -> Floats:
-        with self._lock:
-            self._scorer.set_weights(weights)
-            parts = [self._scorer(X[part]) for part in chunks(len(X), SCORE_ROWS)]
-        logits: Floats = np.concatenate(parts)[:, 0]
-        return logits
+    def train(self, block: Floats, count: int) -> float:
+        self._state, total = self._loop(self._state, block, tf.constant(count))
+        return float(total)
 
-    def _reset(self, rate: float, random: np.random.Generator) -> None:
-        """Keras's default start, drawn from `random` so that no global seed is involved."""
-        for layer in self._model.layers:
-            limit = np.sqrt(6 / sum(layer.kernel.shape))  # Glorot uniform
-            kernel = random.uniform(-limit, limit, layer.kernel.shape)
-            layer.set_weights([kernel, np.zeros(layer.bias.shape)])
-        for variable in self._optimizer.variables:
-            variable.assign(np.zeros(variable.shape, variable.dtype))
-        self._optimizer.learning_rate = rate
+    def weights(self) -> list[Floats]:
+        return [each.numpy() for each in self._state[0]]
 
-    def _block(self, block: Any, steps: Any) -> Any:
-        def step(number: Any, total: Any) -> tuple[Any, Any]:
-            rows = block[number]
-            with tf.GradientTape() as tape:
-                losses = self._loss(rows[:, -2:-1], self._model(rows[:, :-2], training=True))
-                summed = tf.reduce_sum(losses * rows[:, -1])
-                mean = summed / tf.reduce_sum(rows[:, -1])
-            variables = self._model.trainable_variables
-            self._optimizer.apply(tape.gradient(mean, variables), variables)
-            return number + 1, total + summed
-
-        return tf.while_loop(lambda number, _: number < steps, step, (0, 0.0))[1]
+    def losses(self, X: Any, y: Floats) -> Floats:
+        scores = logits(self.weights(), X)
+        losses: Floats = np.logaddexp(0, scores) - y * scores
+        return losses
 
 
 @lru_cache(maxsize=8)
-def shared_network(width: int, hidden: int) -> Network:
-    return Network(width, hidden)
+def _default_loop(width: int, hidden: int) -> Any:
+    """Compiled once for each shape, and shared by its fits: the function holds no state."""
+    return compiled_loop(_adam_step)
+
+
+def _adam_step(state: Any, rows: Any, real: Any) -> tuple[Any, Any]:
+    weights, means, squares, rate, steps = state
+    with tf.GradientTape() as tape:
+        tape.watch(weights)
+        scores = forward(weights, rows[:, :-2], tf.nn.relu)
+        losses = tf.nn.sigmoid_cross_entropy_with_logits(rows[:, -2:-1], scores)[:, 0]
+        summed = tf.reduce_sum(losses * rows[:, -1])
+        mean = summed / real
+    gradients = tape.gradient(mean, weights)
+    time = tf.cast(steps + 1, tf.float32)
+    alpha = rate * tf.sqrt(1 - BETA_2**time) / (1 - BETA_1**time)
+    means = [m + (g - m) * (1 - BETA_1) for m, g in zip(means, gradients, strict=True)]
+    squares = [v + (g * g - v) * (1 - BETA_2) for v, g in zip(squares, gradients, strict=True)]
+    weights = [
+        w - m * alpha / (tf.sqrt(v) + EPSILON)
+        for w, m, v in zip(weights, means, squares, strict=True)
+    ]
+    return (weights, means, squares, rate, steps + 1), summed
