@@ -2,10 +2,9 @@
 
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from harness import Strategy
-from harness.models import FastKNN, FastSVC, KerasMLP
+from harness.models import FastKNN, FastSVC, FastTree, KerasMLP
 
 
 class Baseline(Strategy):
@@ -33,7 +32,7 @@ class BaselineSVC(Baseline):
 class BaselineTree(Baseline):
     """No resampling, and a decision tree of depth 6."""
 
-    model = DecisionTreeClassifier(max_depth=6, min_samples_leaf=5)
+    model = FastTree(max_depth=6, min_samples_leaf=5)
 
 
 class BaselineMLP(Baseline):

@@ -1,15 +1,13 @@
 """NearMiss: keep only the negatives that lie nearest the positives."""
 
-from imblearn.under_sampling import NearMiss
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from harness import Strategy
-from harness.models import ChunkedNearMiss, FastKNN, FastSVC, KerasMLP
+from harness.models import ChunkedNearMiss, FastKNN, FastSVC, FastTree, KerasMLP
 
 
 class Nearmiss(Strategy):
-    sampler = NearMiss()
+    sampler = ChunkedNearMiss()
     marks = ("core",)
 
 
@@ -34,7 +32,7 @@ class NearmissSVC(Nearmiss):
 class NearmissTree(Nearmiss):
     """NearMiss-1 to 50:50, then a decision tree of depth 6."""
 
-    model = DecisionTreeClassifier(max_depth=6, min_samples_leaf=5)
+    model = FastTree(max_depth=6, min_samples_leaf=5)
 
 
 class NearmissMLP(Nearmiss):
@@ -53,5 +51,5 @@ class Nearmiss2LR(Strategy):
 class Nearmiss3LR(Strategy):
     """NearMiss-3, which picks among each positive's neighbours, then logistic regression."""
 
-    sampler = NearMiss(version=3)
+    sampler = ChunkedNearMiss(version=3)
     model = LogisticRegression(max_iter=1000)

@@ -1,15 +1,13 @@
 """SMOTE: add positives, on the lines between real ones, until the classes are equal."""
 
-from imblearn.over_sampling import SMOTE
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from harness import Strategy
-from harness.models import FastKNN, FastSVC, KerasMLP
+from harness.models import FastKNN, FastSMOTE, FastSVC, FastTree, KerasMLP
 
 
 class Smote(Strategy):
-    sampler = SMOTE()
+    sampler = FastSMOTE()
     marks = ("core",)
 
 
@@ -34,7 +32,7 @@ class SmoteSVC(Smote):
 class SmoteTree(Smote):
     """SMOTE to 50:50, then a decision tree of depth 6."""
 
-    model = DecisionTreeClassifier(max_depth=6, min_samples_leaf=5)
+    model = FastTree(max_depth=6, min_samples_leaf=5)
 
 
 class SmoteMLP(Smote):

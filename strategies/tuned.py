@@ -2,10 +2,9 @@
 
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from harness import Strategy
-from harness.models import FastKNN, FastSVC
+from harness.models import FastKNN, FastSVC, FastTree
 
 
 class Tuned(Strategy):
@@ -37,5 +36,5 @@ class UndersampleTunedSVC(Tuned):
 class UndersampleTunedTree(Tuned):
     """Random undersampling, then a decision tree with a searched criterion, depth and leaf size."""
 
-    model = DecisionTreeClassifier()
+    model = FastTree()
     grid = {"criterion": ["gini", "entropy"], "max_depth": [2, 3, 4], "min_samples_leaf": [5, 6]}

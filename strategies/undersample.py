@@ -2,10 +2,9 @@
 
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from harness import Strategy
-from harness.models import FastKNN, FastSVC, KerasMLP
+from harness.models import FastKNN, FastSVC, FastTree, KerasMLP
 
 
 class Undersample(Strategy):
@@ -34,7 +33,7 @@ class UndersampleSVC(Undersample):
 class UndersampleTree(Undersample):
     """Random undersampling to 50:50, then a decision tree of depth 6."""
 
-    model = DecisionTreeClassifier(max_depth=6, min_samples_leaf=5)
+    model = FastTree(max_depth=6, min_samples_leaf=5)
 
 
 class UndersampleMLP(Undersample):

@@ -6,15 +6,20 @@ import pytest
 from conftest import make_frame
 from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
 from imblearn.under_sampling import NearMiss, RandomUnderSampler
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import NearestNeighbors
 
 from harness import Strategy
 from harness.models import (
     CappedRandomUnderSampler,
     ChunkedNearMiss,
+    FastSMOTE,
     HardNegatives,
     IQROutlierRemover,
+    nearmiss,
 )
+from harness.models.blocks import dense
 
 
 def resampled(chosen, X, y):
@@ -86,6 +91,65 @@ def test_nearmiss_2_picks_the_same_rows_without_holding_every_pair():
     tracemalloc.stop()
     assert (ours.sample_indices_ == theirs.sample_indices_).all()
     assert peak < 2 * 19_600 * 400  # imbalanced-learn takes 16 bytes a pair
+
+
+SHAPES = {
+    "plain": lambda X: X,
+    "few columns": lambda X: X[:, :3],
+    "ties": lambda X: (X[:, :4] > 0.5).astype(int),
+    "many ties": lambda X: (X > 1).astype(float),
+    "far from zero": lambda X: X + 1000,
+    "tiny": lambda X: X * 1e-30,
+    "outliers": lambda X: X * np.where(np.arange(len(X)) % 50, 1, 1e25)[:, None],
+    "sparse": lambda X: sparse.csr_array(X * (X > 0)),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.filterwarnings("ignore:The number of the samples")
+def test_nearmiss_keeps_imbalanced_learns_rows_in_its_order(shape, version, monkeypatch):
+    monkeypatch.setattr(nearmiss, "BATCH_ROWS", 300)
+    random = np.random.default_rng(version)
+    y = (np.arange(4000) % 67 == 1).astype(int)
+    X = SHAPES[shape](random.normal(size=(4000, 18)) * (1 + 0.3 * y[:, None]))
+    options = {"version": version, "sampling_strategy": 0.5}
+    ours, theirs = ChunkedNearMiss(**options), NearMiss(**options)
+    assert np.array_equal(ours.fit_resample(X, y)[1], theirs.fit_resample(X, y)[1])
+    assert np.array_equal(ours.sample_indices_, theirs.sample_indices_)
+
+
+def test_nearmiss_measures_few_rows_exactly(monkeypatch):
+    asked, real = [], NearestNeighbors.kneighbors
+    monkeypatch.setattr(nearmiss, "BATCH_ROWS", 500)
+    monkeypatch.setattr(
+        NearestNeighbors, "kneighbors", lambda self, X: asked.append(len(X)) or real(self, X)
+    )
+    X = np.random.default_rng(0).normal(size=(30_000, 20))
+    ChunkedNearMiss().fit_resample(X, np.arange(30_000) < 100)
+    assert 100 <= sum(asked) < len(X) / 5
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, np.float32, np.int64, pd.DataFrame, sparse.csr_matrix]
+)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_smote_makes_imbalanced_learns_rows_bit_for_bit(form, classes):
+    X = form(np.random.default_rng(0).normal(size=(3000, 30)) * 9)
+    y = np.where(np.arange(3000) < 90, np.arange(3000) % classes, 0)
+    ours, theirs = (cls(random_state=1).fit_resample(X, y) for cls in (FastSMOTE, SMOTE))
+    assert type(ours[0]) is type(theirs[0])
+    np.testing.assert_array_equal(dense(ours[0]), dense(theirs[0]), strict=True)
+    np.testing.assert_array_equal(ours[1], theirs[1], strict=True)
+
+
+def test_smote_takes_little_more_memory_than_its_result():
+    X, y = np.random.default_rng(0).normal(size=(40_000, 30)), np.arange(40_000) < 100
+    tracemalloc.start()
+    rows, _ = FastSMOTE().fit_resample(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.15 * rows.nbytes
 
 
 def test_hard_negatives_are_those_nearest_the_positives():

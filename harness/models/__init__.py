@@ -3,19 +3,23 @@
 from harness.models.knn import FastKNN
 from harness.models.logistic import ScratchLogisticRegression
 from harness.models.mlp import KerasMLP
+from harness.models.nearmiss import ChunkedNearMiss
 from harness.models.samplers import (
     CappedRandomUnderSampler,
-    ChunkedNearMiss,
     HardNegatives,
     IQROutlierRemover,
 )
+from harness.models.smote import FastSMOTE
 from harness.models.svc import FastSVC
+from harness.models.tree import FastTree
 
 __all__ = [
     "CappedRandomUnderSampler",
     "ChunkedNearMiss",
     "FastKNN",
+    "FastSMOTE",
     "FastSVC",
+    "FastTree",
     "HardNegatives",
     "IQROutlierRemover",
     "KerasMLP",

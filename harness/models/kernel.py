@@ -38,6 +38,11 @@ def squared_norms(rows: Floats) -> Floats:
     return norms
 
 
+def shrinkage(width: int) -> float:
+    """Norms times this make a squared distance from a float32 product a lower bound."""
+    return 1 - 4 * (width + 8) * float(np.finfo(np.float32).eps)
+
+
 def lift(points: Floats) -> Floats:
     """Append (-|x|², 1), so that a product with `_partner` gives -|x - z|²."""
     return np.column_stack([points, -squared_norms(points), np.ones(len(points))])

@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.arrays import Floats, Ints, chunks
 from harness.models.cells import partition
-from harness.models.kernel import squared_norms
+from harness.models.kernel import shrinkage, squared_norms
 
 CELL_ROWS = 800
 MOST_CELLS = 768
@@ -39,8 +39,7 @@ class NeighbourIndex:
         # A power of two keeps the squares inside float32's range without rounding anything.
         self._scale = 2.0 ** -np.frexp(max(placed.max(), -placed.min()))[1]
         placed *= self._scale
-        # Taking this share off the norms makes each float32 distance a lower bound.
-        self._shrink = 1 - 4 * (points.shape[1] + 8) * float(np.finfo(np.float32).eps)
+        self._shrink = shrinkage(points.shape[1])
         cells = partition(placed, min(MOST_CELLS, len(kept) // CELL_ROWS))
         self._centres = cells.centres
         self._cells = []

@@ -1,4 +1,4 @@
-"""Samplers: an outlier remover, NearMiss in bounded memory, and hard-negative mining."""
+"""Samplers that only drop rows: outliers, negatives at random, or easy negatives."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -6,14 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from imblearn.base import BaseSampler
-from imblearn.under_sampling import NearMiss, RandomUnderSampler
+from imblearn.under_sampling import RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state, check_scalar
 
-from harness.arrays import Floats, chunks
-from harness.models.kernel import squared_norms
-
-PAIRS_AT_ONCE = 1 << 19
+from harness.arrays import Floats
 
 
 def iqr_bounds(values: Floats, factor: float = 1.5) -> tuple[float, float]:
@@ -84,38 +81,6 @@ class IQROutlierRemover(BaseSampler):
             listed = ", ".join(map(str, names[:40]))
             raise ValueError(f"There is no numeric column {unknown[0]!r}. There are: {listed}")
         return [names.index(name) if isinstance(name, str) else name for name in columns]
-
-
-class ChunkedNearMiss(NearMiss):
-    """imbalanced-learn's NearMiss. Version 2 picks the same rows without holding every distance."""
-
-    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
-        if self.version != 2 or not isinstance(self.n_neighbors, int):
-            return super()._fit_resample(X, y)  # type: ignore[no-any-return]
-        values = np.asarray(X, dtype=float)
-        labels, counts = np.unique(y, return_counts=True)
-        rare = values[y == labels[counts.argmin()]]
-        kept = []
-        for label in labels:
-            rows = np.flatnonzero(y == label)
-            if label in self.sampling_strategy_:
-                farthest = self._farthest(values[rows], rare)
-                rows = rows[np.argsort(farthest, kind="stable")[: self.sampling_strategy_[label]]]
-            kept.append(rows)
-        self.sample_indices_ = np.concatenate(kept)
-        return X[self.sample_indices_], y[self.sample_indices_]
-
-    def _farthest(self, rows: Floats, rare: Floats) -> Floats:
-        """Each row's summed distance to its `n_neighbors` farthest rare rows."""
-        k = min(self.n_neighbors, len(rare))
-        sums, rare_norms, columns = np.empty(len(rows)), squared_norms(rare), -2 * rare.T
-        for part in chunks(len(rows), max(1, PAIRS_AT_ONCE // len(rare))):
-            squared = rows[part] @ columns
-            squared += rare_norms
-            squared.partition(-k, axis=1)
-            top = np.sort(squared[:, -k:], axis=1) + squared_norms(rows[part])[:, None]
-            sums[part] = np.sqrt(np.maximum(top, 0)).sum(axis=1)
-        return sums
 
 
 class CappedRandomUnderSampler(RandomUnderSampler):
