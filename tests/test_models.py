@@ -14,6 +14,7 @@ from harness.models import (
     FastKNN,
     FastSVC,
     ScratchLogisticRegression,
+    nearest,
     neighbours,
     smo,
     svc,
@@ -113,7 +114,7 @@ def test_knn_finds_the_nearest_rows_and_breaks_ties_by_order(shape, seed, k, cel
     queries = np.vstack([X[700:], X[:20], X[:2] * 1e25])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(neighbours, "CELL_ROWS", cell)
-        patch.setattr(neighbours, "SETTLE_AFTER", 500)
+        patch.setattr(nearest, "SETTLE_AFTER", 500)
         model = FastKNN(k).fit(X[:700], y[:700])
         distances, rows = model.kneighbors(queries)
     squared = np.square(queries[:, None] - X[None, :700]).sum(axis=2)

@@ -3,9 +3,9 @@
 from harness.models.knn import FastKNN
 from harness.models.logistic import ScratchLogisticRegression
 from harness.models.mlp import KerasMLP
-from harness.models.nearmiss import ChunkedNearMiss
 from harness.models.samplers import (
     CappedRandomUnderSampler,
+    ChunkedNearMiss,
     HardNegatives,
     IQROutlierRemover,
 )

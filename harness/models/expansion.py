@@ -12,9 +12,9 @@ most |w| times the root of P(Poisson(2|u|²) > 2), where |w| is the norm of the 
 import numpy as np
 from scipy.special import gammainc
 
-from harness.arrays import Floats
+from harness.arrays import Floats, chunks
 from harness.models.cells import Cells, partition
-from harness.models.kernel import squared_norms
+from harness.models.kernel import TILE_ROWS, lift, rbf_between, squared_norms
 
 MOST_CELLS = 512
 USEFUL_ERROR = 3.0  # in margins; a looser bound clears almost no row
@@ -36,17 +36,33 @@ class Expansion:
         """Each row's estimate and its largest possible error, which is inf where there is none."""
         estimate, error = np.zeros(len(self._points)), np.full(len(self._points), np.inf)
         bound = norm * np.sqrt(self._tail)
-        sources = np.ascontiguousarray(centres[:, :-2].T)
-        v, weighted = np.empty_like(sources), np.empty_like(sources)
-        for centre, members in zip(self._cells.centres, self._cells.members, strict=True):
-            rows = members[bound[members] < USEFUL_ERROR]
-            if len(rows) < self._worth:
-                continue
-            np.subtract(sources, centre[:, None], out=v)
-            damped = weights * np.exp(-squared_norms(v.T))
-            np.multiply(v, damped, out=weighted)
+        cells = [
+            (centre, rows)
+            for centre, members in zip(self._cells.centres, self._cells.members, strict=True)
+            if len(rows := members[bound[members] < USEFUL_ERROR]) >= self._worth
+        ]
+        if not cells:
+            return estimate, error
+        moments = _moments(lift(np.array([centre for centre, _ in cells])), centres, weights)
+        for (centre, rows), moment in zip(cells, moments, strict=True):
             u = self._points[rows] - centre
-            slope = u @ (weighted @ v.T) + v @ damped
-            series = damped.sum() + 2 * np.einsum("ij,ij->i", slope, u)
+            against = np.column_stack([u, -u @ centre])  # its product with (z, 1) is u·v
+            slope = against @ moment + moment[-1]
+            series = moment[-1, -1] + 2 * np.einsum("ij,ij->i", slope, against)
             estimate[rows], error[rows] = np.exp(-squared_norms(u)) * series, bound[rows]
         return estimate, error
+
+
+def _moments(cells: Floats, centres: Floats, weights: Floats) -> Floats:
+    """For each lifted cell centre, the sum of weight exp(-|v|²) (z, 1)(z, 1)ᵀ over every z."""
+    width = centres.shape[1] - 1
+    first, second = np.triu_indices(width)
+    sums = np.zeros((len(cells), len(first)))
+    for part in chunks(len(centres), TILE_ROWS):
+        damped = rbf_between(cells, centres[part]) * weights[part]
+        z = np.ascontiguousarray(np.delete(centres[part], -2, axis=1).T)
+        for pairs in chunks(len(first), TILE_ROWS):
+            sums[:, pairs] += damped @ (z[first[pairs]] * z[second[pairs]]).T
+    moments = np.empty((len(cells), width, width))
+    moments[:, first, second] = moments[:, second, first] = sums
+    return moments

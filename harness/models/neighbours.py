@@ -5,19 +5,19 @@ float64 differences, and exact ties by row order, so no result depends on the nu
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from harness.arrays import Floats, Ints, chunks
 from harness.models.cells import partition
-from harness.models.kernel import shrinkage, squared_norms
+from harness.models.kernel import middle, shrinkage, squared_norms
+from harness.models.nearest import Nearest
 
 CELL_ROWS = 800
 MOST_CELLS = 768
 TILE = 1 << 18
 QUERY_CHUNK = 1 << 15
-SETTLE_AFTER = 1 << 16
-UNFILLED = complex(np.inf, np.inf)
 SLACK = 1e-9  # far above the float64 rounding in a bound
 
 
@@ -33,22 +33,20 @@ class NeighbourIndex:
     def __init__(self, points: Floats, k: int) -> None:
         self.k = k
         self._points = points
-        self._origin = np.median(points[:: max(1, len(points) // 1000)], axis=0)
+        self._origin = middle(points)
         kept = _first_copies(points, k)
-        placed = points[kept] - self._origin
         # A power of two keeps the squares inside float32's range without rounding anything.
-        self._scale = 2.0 ** -np.frexp(max(placed.max(), -placed.min()))[1]
-        placed *= self._scale
+        self._scale = 2.0 ** -np.frexp(max(points.max(), -points.min()))[1]
         self._shrink = shrinkage(points.shape[1])
-        cells = partition(placed, min(MOST_CELLS, len(kept) // CELL_ROWS))
-        self._centres = cells.centres
+        cells = partition(points, min(MOST_CELLS, len(kept) // CELL_ROWS), kept)
+        self._centres = self._placed(cells.centres)
         self._cells = []
-        for centre, members in zip(cells.centres, cells.members, strict=True):
-            local = placed[members] - centre
+        for centre, rows in zip(self._centres, cells.members, strict=True):
+            local = self._placed(points.take(rows, axis=0)) - centre
             norms = squared_norms(local)
-            columns = np.vstack([-2 * local.T, self._shrink * norms, np.ones(len(local))])
-            radius = float(np.sqrt(norms.max()))
-            self._cells.append(_Cell(kept[members], centre, radius, columns.astype(np.float32)))
+            columns = np.ones((points.shape[1] + 2, len(rows)), np.float32)
+            columns[:-2], columns[-2] = -2 * local.T, self._shrink * norms
+            self._cells.append(_Cell(rows, centre, float(np.sqrt(norms.max())), columns))
 
     def query(self, queries: Floats) -> tuple[Floats, Ints]:
         """The distances to, and the positions of, each query's k nearest rows, nearest first."""
@@ -56,28 +54,62 @@ class NeighbourIndex:
         squared, rows = (np.vstack(parts) for parts in zip(*found, strict=True))
         return np.sqrt(squared), rows
 
+    def _placed(self, rows: Floats) -> Floats:
+        placed: Floats = (rows - self._origin) * self._scale
+        return placed
+
+    @cached_property
+    def _walls(self) -> tuple[Floats, Floats]:
+        """For centres i and j, where cell j ends on the line towards i.
+
+        With d the squared distance to a centre, no row of cell j is nearer to a query than
+        `(d[j] - d[i] + gap[i, j]) * slope[i, j]`.
+        """
+        gap, slope = np.zeros((2, len(self._cells), len(self._cells)))
+        for number, cell in enumerate(self._cells):
+            towards = self._centres - cell.centre
+            apart = np.sqrt(squared_norms(towards))
+            back = (towards.astype(np.float32) @ cell.columns[:-2]).min(axis=1)
+            rounding = (1 - self._shrink) * apart * cell.radius + SLACK * apart**2 + 1e-36
+            gap[:, number] = apart**2 + back - rounding
+            np.divide(0.5, apart, out=slope[:, number], where=apart > 0)
+        return gap, slope
+
+    def _clearances(self, placed: Floats) -> tuple[Ints, Floats]:
+        """Each query's nearest cell, and a floor under its distance to each cell's rows."""
+        gap, slope = self._walls
+        norms, columns = squared_norms(self._centres), -2 * self._centres.T
+        own = np.empty(len(placed), np.intp)
+        clear = np.empty((len(norms), len(placed)), np.float32)
+        for part in chunks(len(placed), max(1, TILE // 4 // len(norms))):
+            bound = placed[part] @ columns
+            bound += norms
+            own[part] = nearest = bound.argmin(axis=1)
+            slack = SLACK * (squared_norms(placed[part]) + norms[nearest])
+            bound -= (bound[np.arange(len(bound)), nearest] + slack)[:, None]
+            bound += gap[nearest]
+            bound *= slope[nearest]
+            with np.errstate(over="ignore"):
+                clear[:, part] = bound.T
+        return own, clear
+
     def _search(self, queries: Floats) -> tuple[Floats, Ints]:
-        best = _Best(self._points, queries, self.k)
-        placed = (queries - self._origin) * self._scale
-        norms, centre_norms = squared_norms(placed), squared_norms(self._centres)
-        to_centres = -2 * self._centres @ placed.T
-        to_centres += centre_norms[:, None]  # squared distances, less the query's own norm
-        own = to_centres.argmin(axis=0)
-        to_own = to_centres[own, np.arange(len(own))]
-        slack = SLACK * (norms + centre_norms.max())
+        best = Nearest(self._points, queries, self.k)
+        placed = self._placed(queries)
+        own, clear = self._clearances(placed)
         for number, cell in enumerate(self._cells):
             self._scan(cell, np.flatnonzero(own == number), placed, best)
         best.settle()
         for number, cell in enumerate(self._cells):
-            reach = np.minimum(np.sqrt(best.kth) * self._scale * (1 + SLACK), 1e150)
-            apart = np.sqrt(squared_norms(self._centres - cell.centre))
-            past_wall = to_centres[number] - to_own - slack <= 2 * apart[own] * reach
-            in_ball = to_centres[number] + norms - slack <= (cell.radius + reach) ** 2
-            self._scan(cell, np.flatnonzero(past_wall & in_ball & (own != number)), placed, best)
+            if number % 16 == 0:  # the k-th distances fall only now and then
+                with np.errstate(over="ignore"):
+                    reach = (np.sqrt(best.kth) * self._scale * (1 + 1e-6) + 1e-30).astype("f4")
+            asking = np.flatnonzero(~(clear[number] > reach))
+            self._scan(cell, asking[own[asking] != number], placed, best)
         best.settle()
         return best.found.real, best.found.imag.astype(np.intp)
 
-    def _scan(self, cell: _Cell, asking: Ints, placed: Floats, best: "_Best") -> None:
+    def _scan(self, cell: _Cell, asking: Ints, placed: Floats, best: Nearest) -> None:
         """Offer `best` every row of the cell that may be as near as a query's k-th so far."""
         size = len(cell.rows)
         for part in chunks(len(asking), max(1, TILE // size)):
@@ -100,57 +132,6 @@ class NeighbourIndex:
             lower[far], ceiling[far] = 0, 0
             hits = np.flatnonzero(lower <= ceiling[:, None])
             best.offer(who[hits // size], cell.rows[hits % size])
-
-
-class _Best:
-    """The k nearest rows so far for each query, with offers that wait to be measured in bulk.
-
-    An entry is the complex number `squared distance + row * 1j`, which sorts by both in turn.
-    """
-
-    def __init__(self, points: Floats, queries: Floats, k: int) -> None:
-        self._points, self._queries = points, queries
-        self.found = np.full((len(queries), k), UNFILLED)
-        self.kth = np.full(len(queries), np.inf)
-        self._offers: list[tuple[Ints, Ints]] = []
-        self._waiting = 0
-
-    def offer(self, who: Ints, rows: Ints) -> None:
-        self._offers.append((who, rows))
-        self._waiting += len(who)
-        if self._waiting > SETTLE_AFTER:
-            self.settle()
-
-    def settle(self) -> None:
-        if not self._offers:
-            return
-        who, rows = (np.concatenate(parts) for parts in zip(*self._offers, strict=True))
-        self._offers, self._waiting = [], 0
-        order = np.argsort(who, kind="stable")
-        who, rows = who[order], rows[order]
-        entries = self._measure(who, rows) + rows * 1j
-        k = self.found.shape[1]
-        take = k
-        while len(who):  # each round merges a query's next few offers, and more than the last
-            first = np.concatenate([[True], who[1:] != who[:-1]])
-            starts, line = np.flatnonzero(first), np.cumsum(first) - 1
-            place, touched = np.arange(len(who)) - starts[line], who[starts]
-            now = place < take
-            merged = np.full((len(touched), k + take), UNFILLED)
-            merged[:, :k] = self.found[touched]
-            merged[line[now], k + place[now]] = entries[now]
-            merged.sort(axis=1)
-            self.found[touched], self.kth[touched] = merged[:, :k], merged[:, k - 1].real
-            later = ~now & (entries.real <= self.kth[who])
-            who, entries, take = who[later], entries[later], 2 * take
-
-    def _measure(self, who: Ints, rows: Ints) -> Floats:
-        squared = np.empty(len(who))
-        for part in chunks(len(who), max(1, TILE // 8 // self._points.shape[1])):
-            gaps = self._queries.take(who[part], axis=0)
-            gaps -= self._points.take(rows[part], axis=0)
-            squared[part] = np.square(gaps, out=gaps).sum(axis=1)
-        return squared
 
 
 def _first_copies(points: Floats, k: int) -> Ints:

@@ -1,16 +1,19 @@
-"""Samplers that only drop rows: outliers, negatives at random, or easy negatives."""
+"""Samplers that only drop rows: outliers, or negatives by distance, chance or suspicion."""
 
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from imblearn.base import BaseSampler
-from imblearn.under_sampling import RandomUnderSampler
+from imblearn.under_sampling import NearMiss, RandomUnderSampler
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state, check_scalar
 
-from harness.arrays import Floats
+from harness.arrays import Floats, Ints
+from harness.models import nearmiss
+from harness.models.kernel import middle
 
 
 def iqr_bounds(values: Floats, factor: float = 1.5) -> tuple[float, float]:
@@ -81,6 +84,40 @@ class IQROutlierRemover(BaseSampler):
             listed = ", ".join(map(str, names[:40]))
             raise ValueError(f"There is no numeric column {unknown[0]!r}. There are: {listed}")
         return [names.index(name) if isinstance(name, str) else name for name in columns]
+
+
+class ChunkedNearMiss(NearMiss):
+    """imbalanced-learn's `NearMiss`, with the same rows, sooner and in bounded memory.
+
+    Versions 1 and 2 rule most negatives out by a bound. Version 3, sparse rows and a neighbours
+    object of your own are left to imbalanced-learn.
+
+    Parameters:
+        version: Keep the negatives nearest to their nearest positives (1), or to their farthest
+            (2), or choose among each positive's `n_neighbors_ver3` nearest negatives (3).
+        n_neighbors: The number of positives to which a negative's distances are summed.
+        sampling_strategy, n_neighbors_ver3, n_jobs: As for `NearMiss`.
+
+    Example:
+        >>> X, y = np.arange(100.0)[:, None], np.arange(100) >= 97
+        >>> ChunkedNearMiss().fit_resample(X, y)[0].ravel()
+        array([96., 95., 94., 97., 98., 99.])
+    """
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if self.version == 3 or not isinstance(self.n_neighbors, Integral) or sparse.issparse(X):
+            return super()._fit_resample(X, y)  # type: ignore[no-any-return]
+        members: dict[Any, Ints] = {label: np.flatnonzero(y == label) for label in np.unique(y)}
+        rare = X[min(members.values(), key=lambda rows: (len(rows), rows[0]))]
+        self._validate_estimator()
+        if self.version == 1:
+            measures = nearmiss.to_nearest(self.nn_, rare, middle(X))
+        else:
+            measures = nearmiss.to_farthest(rare, min(self.n_neighbors, len(rare)))
+        for label, count in self.sampling_strategy_.items():
+            members[label] = nearmiss.lowest(X, members[label], count, *measures)
+        self.sample_indices_ = np.concatenate(list(members.values()))
+        return X[self.sample_indices_], y[self.sample_indices_]
 
 
 class CappedRandomUnderSampler(RandomUnderSampler):

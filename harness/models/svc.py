@@ -10,12 +10,14 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from harness.arrays import Floats
-from harness.models.kernel import RbfRows, lift, tiled_sums
+from harness.arrays import Floats, chunks
+from harness.models.kernel import RbfRows, lift, middle, tiled_sums
+from harness.models.merging import Merged, merge
 from harness.models.smo import OverBudgetError
 from harness.models.svm_solver import solve
 
 FAST_FROM_ROWS = 2500
+PIECE = 4096
 
 
 class FastSVC(ClassifierMixin, BaseEstimator):
@@ -24,6 +26,8 @@ class FastSVC(ClassifierMixin, BaseEstimator):
     The parameters are SVC's. Two-class RBF problems on thousands of rows are solved by
     decomposition. All others are fitted by scikit-learn itself.
     """
+
+    _merged: Merged | None = None  # models that 0.1 exported lack it
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         self.gamma_ = self._resolve_gamma(X)
-        self.libsvm_ = None
+        self.libsvm_, self._merged = None, None
         binary = len(self.classes_) == 2
         if binary and self.kernel == "rbf" and len(X) >= FAST_FROM_ROWS:
             with contextlib.suppress(OverBudgetError):
@@ -64,7 +68,7 @@ class FastSVC(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = validate_data(self, X, dtype=np.float64, order="C", reset=False)
         vectors, weights = self.support_vectors_, self.dual_coef_[0]
         sums: Floats
         if len(self.classes_) > 2 or self.kernel not in ("rbf", "linear", "poly", "sigmoid"):
@@ -72,14 +76,15 @@ class FastSVC(ClassifierMixin, BaseEstimator):
             sums = self.libsvm_.decision_function(X)
             return sums
         if self.kernel == "rbf":
-            centre = np.median(vectors[:: max(1, len(vectors) // 1000)], axis=0)
-            # float32 pays only on a large job, and float64 gives a row one value in any batch.
-            rows = RbfRows(self._lift(X, centre), single=self.libsvm_ is None)
-            sums = rows.sums(self._lift(vectors, centre), weights)
+            centre = middle(vectors)
+            terms = self._lift(vectors, centre), weights
+            # float32 pays only on a large job.
+            rows = RbfRows(self._lift(X, centre), single=self.libsvm_ is None, alone=True)
+            sums = self._merged.sums(rows, *terms) if self._merged else rows.sums(*terms)
         elif self.kernel == "linear":
-            sums = X @ (weights @ vectors)
+            sums = np.einsum("ij,j->i", X, weights @ vectors)
         else:
-            sums = tiled_sums(X, self.gamma_ * vectors, weights, self._link)
+            sums = tiled_sums(X, self.gamma_ * vectors, weights, self._link, alone=True)
         return sums + float(self.intercept_[0])
 
     def predict(self, X: Any) -> Any:
@@ -94,12 +99,17 @@ class FastSVC(ClassifierMixin, BaseEstimator):
 
     def _resolve_gamma(self, X: Floats) -> float:
         if self.gamma == "scale":
-            variance = float(X.var())
+            mean = X.mean()  # X.var() would copy X
+            squares = (np.square(X[part] - mean).sum() for part in chunks(len(X), PIECE))
+            variance = float(sum(squares)) / X.size
             return 1 / (X.shape[1] * variance) if variance else 1.0
         return 1 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
 
     def _lift(self, X: Floats, centre: Floats) -> Floats:
-        return lift((X - centre) * np.sqrt(self.gamma_))
+        lifted = np.empty((len(X), X.shape[1] + 2))
+        for part in chunks(len(X), PIECE):  # no temporary array is as large as X
+            lifted[part] = lift((X[part] - centre) * np.sqrt(self.gamma_))
+        return lifted
 
     def _link(self, tile: Floats) -> None:
         tile += self.coef0
@@ -115,9 +125,11 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         costs = self.C * compute_sample_weight(self.class_weight, y)
         if not (np.isfinite(costs) & (costs > 0)).all():
             return False
-        lifted = self._lift(X, np.median(X[:: max(1, len(X) // 1000)], axis=0))
+        lifted = self._lift(X, middle(X))
         signs = np.where(y == self.classes_[1], 1.0, -1.0)
         machine = solve(lifted, signs, costs, self.tol)
         self.support_, self.support_vectors_ = machine.support, X[machine.support]
         self.dual_coef_, self.intercept_ = machine.weights[None], np.array([machine.intercept])
+        vectors = self.support_vectors_
+        self._merged = merge(self._lift(vectors, middle(vectors)), machine.weights)
         return True

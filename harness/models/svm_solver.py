@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 from harness.arrays import Floats, Ints
 from harness.models.expansion import Expansion
 from harness.models.kernel import RbfRows
+from harness.models.merging import merge
 from harness.models.smo import Budget, Dual, optimise
 
 COARSEST = 1500
@@ -21,6 +22,7 @@ THINNING = 4
 COARSE_TOLERANCE = 0.05
 BANDS = (0.6, 1.6)  # rows nearest the margin, as multiples of the support vectors
 SMALLEST_BAND = 1000
+MERGE_FOR_ROWS = 12_000  # merging costs as much as the sums of about 3,000 rows
 # A step in NumPy takes as long as libsvm spends on this many terms of a kernel value.
 STEP_COST = 10_000
 # Each level may take this many steps whatever its size, as they cost about 50 ms.
@@ -70,7 +72,7 @@ class _Level:
         self.signs = signs
         self.dual = Dual(lifted, np.minimum(bounds, 0), np.maximum(bounds, 0), coef, signs.copy())
         self.known = np.zeros(len(signs), bool)
-        self._spent = 0.0
+        self._spent, self._merges = 0.0, True
         nearest = np.argsort(np.abs(margins - 1))
         support = np.count_nonzero(coef)
         # The partly filled row of each class makes sure that something can rise and fall.
@@ -84,8 +86,7 @@ class _Level:
         """Make `rows` known, and solve for all the known rows, which are returned."""
         dual, new = self.dual, rows[~self.known[rows]]
         support = np.flatnonzero(dual.coef)
-        sums = RbfRows(dual.lifted[new]).sums(dual.lifted[support], dual.coef[support])
-        dual.residual[new] = self.signs[new] - sums
+        dual.residual[new] = self.signs[new] - self._sums(new, support)
         self.known[new] = True
         known = np.flatnonzero(self.known)
         part = dual.take(known)
@@ -98,6 +99,15 @@ class _Level:
         self._spent -= budget.steps
         dual.coef[known], dual.residual[known] = part.coef, part.residual
         return part
+
+    def _sums(self, at: Ints, support: Ints) -> Floats:
+        rows = RbfRows(self.dual.lifted[at])
+        terms = self.dual.lifted[support], self.dual.coef[support]
+        if self._merges and len(at) >= MERGE_FOR_ROWS:
+            if merged := merge(*terms):
+                return merged.sums(rows, *terms)
+            self._merges = False
+        return rows.sums(*terms)
 
 
 def _check_every_row(level: _Level, expansion: Expansion, tolerance: float) -> None:
