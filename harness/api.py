@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.cli import configured
 from harness.errors import UsageError
-from harness.options import METRICS, Options, flag
+from harness.options import Options, flag
 from harness.session import Result, Session
 
 if TYPE_CHECKING:
@@ -32,9 +32,15 @@ class Evaluation:
 
     def __init__(self, result: Result, breaches: list[str]) -> None:
         self._result = result
-        self.results = result.document
+        self.results = result.results.to_json()
         self.data = result.plan.dataset
         self.breaches = breaches
+
+    @property
+    def _metrics(self) -> list[str]:
+        from harness.report.tables import shown_metrics
+
+        return list(shown_metrics(self._result.results))
 
     @cached_property
     def ranking(self) -> "pd.DataFrame":
@@ -43,8 +49,8 @@ class Evaluation:
 
         from harness.report.tables import flat_rows
 
-        frame = pd.DataFrame(flat_rows(self.results)).set_index("strategy")
-        return frame.astype({"rank": "Int64", **dict.fromkeys(METRICS, float)})
+        frame = pd.DataFrame(flat_rows(self._result.results)).set_index("strategy")
+        return frame.astype({"rank": "Int64", **dict.fromkeys(self._metrics, float)})
 
     @cached_property
     def scores(self) -> "pd.DataFrame":
@@ -67,10 +73,12 @@ class Evaluation:
         """Write the leaderboard, and return the path of its page."""
         from harness.report.site import Site
 
-        return Site(out or self._result.plan.options.out).write_board(self.data, self.results)
+        return Site(out or self._result.plan.options.out).write_board(
+            self.data, self._result.results
+        )
 
     def __repr__(self) -> str:
-        table = self.ranking[["status", *METRICS]].round(3).to_string()
+        table = self.ranking[["status", *self._metrics]].round(3).to_string()
         return "\n".join([*self.results["verdict"], table, *self.breaches])
 
     def _repr_html_(self) -> str:
@@ -109,20 +117,21 @@ def evaluate(
         raise UsageError("strategies is empty.")
     settings = configured().updated({"all": False, **options})
     with Session(wanted, settings, only_selected=True) as session:
-        from harness.report.terminal import Terminal
+        from harness.report.progress import ProgressBar, ProgressSettings
+        from harness.report.terminal import Terminal, TerminalSettings
         from harness.run.runner import Progress
-        from harness.score.gates import Gates
 
         plan = session.plan(_load(data, y, settings))
-        gates = Gates(settings, plan, {spec.name for spec in session.collection().selected})
-        terminal = Terminal(settings)
+        gates = session.gates(plan)
         if not settings.quiet:
-            terminal.dataset(plan.dataset)
-        result = session.run(plan, Progress() if settings.quiet else terminal)
+            Terminal(settings.only(TerminalSettings)).dataset(plan.dataset)
+        result = session.run(
+            plan, Progress() if settings.quiet else ProgressBar(settings.only(ProgressSettings))
+        )
     for row in result.rows:
         if row.failure and row.failed:
             print(f"{row.spec.name} {row.failure.status}: {row.failure.message}", file=sys.stderr)
-    return Evaluation(result, [f"{b.strategy}: {b.text}" for b in gates.breaches(result.document)])
+    return Evaluation(result, [f"{b.strategy}: {b.text}" for b in gates.breaches(result.results)])
 
 
 def _load(data: Any, y: Any, options: Options) -> "Dataset":

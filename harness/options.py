@@ -10,14 +10,6 @@ from harness.errors import UsageError, nearest
 
 Settings = TypeVar("Settings")
 
-METRICS = {
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "roc_auc": "ROC AUC",
-    "average_precision": "Average precision",
-}
-
 
 def _number(kind: type, fits: Callable[[float], bool], wanted: str) -> Callable[[str], Any]:
     def parse(text: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Ranked:
     negatives: Floats
 
     @classmethod
-    def of(cls, y: Ints, scores: Floats) -> "Ranked":
+    def of(cls, y: Ints | Flags, scores: Floats) -> "Ranked":
         return cls(np.sort(scores[y == 1]), np.sort(scores[y != 1]))
 
     def alerts(self, thresholds: Any, strictly: bool = False) -> tuple[Any, Any]:

@@ -11,15 +11,19 @@ from harness.run.pool import Pool
 
 if TYPE_CHECKING:
     from harness.data.dataset import Dataset
+    from harness.formats.results import Results
+    from harness.outcomes import OutOfFold
     from harness.run.jobs import Plan
     from harness.run.runner import Progress, Row
+    from harness.score.gates import Gates
 
 
 @dataclass(frozen=True)
 class Result:
     plan: "Plan"
     rows: "list[Row]"
-    document: dict[str, Any]
+    oof: "OutOfFold"
+    results: "Results"
 
 
 class Session:
@@ -75,15 +79,35 @@ class Session:
         return Plan(dataset, scheme, make_folds(dataset, scheme, self.options), self.options)
 
     def run(self, plan: "Plan", progress: "Progress") -> Result:
+        from harness.record import build_results
+        from harness.run.out_of_fold import folds_digest, out_of_fold, selection_words
         from harness.run.runner import run_plan
-        from harness.score.results import build_results
+        from harness.run.versions import versions
 
         found = self.collection()
         specs = found.selected if self._only_selected else found.specs
         rows = run_plan(plan, specs, found.selected, self.store, self.pool, progress)
         if self.store.trouble:
             progress.note(self.store.trouble)
-        return Result(plan, rows, build_results(plan, rows, len(rows) == len(found.specs)))
+        oof = out_of_fold(plan, rows)
+        results = build_results(
+            plan.dataset,
+            self.options,
+            oof,
+            folds_sha256=folds_digest(plan),
+            versions=versions({package for row in rows for package in row.spec.packages}),
+            selection=selection_words(rows, len(rows) == len(found.specs)),
+        )
+        return Result(plan, rows, oof, results)
+
+    def gates(self, plan: "Plan") -> "Gates":
+        from harness.run.out_of_fold import folds_digest
+        from harness.score.gates import Gates, GateSettings
+
+        selected = {spec.name for spec in self.collection().selected}
+        return Gates(
+            self.options.only(GateSettings), selected, plan.dataset.digest, folds_digest(plan)
+        )
 
     def remember_failures(self, results: list[Result]) -> None:
         rows = [row for result in results for row in result.rows if row.selected]

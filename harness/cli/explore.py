@@ -20,12 +20,12 @@ def main(options: Options, strategy: list[str]) -> int:
         from harness.report.explore.page import page_values, plane
         from harness.report.explore.profile import profile
         from harness.report.site import Site
-        from harness.report.terminal import Terminal, say
+        from harness.report.terminal import Terminal, TerminalSettings, say
 
         site = Site(options.out)
         for dataset in session.datasets():
             site.check(dataset, ("explore.html",))
-            Terminal(options).dataset(dataset)
+            Terminal(options.only(TerminalSettings)).dataset(dataset)
             found = profile(dataset, options.seed)
             points, y, box = plane(found, options.seed)
             specs = session.collection().selected

@@ -25,11 +25,11 @@ def main(options: Options, strategy: list[str]) -> int:
 
 
 def _collect_only(session: Session) -> int:
-    from harness.report.terminal import Terminal, show_collected
+    from harness.report.terminal import note, show_collected
 
     found = session.collection()
-    for note in found.notes:
-        Terminal(session.options).note(note)
+    for text in found.notes:
+        note(text)
     show_collected(found.selected, session.options.quiet)
     failed = any(spec.failure and spec.failure.status != "skipped" for spec in found.selected)
     return Exit.FAILED if failed else Exit.OK
@@ -37,42 +37,43 @@ def _collect_only(session: Session) -> int:
 
 def _run(session: Session, start: float) -> int:
     from harness.report import junit, scores
+    from harness.report.progress import ProgressBar, ProgressSettings
     from harness.report.site import Site
-    from harness.report.terminal import Terminal, say
-    from harness.score.gates import Gates
+    from harness.report.terminal import Terminal, TerminalSettings, note, say
 
     options = session.options
-    site, terminal = Site(options.out), Terminal(options)
+    site, terminal = Site(options.out), Terminal(options.only(TerminalSettings))
+    progress = ProgressBar(options.only(ProgressSettings))
     plans = [session.plan(dataset) for dataset in session.datasets()]
     found = session.collection()
     selected = {spec.name for spec in found.selected}
-    gates = [Gates(options, plan, selected) for plan in plans]
+    gates = [session.gates(plan) for plan in plans]
     for plan in plans:
         site.check(plan.dataset)
     if options.junitxml:
-        check_ours(Path(options.junitxml), b"<testsuite", "--junitxml")
+        check_ours(Path(options.junitxml), junit.SIGNATURE, "--junitxml")
     if options.save_scores:
         scores.check_place(Path(options.save_scores), site.root)
-    for note in found.notes:
-        terminal.note(note)
+    for text in found.notes:
+        note(text)
 
     results, breaches = [], []
     for plan, gate in zip(plans, gates, strict=True):
         terminal.dataset(plan.dataset)
-        results.append(result := session.run(plan, terminal))
-        breaches.append(gate.breaches(result.document))
-        terminal.results(result.document, result.rows, breaches[-1])
-        say(f"Leaderboard: {site.write_board(plan.dataset, result.document)}\n")
+        results.append(result := session.run(plan, progress))
+        breaches.append(gate.breaches(result.results))
+        terminal.results(result.results, result.oof, breaches[-1])
+        say(f"Leaderboard: {site.write_board(plan.dataset, result.results)}\n")
         if options.exitfirst and (
             breaches[-1] or any(r.failed and r.selected for r in result.rows)
         ):
             break
     session.remember_failures(results)
     if options.junitxml:
-        runs = [(result.document, each) for result, each in zip(results, breaches, strict=True)]
+        runs = [(result.results, each) for result, each in zip(results, breaches, strict=True)]
         write_file(Path(options.junitxml), junit.junit_xml(runs, selected))
     if options.save_scores:
         scores.save(Path(options.save_scores), [(result.plan, result.rows) for result in results])
-    terminal.summary(time.perf_counter() - start)
+    terminal.summary(time.perf_counter() - start, progress.fits, progress.stored)
     failed = any(row.failed and row.selected for result in results for row in result.rows)
     return Exit.FAILED if failed or any(breaches) else Exit.OK

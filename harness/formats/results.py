@@ -32,10 +32,11 @@ class Picked:
 
 @dataclass(frozen=True)
 class HeldScore:
-    """A strategy on the holdout. What its folds predicted is in its entry under `strategies`.
+    """A strategy on the holdout, and the metrics that its folds `predicted` for it.
 
     `counts` are at `threshold`, which the folds chose for `run.goal`. The intervals and the
     comparison with the folds' leader allow for the luck of the rows, but not of the one fit.
+    The predicted cost is scaled to the holdout's rows, and `top_k` has no prediction.
     """
 
     name: str
@@ -44,6 +45,7 @@ class HeldScore:
     threshold: float | None
     counts: Tally
     vs_leader: Comparison | None = None
+    predicted: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,10 @@ class Results:
         results = from_plain(cls, upgraded(plain))
         run = results.run
         needed = {*MAIN_METRICS, run.rank_by}
-        if not {*needed, run.curve_metric} <= run.metrics.keys() or run.repeats < 1:
+        if (
+            not {*needed, run.curve_metric, run.explain_metric} <= run.metrics.keys()
+            or run.repeats < 1
+        ):
             raise MismatchError("contradicts itself", "run")
         for row in results.passed:
             if not (needed <= row.metrics.keys() & row.intervals.keys() and row.folds):

@@ -71,8 +71,10 @@ class RunRecord:
         split_reason: A sentence that says which split was taken, and why.
         fold_details: One for each of a strategy's `folds`; empty in files from release 0.1.
         metrics: The metrics of this run, in the order in which to show them.
-        curve_metric: What learning curves and importances measure: `rank_by` if one fit's scores
-            and labels give it, else average precision.
+        curve_metric: What learning curves measure: `rank_by` if one fit's scores and labels give
+            it, else average precision.
+        explain_metric: What importances measure: `rank_by` if it is built in and needs no
+            threshold, else average precision.
         goal: The goal whose threshold is the one to deploy.
         command: The command that makes these results again.
     """
@@ -89,6 +91,7 @@ class RunRecord:
     account: str | None = None
     rank_by: str
     curve_metric: str
+    explain_metric: str = "average_precision"
     goal: Goal = "f1"
     min_precision: float
     top_k: int

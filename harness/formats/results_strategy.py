@@ -25,7 +25,8 @@ class FoldScore(Confusion):
     """One fold, at the model's own threshold.
 
     `before` and `after` are the negatives and positives around resampling, and are empty if nothing
-    was fitted. `params` is a search's choice. `cost` is None in a fold that is not counted.
+    was fitted. `params` is a search's choice. `cost` is scaled up to the rows of all the counted
+    folds, and is None in a fold that is not counted.
     """
 
     metrics: dict[str, float | None] = field(metadata=INLINE)
@@ -96,7 +97,7 @@ class Curves:
 
 @dataclass(frozen=True)
 class Importance:
-    """How much `run.curve_metric` falls when a column is shuffled, with a 95% interval."""
+    """How much `run.explain_metric` falls when a column is shuffled, with a 95% interval."""
 
     column: str
     drop: float

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.score.row import Json
+from harness.formats.results_json import Json
 
 MARGIN_LEFT, MARGIN_RIGHT, MARGIN_TOP, MARGIN_BOTTOM = 48, 16, 10, 40
 LETTER_WIDTH, LINE_HEIGHT = 6.2, 12

@@ -5,14 +5,15 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from harness.formats.old_results import TITLES_0_1
+from harness.formats.results import MAIN_METRICS
+from harness.formats.results_json import Json
 from harness.locations import TEMPLATES
-from harness.options import METRICS
 from harness.report import charts
-from harness.score.compare import mean_ranks
-from harness.score.row import Json
-from harness.score.verdict import in_words
+from harness.score.ranks import mean_ranks
 
 SIGNATURE = '<meta name="generator" content="imbalance-harness">'
+METRICS = {name: TITLES_0_1[name] for name in MAIN_METRICS}
 
 
 @cache
@@ -24,7 +25,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(METRICS=METRICS, charts=charts, in_words=in_words)
+    environment.globals.update(METRICS=METRICS, charts=charts, in_words=str)
     environment.filters.update(
         score="{:.3f}".format,
         signed=lambda value: f"{value:+.3f}".replace("-", "\u2212"),

@@ -14,10 +14,10 @@ from filelock import FileLock
 from harness.data.dataset import Dataset
 from harness.errors import UsageError
 from harness.files import check_ours, remove_abandoned, write_together
+from harness.formats.results import GENERATOR, NotResultsError, Results, read_results
+from harness.formats.results_json import Json
 from harness.report import pages, tables
 from harness.report.privacy import publishable
-from harness.score.results import GENERATOR, NotResultsError, read_results
-from harness.score.row import Json
 
 SIGNATURES = {
     "index.html": pages.SIGNATURE,
@@ -44,16 +44,16 @@ class Site:
                 read_results(folder / "results.json")  # never replace a later release's results
         return folder
 
-    def write_board(self, dataset: Dataset, results: Json) -> Path:
-        results = publishable(results)
+    def write_board(self, dataset: Dataset, typed: Results) -> Path:
+        results = publishable(typed.to_json())
         results["dataset"]["source_id"] = self.source_id(dataset)
         with self._locked():
             folder = self.check(dataset)
             explored = _explored(folder)
             files = {
                 "index.html": pages.leaderboard_page(results, explored[1:] == (dataset.digest,)),
-                "results.csv": tables.as_csv(results),
-                "results.md": tables.as_markdown(results),
+                "results.csv": tables.as_csv(Results.from_json(results)),
+                "results.md": tables.as_markdown(Results.from_json(results)),
                 "results.json": _as_json(results),
             }
             self._write(folder, files, {folder.name: results})
@@ -90,7 +90,7 @@ class Site:
         plain, suffixed = self.root / name, self.root / f"{name}-{ours[:6]}"
         holder = _explored(plain)
         with suppress(UsageError, KeyError):
-            about = read_results(plain / "results.json")["dataset"]
+            about = read_results(plain / "results.json").to_json()["dataset"]
             holder = about["source_id"], about["sha256"]
         taken = holder and ours != holder[0] and dataset.digest != holder[1]
         return suffixed if taken or name == "index.html" else plain
@@ -100,7 +100,7 @@ class Site:
         for path in sorted(self.root.glob("*/results.json")):
             if path.parent.name not in (skip or {}):
                 with suppress(UsageError):
-                    boards[path.parent.name] = read_results(path)
+                    boards[path.parent.name] = read_results(path).to_json()
         return boards
 
     def _write(self, folder: Path, files: dict[str, str], fresh: dict[str, Json]) -> None:

@@ -1,22 +1,20 @@
 """Curves of a fixed size. Each is averaged over the folds, whose scores need not share a scale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Flags, Floats
+from harness.formats.results_strategy import Calibration, Points
 from harness.ranking import Ranked
 
 RECALLS = np.linspace(0, 1, 101)
 CALIBRATION_BINS = 10
 SMALLEST_BIN = 5
 
-Points = list[list[float]]
-
 
 def _points(x: Floats, y: Floats) -> Points:
-    points: Points = np.column_stack([x, y]).round(4).tolist()
-    return points
+    return list(zip(np.round(x, 4).tolist(), np.round(y, 4).tolist(), strict=True))
 
 
 def _reaching(ranked: Ranked) -> Floats:
@@ -39,14 +37,18 @@ def roc(folds: Sequence[Ranked]) -> Points:
         (tp, fp), (tp_above, fp_above) = fold.alerts(cuts), fold.alerts(cuts, strictly=True)
         through_ties = (RECALLS * len(fold.positives) - tp_above) / (tp - tp_above)
         rates.append((fp_above + through_ties * (fp - fp_above)) / len(fold.negatives))
-    return [[0.0, 0.0], *_points(np.mean(rates, axis=0), RECALLS), [1.0, 1.0]]
+    return [(0.0, 0.0), *_points(np.mean(rates, axis=0), RECALLS), (1.0, 1.0)]
 
 
-def calibration(y: Ints, probabilities: Floats) -> Points:
-    """The share of positives against the mean probability, in tenths."""
-    bins = (probabilities * CALIBRATION_BINS - 1e-9).astype(np.intp).clip(0, CALIBRATION_BINS - 1)
-    sizes = np.bincount(bins)
-    used = sizes >= SMALLEST_BIN
-    claimed = np.bincount(bins, probabilities)[used]
-    found = np.bincount(bins[y == 1], minlength=len(sizes))[used]
-    return _points(claimed / sizes[used], found / sizes[used])
+def calibration(folds: Iterable[tuple[Flags, Floats]]) -> Calibration:
+    """From each fold's labels and probabilities."""
+    sums, squares = np.zeros((3, CALIBRATION_BINS)), 0.0
+    for truth, given in folds:
+        bins = (given * CALIBRATION_BINS - 1e-9).astype(np.intp).clip(0, CALIBRATION_BINS - 1)
+        sums[0] += np.bincount(bins, minlength=CALIBRATION_BINS)
+        sums[1] += np.bincount(bins, given, CALIBRATION_BINS)
+        sums[2] += np.bincount(bins[truth], minlength=CALIBRATION_BINS)
+        squares += float(np.square(given - truth).sum(dtype=float))
+    rows, claimed, _ = sums.sum(axis=1).tolist()
+    sizes, *shares = sums[:, sums[0] >= SMALLEST_BIN]
+    return Calibration(squares / rows, claimed / rows, _points(*(shares / sizes)))

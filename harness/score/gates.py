@@ -2,18 +2,34 @@
 
 import operator
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import UsageError, nearest
-from harness.options import METRICS, Options
-from harness.run.jobs import Plan
-from harness.score.metrics import Counts
-from harness.score.results import folds_digest, read_results
-from harness.score.row import Json
+from harness.errors import UsageError
+from harness.formats.results import MAIN_METRICS, Results, read_results
+from harness.formats.results_strategy import Passed, Unscored
+from harness.score.metrics import registry, resolve
+from harness.score.settings import ScoreSettings
 
 RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
-KNOWN = [*METRICS, *Counts(0, 0, 0, 0).others()]
+REQUIREMENT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(-?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*")
+# The options that change what a metric means.
+DEFINED_BY = {
+    "top_k": ("top_k",),
+    "recall_at_fpr": ("max_fpr",),
+    "cost": ("cost_fp", "cost_fn"),
+    "account_precision": ("top_k", "account"),
+}
+
+
+@dataclass(frozen=True)
+class GateSettings(ScoreSettings):
+    """Each field is the option of the same name."""
+
+    require: tuple[str, ...] = ()
+    compare: str | None = None
+    tolerance: float = 0.01
 
 
 @dataclass(frozen=True)
@@ -23,52 +39,69 @@ class Breach:
 
 
 class Gates:
-    """Made before any fit, so that a wrong gate costs no time."""
+    """Made before any fit, so that a wrong gate or `--rank-by` costs no time.
 
-    def __init__(self, options: Options, plan: Plan, selected: set[str]) -> None:
-        self._tolerance, self._selected = options.tolerance, selected
-        self._requirements = [_parse(text) for text in options.require]
-        self._old = {} if options.compare is None else _baseline(Path(options.compare), plan)
-        if options.compare is not None and not selected & self._old.keys():
-            raise UsageError(f"{options.compare} has a score for none of the selected strategies.")
+    Args:
+        selected: The names of the strategies to check.
+        sha256: The hash of the data, which the accepted results must share.
+        folds_sha256: The same for the folds.
+    """
 
-    def breaches(self, results: Json) -> list[Breach]:
-        chosen = [row for row in results["strategies"] if row["name"] in self._selected]
-        return [Breach(row["name"], text) for row in chosen for text in self._check(row)]
+    def __init__(
+        self, settings: GateSettings, selected: Collection[str], sha256: str, folds_sha256: str
+    ) -> None:
+        self._settings, self._selected = settings, selected
+        self._metrics = registry(settings)
+        self._rank_by = resolve(settings.rank_by, self._metrics, "--rank-by")
+        self._requirements = [self._parse(text) for text in settings.require]
+        self._old: dict[str, dict[str, float]] = {}
+        if settings.compare is not None:
+            self._old = self._accepted(Path(settings.compare), sha256, folds_sha256)
 
-    def _check(self, row: Json) -> list[str]:
-        now, old = row["metrics"], self._old.get(row["name"], {})
-        if row["status"] != "passed":
-            skipped = row["status"] == "skipped" and (self._requirements or old)
+    def breaches(self, results: Results) -> list[Breach]:
+        chosen = [row for row in results.strategies if row.name in self._selected]
+        return [Breach(row.name, text) for row in chosen for text in self._check(row)]
+
+    def _check(self, row: Passed | Unscored) -> list[str]:
+        old, tolerance = self._old.get(row.name), self._settings.tolerance
+        if isinstance(row, Unscored):
+            skipped = row.status == "skipped" and (self._requirements or old)
             return ["it was skipped, so its gates cannot be checked"] if skipped else []
+        now = row.metrics
         unmet = [
             f"{metric} is {now[metric]:.4f}, not {relation} {bound:g}"
             for metric, relation, bound in self._requirements
             if not RELATIONS[relation](now[metric], bound)
         ]
-        return unmet + [
-            f"{metric} fell from {old[metric]:.4f} to {now[metric]:.4f}, which is more than the "
-            f"tolerance of {self._tolerance:g}"
-            for metric in METRICS
-            if old and old[metric] - now[metric] > self._tolerance + 1e-12
-        ]
+        for metric, was in (old or {}).items():
+            higher = self._metrics[metric].record.higher_is_better
+            if (was - now[metric]) * (1 if higher else -1) > tolerance + 1e-12 * max(1, abs(was)):
+                unmet.append(
+                    f"{metric} {'fell' if higher else 'rose'} from {was:.4f} to {now[metric]:.4f}, "
+                    f"which is more than the tolerance of {tolerance:g}"
+                )
+        return unmet
 
+    def _parse(self, text: str) -> tuple[str, str, float]:
+        match = REQUIREMENT.fullmatch(text)
+        if not match:
+            raise UsageError(
+                f"--require takes a test such as 'recall>=0.8', in quotes, not {text!r}."
+            )
+        return resolve(match[1], self._metrics, "--require"), match[2], float(match[3])
 
-def _parse(text: str) -> tuple[str, str, float]:
-    match = re.fullmatch(r"\s*(\w+)\s*([<>]=?)\s*(-?\d*\.?\d+)\s*", text)
-    if not match:
-        raise UsageError(f"--require takes a test such as 'recall>=0.8', in quotes, not {text!r}.")
-    if match[1] not in KNOWN:
-        raise UsageError(f"--require: there is no metric {match[1]!r}. {nearest(match[1], KNOWN)}")
-    return match[1], match[2], float(match[3])
-
-
-def _baseline(path: Path, plan: Plan) -> dict[str, dict[str, float]]:
-    old = read_results(path)
-    if old["dataset"]["sha256"] != plan.dataset.digest:
-        raise UsageError(f"--compare: {path} comes from other data than {plan.dataset.name}.")
-    if old["run"]["folds_sha256"] != folds_digest(plan):
-        raise UsageError(
-            f"--compare: {path} comes from other folds. It ran: {old['run']['command']}"
-        )
-    return {row["name"]: row["metrics"] for row in old["strategies"] if row["status"] == "passed"}
+    def _accepted(self, path: Path, sha256: str, folds_sha256: str) -> dict[str, dict[str, float]]:
+        old, metric = read_results(path), self._rank_by
+        ran = f"It ran: {old.run.command}"
+        if old.dataset.sha256 != sha256:
+            raise UsageError(f"--compare: {path} comes from other data. {ran}")
+        if old.run.folds_sha256 != folds_sha256:
+            raise UsageError(f"--compare: {path} comes from other folds. {ran}")
+        rows = [row for row in old.passed if row.name in self._selected]
+        if not rows:
+            raise UsageError(f"{path} has a score for none of the selected strategies.")
+        options = DEFINED_BY.get(metric, ())
+        alike = all(getattr(old.run, name) == getattr(self._settings, name) for name in options)
+        if not alike or any(metric not in row.metrics for row in rows):
+            raise UsageError(f"--compare: {path} has no {metric} under these options. {ran}")
+        return {row.name: {n: row.metrics[n] for n in (*MAIN_METRICS, metric)} for row in rows}

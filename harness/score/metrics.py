@@ -1,57 +1,105 @@
-"""Metrics from the four counts of a confusion matrix."""
+"""The registry of metrics. Each one in it can rank and gate, and has an interval."""
 
-import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, fields
+from functools import partial
 
-import numpy as np
+from harness.errors import UsageError, nearest
+from harness.formats.results_run import MetricRecord
+from harness.formats.results_strategy import FoldScore
+from harness.score import influence
+from harness.score.accounts import AccountPrecision
+from harness.score.design import Design
+from harness.score.inference import Estimate
+from harness.score.influence import FoldValue
+from harness.score.own import own_estimate
+from harness.score.settings import ScoreSettings
+from harness.score.tested import Tested
+from harness.score.trial import Trial
 
-from harness.arrays import Flags
-
-DOMINANCE_WEIGHT = 0.1  # imbalanced-learn's alpha in the index of balanced accuracy
-
-
-def ratio(part: float, whole: float) -> float:
-    """Zero when there is nothing to divide by, as in scikit-learn."""
-    return float(part / whole) if whole else 0.0
+ALIASES = {"precision_at_k": "top_k"}
+NEEDS = {"cost": "--cost-fp and --cost-fn", "account_precision": "--account"}
+InFold = Callable[[Design, Tested], FoldValue]
 
 
-class Counts(NamedTuple):
-    tp: int
-    fp: int
-    fn: int
-    tn: int
+@dataclass(frozen=True)
+class Metric:
+    """`in_fold` is set for a metric that needs no threshold, and is the mean of its folds."""
 
-    @classmethod
-    def of(cls, truth: Flags, alerts: Flags) -> "Counts":
-        tp, raised, real = (int(np.count_nonzero(x)) for x in (truth & alerts, alerts, truth))
-        return cls(tp, raised - tp, real - tp, len(truth) - raised - real + tp)
+    record: MetricRecord
+    estimate: Callable[[Trial], Estimate]
+    in_fold: InFold | None = None
 
-    @classmethod
-    def pooled(cls, folds: Iterable["Counts"]) -> "Counts":
-        return cls(*map(sum, zip(*folds, strict=True)))
 
-    def main(self) -> dict[str, float]:
-        tp, fp, fn, _ = self
-        return {
-            "precision": ratio(tp, tp + fp),
-            "recall": ratio(tp, tp + fn),
-            "f1": ratio(2 * tp, 2 * tp + fp + fn),
-        }
+def _record(title: str, low: float = 0.0) -> MetricRecord:
+    words = title if title[:2].isupper() or title == "G-mean" else title[0].lower() + title[1:]
+    return MetricRecord(title, words, low=low)
 
-    def others(self) -> dict[str, float]:
-        tp, fp, fn, tn = self
-        recall, specificity = ratio(tp, tp + fn), ratio(tn, tn + fp)
-        margins = math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
-        return {
-            "accuracy": ratio(tp + tn, sum(self)),
-            "balanced_accuracy": (recall + specificity) / 2,
-            "specificity": specificity,
-            "g_mean": math.sqrt(recall * specificity),
-            "iba": (1 + DOMINANCE_WEIGHT * (recall - specificity)) * recall * specificity,
-            "mcc": ratio(tp * tn - fp * fn, margins),
-        }
 
-    def by_class(self) -> dict[str, dict[str, float]]:
-        sides = {"positive": self, "negative": Counts(*reversed(self))}
-        return {name: {**side.main(), "support": side.tp + side.fn} for name, side in sides.items()}
+def _of_counts(name: str, title: str, low: float = 0.0) -> dict[str, Metric]:
+    return {name: Metric(_record(title, low), lambda trial: trial.count_estimates[name])}
+
+
+def _of_scores(
+    name: str, title: str, in_fold: InFold, cases: int | None = None
+) -> dict[str, Metric]:
+    def estimate(trial: Trial) -> Estimate:
+        parts = [in_fold(trial.design, fold) for fold in trial.folds]
+        return influence.averaged(trial.design, parts, cases)
+
+    return {name: Metric(_record(title), estimate, in_fold)}
+
+
+def registry(settings: ScoreSettings, own: Iterable[str] | None = None) -> dict[str, Metric]:
+    """The metrics that a run with these settings has, in the order in which to show them.
+
+    `own` names the user's metrics. The default is the functions that `settings.metric` names.
+
+    Raises:
+        UsageError: If `rank_by` is not among them, or one of the user's has a name that is taken.
+    """
+    k, rate = settings.top_k, f"{100 * settings.max_fpr:g}%"
+    metrics = {
+        **_of_counts("precision", "Precision"),
+        **_of_counts("recall", "Recall"),
+        **_of_counts("f1", "F1"),
+        **_of_scores("roc_auc", "ROC AUC", influence.roc_auc),
+        **_of_scores("average_precision", "Average precision", influence.average_precision),
+        **_of_counts("accuracy", "Accuracy"),
+        **_of_counts("balanced_accuracy", "Balanced accuracy"),
+        **_of_counts("specificity", "Specificity"),
+        **_of_counts("g_mean", "G-mean"),
+        **_of_counts("iba", "Index of balanced accuracy"),
+        **_of_counts("mcc", "MCC", low=-1.0),
+        **_of_scores("top_k", f"Precision in the top {k:,}", influence.top_k, cases=k),
+        **_of_scores("recall_at_fpr", f"Recall at {rate} false alarms", influence.recall_at_fpr),
+    }
+    if settings.priced:
+        record = MetricRecord("Cost", "cost", higher_is_better=False, high=None)
+        metrics["cost"] = Metric(record, Trial.cost_estimate)
+    if settings.account is not None:
+        metrics |= _of_scores("account_precision", "Account precision", AccountPrecision())
+    reserved = {*ALIASES, *NEEDS, *(each.name for each in fields(FoldScore))}
+    for name in [text.rpartition(":")[2] for text in settings.metric] if own is None else own:
+        if name in metrics or name in reserved:
+            raise UsageError(f"--metric: the name {name!r} is taken. Rename the function.")
+        record = MetricRecord(name, name, low=None, high=None)
+        metrics[name] = Metric(record, partial(own_estimate, name))
+    resolve(settings.rank_by, metrics, "--rank-by")
+    return metrics
+
+
+def resolve(name: str, metrics: Collection[str], option: str) -> str:
+    """The metric that the user means by `name`, or a refusal that says how to get it."""
+    name = ALIASES.get(name, name)
+    if name in metrics:
+        return name
+    if name in NEEDS:
+        raise UsageError(f"{option} {name} needs {NEEDS[name]}.")
+    raise UsageError(f"{option}: there is no metric {name!r}. {nearest(name, [*metrics, *NEEDS])}")
+
+
+def values_of(estimates: dict[str, Estimate]) -> dict[str, float]:
+    """A strategy's `metrics`, under every name that can rank or gate."""
+    values = {name: estimate.value for name, estimate in estimates.items()}
+    return values | {alias: values[name] for alias, name in ALIASES.items()}

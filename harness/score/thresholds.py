@@ -1,105 +1,108 @@
-"""Choose thresholds without a fold's own labels, and count what they would do."""
+"""Choose thresholds for goals, and count what they would do. Infinity raises no alert."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
-from harness.arrays import Floats, Ints
-from harness.ranking import Ranked
-from harness.score.metrics import Counts
+from harness.arrays import Floats
+from harness.formats.results_thresholds import Goal, Slider
+from harness.score.design import Design
+from harness.score.tested import Tested
 
 SLIDER_STOPS = 60
+DIGITS = [Context(prec=digits, rounding=ROUND_FLOOR) for digits in range(4, 17, 2)]
+
+# How good each threshold is, from a sweep.
+Worth = Callable[[Floats], Floats]
+Choice = dict[Goal, float]
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A test fold's ranked scores, and what a miss costs for each of its positives, in order."""
+def goals_of(design: Design) -> dict[Goal, Worth]:
+    settings = design.settings
+    rows = sum(len(design.folds[number].rows) for number in design.counted)
+    budget = settings.top_k * design.repeats / rows
 
-    ranked: Ranked
-    losses: Floats
+    def most_recall(within: Worth, limit: float, of: Worth) -> Worth:
+        return lambda sweep: np.where(within(sweep) <= limit * of(sweep) + 1e-9, sweep[0], -1)
 
-    @classmethod
-    def of(cls, y: Ints, scores: Floats, losses: Floats) -> "Scored":
-        """`losses` has a value for each positive, in row order."""
-        return cls(Ranked.of(y, scores), losses[np.argsort(scores[y == 1], kind="stable")])
-
-    def sweep(self, thresholds: Any) -> Floats:
-        """Rows of true alerts, false alerts, misses and the cost of those misses."""
-        tp, fp = self.ranked.alerts(thresholds)
-        fn = len(self.losses) - tp
-        return np.array([tp, fp, fn, np.concatenate([[0], np.cumsum(self.losses)])[fn]])
-
-    def counts(self, threshold: float) -> Counts:
-        tp, fp, fn = (int(count) for count in self.sweep(threshold)[:3])
-        return Counts(tp, fp, fn, len(self.ranked.negatives) - fp)
+    goals: dict[Goal, Worth] = {
+        "f1": lambda s: 2 * s[0] / np.maximum(2 * s[0] + s[1] + s[2], 1),
+        "precision": most_recall(lambda s: s[1], 1 - settings.min_precision, lambda s: s[0] + s[1]),
+        "fpr": most_recall(lambda s: s[1], settings.max_fpr, lambda s: s[1] + s[3]),
+        "budget": most_recall(lambda s: s[0] + s[1], budget, lambda s: s[:4].sum(axis=0)),
+    }
+    if (false_alarm := settings.cost_fp) is not None:
+        goals["cost"] = lambda s: -(false_alarm * s[1] + s[4])
+    return goals
 
 
-# The worth of each threshold, from a sweep.
-Goal = Callable[[Floats], Floats]
+def _candidates(folds: Sequence[Tested]) -> Floats:
+    """Falling, so that of two equally good thresholds the higher is taken."""
+    return np.unique(np.concatenate([*(fold.levels for fold in folds), [np.inf]]))[::-1]
 
 
-def best_f1(sweep: Floats) -> Floats:
-    tp, fp, fn, _ = sweep
-    f1: Floats = 2 * tp / (2 * tp + fp + fn)
-    return f1
+def _best(candidates: Floats, sweep: Floats, goals: Mapping[Goal, Worth]) -> Choice:
+    return {name: float(candidates[worth(sweep).argmax()]) for name, worth in goals.items()}
 
 
-def most_recall(precision: float) -> Goal:
-    return lambda sweep: np.where(
-        sweep[0] >= precision * (sweep[0] + sweep[1]) - 1e-9, sweep[0], -1
-    )
+def pooled_sweep(folds: Sequence[Tested], thresholds: Floats | float) -> Floats:
+    return sum((fold.sweep(thresholds) for fold in folds[1:]), folds[0].sweep(thresholds))
 
 
-def least_cost(false_alarm: float) -> Goal:
-    return lambda sweep: -(false_alarm * sweep[1] + sweep[3])
+def choose(folds: Sequence[Tested], goals: Mapping[Goal, Worth]) -> Choice:
+    """The best threshold for each goal on these folds together."""
+    candidates = _candidates(folds)
+    return _best(candidates, pooled_sweep(folds, candidates), goals)
 
 
-def choose(folds: Sequence[Scored], goals: Sequence[Goal]) -> list[float]:
-    """The best threshold for each goal on these folds together. Infinity raises no alert."""
-    candidates = np.unique(np.concatenate([*(fold.ranked.positives for fold in folds), [np.inf]]))[
-        ::-1
-    ]
-    sweep = np.sum([fold.sweep(candidates) for fold in folds], axis=0)
-    return [float(candidates[goal(sweep).argmax()]) for goal in goals]
+def choose_apart(
+    design: Design, folds: Sequence[Tested], goals: Mapping[Goal, Worth]
+) -> dict[int, Choice]:
+    """For each fold that has choosers, the thresholds chosen without any of its own rows."""
+    overlap = design.passes > design.repeats + 1e-9  # only the user's own folds can
+    return {
+        number: choose(
+            [folds[n].without(folds[number].fold.rows) if overlap else folds[n] for n in others],
+            goals,
+        )
+        for number, others in enumerate(design.choosers)
+        if others
+    }
 
 
-def teachers(repeats: Sequence[int], timed: bool) -> list[list[int]]:
-    """For each fold, the folds that may choose its threshold.
-
-    Another repeat holds the fold's own rows, and a later fold holds the future.
-    """
-    return [
-        [
-            other
-            for other, its_repeat in enumerate(repeats)
-            if its_repeat == repeat and (other < number if timed else other != number)
-        ]
-        for number, repeat in enumerate(repeats)
-    ]
+def shortened(thresholds: Floats, folds: Sequence[Tested]) -> list[float]:
+    """Each threshold rounded down to few digits, but never so far that it passes another score."""
+    below = np.full(len(thresholds), -np.inf)
+    for side in (side for f in folds for side in (f.ranked.positives, f.ranked.negatives)):
+        places = np.searchsorted(side, thresholds.astype(side.dtype))
+        below = np.maximum(below, np.where(places > 0, side[places - 1], -np.inf))
+    # A reader may compare in the scores' own precision, so the gap must hold there too.
+    floors = np.nextafter(below.astype(folds[0].scores.dtype), np.inf)
+    return list(map(_short, thresholds.tolist(), floors.tolist()))
 
 
-def hits_in_top(ranked: Ranked, k: float) -> float:
-    """The positives among the `k` highest scores. Rows tied at the cut count pro rata."""
-    whole = int(np.ceil(k))
-    cut = np.sort(np.concatenate([ranked.positives[-whole:], ranked.negatives[-whole:]]))[-whole]
-    (tp, fp), (sure_tp, sure_fp) = ranked.alerts(cut), ranked.alerts(cut, strictly=True)
-    return float(sure_tp + (tp - sure_tp) * (k - sure_tp - sure_fp) / (tp + fp - sure_tp - sure_fp))
+def _short(threshold: float, floor: float) -> float:
+    written = Decimal(repr(threshold))
+    rounded = (float(context.plus(written)) for context in DIGITS)
+    return next((short for short in rounded if short >= floor), threshold)
 
 
-def slider(folds: Sequence[Scored]) -> dict[str, Any]:
-    """Counts at a fixed number of thresholds, spaced by recall and by false alerts."""
+def slider(folds: Sequence[Tested], also: Sequence[float]) -> Slider:
+    """Counts at a bounded number of thresholds, spaced by recall and by false alerts."""
     positives = np.concatenate([fold.ranked.positives for fold in folds])
     negatives = folds[0].ranked.negatives
     by_recall = np.quantile(positives, np.linspace(0, 1, SLIDER_STOPS), method="nearest")
     by_alerts = negatives[-np.geomspace(1, len(negatives), SLIDER_STOPS // 2).astype(int)]
-    stops = np.unique(np.concatenate([by_recall, by_alerts, choose(folds, [best_f1])]))
-    tp, fp, _, missed = np.sum([fold.sweep(stops) for fold in folds], axis=0)
-    return {
-        "threshold": [float(f"{stop:.5g}") for stop in stops],
-        "tp": tp.astype(int).tolist(),
-        "fp": fp.astype(int).tolist(),
-        "missed": missed.round(2).tolist(),
-        "at_stake": float(sum(fold.losses.sum() for fold in folds)),
-    }
+    scores = np.unique(np.concatenate([by_recall, by_alerts, also]))
+    stops = shortened(scores[np.isfinite(scores)], folds)
+    tp, fp, _, _, missed = pooled_sweep(folds, np.array(stops))
+    return Slider(
+        stops,
+        tp.astype(int).tolist(),
+        fp.astype(int).tolist(),
+        missed.round(6).tolist(),
+        at_stake=float(sum(fold.fold.losses.sum() for fold in folds)),
+        positives=len(positives),
+        negatives=sum(len(fold.ranked.negatives) for fold in folds),
+    )

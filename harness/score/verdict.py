@@ -1,38 +1,51 @@
-"""The two or three sentences that open a page."""
+"""The results in sentences."""
 
-from typing import Any
-
-from harness.options import METRICS
-
-
-def in_words(metric: str) -> str:
-    title = METRICS[metric]
-    return title if title[:2].isupper() else title.lower()
+from harness.formats.results import Picked
+from harness.formats.results_run import MetricRecord, RunRecord
+from harness.formats.results_strategy import Passed
+from harness.formats.results_thresholds import Goal
 
 
-def verdict(passed: list[dict[str, Any]], metric: str) -> list[str]:
+def goal_words(run: RunRecord, goal: Goal) -> str:
+    """What a threshold aims at, to follow "the threshold for"."""
+    return {
+        "f1": "the best F1",
+        "precision": f"a precision of {run.min_precision:g}",
+        "fpr": f"a false-alarm rate of {100 * (run.max_fpr or 0):g}%",
+        "budget": f"a budget of {run.top_k:,} alerts",
+        "cost": "the least cost",
+    }[goal]
+
+
+def verdict(
+    passed: list[Passed], name: str, metric: MetricRecord, picked: Picked | None
+) -> list[str]:
+    """The sentences that open a page. `name` is the metric that ranks."""
     if not passed:
         return ["No strategy has a score.", "Each row below gives its reason."]
     leader, *others = passed
-    low, high = leader["intervals"][metric]
+    low, high = map(metric.text, leader.intervals[name])
+    score = metric.text(leader.metrics[name])
     sentences = [
-        f"{leader['name']} ranks first, with {in_words(metric)} {leader['metrics'][metric]:.3f} "
-        f"(95% interval {low:.3f} to {high:.3f})."
+        f"{leader.name} ranks first, with {metric.words} {score} (95% interval {low} to {high})."
     ]
-    close = [other["name"] for other in others if not other["vs_leader"]["distinct"]]
+    if picked and (corrected := metric.text(picked.corrected)) != score:
+        sentences.append(f"Allowing for its being picked from {picked.among}, expect {corrected}.")
+    close = [other.name for other in others if other.undecided]
     if not others:
         sentences.append("It is the only strategy with a score, so nothing is compared.")
     elif not close:
-        sentences.append("Its lead over every other strategy is beyond the noise between folds.")
+        sentences.append("Every other strategy is clearly behind it.")
     elif len(close) == 1:
-        sentences.append(f"These folds cannot tell it from {close[0]}.")
+        sentences.append(f"Its lead over {close[0]} is undecided.")
     else:
         sentences.append(
-            f"These folds cannot tell it from {len(close)} of the {len(others)} others, of which "
-            f"{close[0]} is the nearest."
+            f"Its lead over {len(close)} of the {len(others)} others is undecided, and "
+            f"{close[0]} is the nearest of those."
         )
-    if intervals := [row["vs_control"]["interval"] for row in passed if row["vs_control"]]:
-        helped, hurt = sum(low > 0 for low, _ in intervals), sum(high < 0 for _, high in intervals)
+    if intervals := [row.vs_control.interval for row in passed if row.vs_control]:
+        up, down = sum(low > 0 for low, _ in intervals), sum(high < 0 for _, high in intervals)
+        helped, hurt = (up, down) if metric.higher_is_better else (down, up)
         sentences.append(
             f"Against the same model with no resampling, resampling clearly helped in {helped} of "
             f"{len(intervals)} case{'s' * (len(intervals) > 1)} and clearly hurt in {hurt}."

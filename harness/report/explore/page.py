@@ -16,7 +16,7 @@ from harness.report.explore import figures
 from harness.report.explore.profile import MOST_PLOTTED, Profile, Rows, describe_columns, outliers
 from harness.report.privacy import scrub
 from harness.run.sketch import Sketch
-from harness.score.results import describe_dataset
+from harness.score.records import describe_dataset
 
 MAPPED = 500  # of each class
 SKETCHED = 1200, 100  # negatives, positives

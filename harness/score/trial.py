@@ -1,0 +1,143 @@
+"""One strategy on all the folds: its alerts at each threshold, and what they come to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+
+import numpy as np
+
+from harness.arrays import Flags, Floats
+from harness.formats.results_thresholds import Advice, Costs, CrossTally, Goal, Tally
+from harness.outcomes import Answers
+from harness.score import thresholds
+from harness.score.counts import Counts
+from harness.score.design import Design
+from harness.score.inference import Estimate
+from harness.score.tested import Tested
+from harness.score.thresholds import Choice
+
+
+def finite(threshold: float) -> float | None:
+    """A threshold as results.json holds it."""
+    return threshold if math.isfinite(threshold) else None
+
+
+class Trial:
+    """`given` holds thresholds that were chosen on other rows, as for a holdout."""
+
+    def __init__(
+        self, design: Design, answers: Sequence[Answers], given: Choice | None = None
+    ) -> None:
+        self.design, self.answers, self._given = design, list(answers), given
+        pairs = zip(design.folds, self.answers, strict=True)
+        self.folds = [Tested(fold, _as_floats(each.scores)) for fold, each in pairs]
+        self.counted = [self.folds[number] for number in design.counted]
+        self._goals = thresholds.goals_of(design)
+
+    @cached_property
+    def apart(self) -> dict[int, Choice]:
+        """For each fold that can have them, the thresholds that its own labels had no part in."""
+        if self._given is not None:
+            return dict.fromkeys(range(len(self.folds)), self._given)
+        return thresholds.choose_apart(self.design, self.folds, self._goals)
+
+    @cached_property
+    def together(self) -> Choice:
+        """The thresholds to use from now on."""
+        return thresholds.choose(self.counted, self._goals)
+
+    @cached_property
+    def labels(self) -> list[Flags]:
+        """The model's own alerts. Scores that came with none take the other folds' best F1."""
+        labels = []
+        for number, (fold, answers) in enumerate(zip(self.folds, self.answers, strict=True)):
+            if answers.labels is not None:
+                labels.append(answers.labels.astype(bool, copy=False))
+            else:
+                labels.append(fold.alerts(self.apart.get(number, self.together)["f1"]))
+        return labels
+
+    @cached_property
+    def counts(self) -> list[Counts]:
+        return list(map(Counts.of, (fold.truth for fold in self.design.folds), self.labels))
+
+    @cached_property
+    def count_estimates(self) -> dict[str, Estimate]:
+        """Every metric of the counts pooled over the folds."""
+        design, pooled = self.design, Counts.pooled(self.counts)
+        cells = np.zeros((4, design.folds[0].width))
+        for fold, labels in zip(design.folds, self.labels, strict=True):
+            raised = fold.sums(where=labels)
+            quiet = fold.sizes - raised
+            sums = raised * [0, 1], raised * [1, 0], quiet * [0, 1], quiet * [1, 0]
+            cells += [design.centred(fold, each) for each in sums]
+        by_fold, slopes = [counts.metrics() for counts in self.counts], pooled.slopes()
+        rows = {"precision": pooled.tp + pooled.fp, "specificity": pooled.fp + pooled.tn}
+        return {
+            name: Estimate(
+                value,
+                np.array([fold[name] for fold in by_fold]),
+                slopes[name] @ cells,
+                design.freedom,
+                design.passes,
+                rows[name] / design.passes if name in rows else design.positives,
+            )
+            for name, value in pooled.metrics().items()
+        }
+
+    def cost_estimate(self) -> Estimate:
+        """The cost of one pass over the counted rows. A fold's is scaled up to as many rows."""
+        design, price = self.design, self.design.settings.cost_fp or 0.0
+        bills, sizes, influence = [], [], np.zeros(design.folds[0].width)
+        for number, tested in zip(design.counted, self.counted, strict=True):
+            fold, chosen = tested.fold, self.apart.get(number)
+            alerts = self.labels[number] if chosen is None else tested.alerts(chosen["cost"])
+            missed = fold.losses * ~alerts[fold.positives]
+            sums = fold.sums(where=alerts) * [price, 0] + fold.sums(missed, fold.positives)
+            influence += design.centred(fold, sums) / design.repeats
+            bills.append(sums.sum() / design.repeats)
+            sizes.append(len(alerts))
+        scaled = np.array(bills) * sum(sizes) / sizes
+        total = float(sum(bills))
+        return Estimate(total, scaled, influence, design.freedom, design.passes, design.positives)
+
+    def tally(self, outcome: Floats) -> Tally:
+        """From the five figures of a sweep, summed over the counted folds."""
+        price, counts = self.design.settings.cost_fp, Counts(*outcome[:4].astype(int).tolist())
+        bill = (
+            None if price is None else float(price * counts.fp + outcome[4]) / self.design.repeats
+        )
+        return counts.tally(bill)
+
+    def at(self, threshold: float) -> Tally:
+        return self.tally(thresholds.pooled_sweep(self.counted, threshold))
+
+    @cached_property
+    def own(self) -> Tally:
+        outcomes = [self.folds[n].outcome(self.labels[n]) for n in self.design.counted]
+        return self.tally(np.sum(outcomes, axis=0))
+
+    @cached_property
+    def advice(self) -> dict[Goal, Advice]:
+        short = thresholds.shortened(np.array(list(self.together.values())), self.counted)
+        return {
+            goal: Advice(finite(shown), finite(exact), self.at(shown), self._expected(goal))
+            for (goal, exact), shown in zip(self.together.items(), short, strict=True)
+        }
+
+    def _expected(self, goal: Goal) -> CrossTally | None:
+        if not self.apart:
+            return None
+        cuts = {number: chosen[goal] for number, chosen in self.apart.items()}
+        tally = self.tally(np.sum([self.folds[n].sweep(cut) for n, cut in cuts.items()], axis=0))
+        listed = [finite(cuts.get(number, math.inf)) for number in range(len(self.folds))]
+        return CrossTally(**asdict(tally), thresholds=listed)
+
+    def costs(self, tuned: float) -> Costs:
+        nothing = self.at(math.inf).cost or 0.0
+        return Costs(nothing, self.own.cost or 0.0, tuned, self.advice["cost"].expected)
+
+
+def _as_floats(scores: Floats) -> Floats:
+    return scores if scores.dtype in (np.float32, np.float64) else scores.astype(float)
