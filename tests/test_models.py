@@ -1,3 +1,6 @@
+import doctest
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,10 +13,13 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
+from harness import models
 from harness.models import (
     FastKNN,
     FastSVC,
+    FastTree,
     ScratchLogisticRegression,
+    merging,
     nearest,
     neighbours,
     smo,
@@ -128,10 +134,10 @@ def test_knn_finds_the_nearest_rows_and_breaks_ties_by_order(shape, seed, k, cel
 
 def test_knn_weighs_by_distance_as_scikit_learn_does():
     X, y = awkward("plain", 400, 0)
-    models = (
+    both = (
         cls(weights="distance").fit(X[:300], y[:300]) for cls in (FastKNN, KNeighborsClassifier)
     )
-    np.testing.assert_allclose(*(model.predict_proba(X) for model in models))
+    np.testing.assert_allclose(*(model.predict_proba(X) for model in both))
 
 
 def test_knn_on_discrete_features_is_the_same_on_any_number_of_threads():
@@ -150,6 +156,7 @@ def test_knn_on_discrete_features_is_the_same_on_any_number_of_threads():
     [
         FastSVC(),
         FastKNN(),
+        FastTree(max_depth=6),
         ScratchLogisticRegression(learning_rate=0.1, steps=200),
     ],
     ids=lambda estimator: type(estimator).__name__,
@@ -184,3 +191,69 @@ def test_one_answer_equals_the_three_methods(model):
     assert np.array_equal(scores, getattr(model, "decision_function", lambda _: shares)(X))
     assert np.array_equal(labels, model.predict(X))
     assert np.array_equal(chances, shares)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "sigmoid"])
+@pytest.mark.parametrize("class_weight", [None, {"no": 0.5, "yes": 0.7}])
+def test_svcs_other_kernels_agree_with_libsvm_on_their_quick_ways(
+    kernel, class_weight, monkeypatch
+):
+    monkeypatch.setattr(svc, "FAST_FROM_ROWS", 0)
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=900)
+    X, y = random.normal(size=(900, 6)) + 0.4 * y[:, None], np.array(["no", "yes"])[y]
+    parameters = {"kernel": kernel, "class_weight": class_weight, "tol": 1e-5}
+    ours, theirs = (cls(**parameters).fit(X, y) for cls in (FastSVC, SVC))
+    assert ours.libsvm_ is None
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=2e-3)
+
+
+def test_svc_leaves_to_libsvm_a_flat_plane_and_a_problem_of_few_support_vectors():
+    X = np.random.default_rng(0).normal(size=(2600, 4))
+    assert FastSVC(kernel="linear").fit(X, np.arange(2600) % 20 == 0).libsvm_ is not None
+    assert FastSVC(kernel="poly").fit(X + 3 * np.sign(X), X[:, 0] > 0).libsvm_ is not None
+
+
+def test_centres_on_lines_merge_into_few_with_the_same_sum():
+    random = np.random.default_rng(0)
+    ends, lines = 0.2 * random.normal(size=(2, 20, 12)), random.integers(20, size=3000)
+    along = ends[0, lines] + random.random((3000, 1)) * ends[1, lines]
+    centres = lift(np.vstack([along, 0.2 * random.normal(size=(1500, 12))]))
+    weights = np.repeat([1.0, -1.0], [3000, 1500])
+    merged, rows = merging.merge(centres, weights), RbfRows(centres[::9], single=False)
+    assert len(merged.untouched) + len(merged.standing) < 2200
+    expected = rows.sums(centres, weights)
+    np.testing.assert_allclose(merged.sums(rows, centres, weights), expected, atol=1e-5, rtol=0)
+    assert merging.merge(lift(0.2 * random.normal(size=(4500, 12))), weights) is None
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(FastSVC(kernel=kernel) for kernel in svc.KERNELS),
+        FastKNN(weights="distance"),
+        ScratchLogisticRegression(steps=20),
+    ],
+    ids=repr,
+)
+def test_a_rows_score_has_the_same_bits_in_any_batch_and_thread(model):
+    X, y = awkward("plain", 3000, 0)
+    model.fit(X, y)
+    X[::50] *= 30
+    whole = model.answer(X)[0]
+    parts = [slice(0, 1), slice(7, 8), slice(3, 70), slice(None, None, -1), slice(5, 2000, 3)]
+    with ThreadPoolExecutor(4) as pool:
+        scores = pool.map(lambda part: model.answer(np.asfortranarray(X[part]))[0], parts)
+    for part, score in zip(parts, scores, strict=True):
+        np.testing.assert_array_equal(score, whole[part])
+
+
+@pytest.mark.parametrize("name", models.__all__)
+def test_the_example_in_each_docstring(name):
+    cls = getattr(models, name)
+    for module in getattr(cls, "requires", ()):
+        pytest.importorskip(module)
+    example = doctest.DocTestParser().get_doctest(cls.__doc__, {"np": np, name: cls}, name, "", 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried
+    assert not failed

@@ -15,7 +15,15 @@ from harness.models.neighbours import NeighbourIndex
 class FastKNN(ClassifierMixin, BaseEstimator):
     """The results of `KNeighborsClassifier` with Euclidean distance.
 
-    `weights` is "uniform" or "distance". Of rows at the same distance, the earlier is nearer.
+    Of rows at the same distance, the earlier is nearer.
+
+    Parameters:
+        n_neighbors: The number of rows that vote.
+        weights: "uniform", or "distance" to weigh each vote by the inverse of its distance.
+
+    Example:
+        >>> FastKNN(2).fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict_proba([[1.4]])
+        array([[0.5, 0.5]])
     """
 
     def __init__(self, n_neighbors: int = 5, *, weights: str = "uniform") -> None:

@@ -13,6 +13,14 @@ class ScratchLogisticRegression(LogitClassifier):
     """Full-batch gradient descent on the cross-entropy, from zero weights.
 
     `loss_curve_` holds the loss before each step.
+
+    Parameters:
+        learning_rate: The size of a step.
+        steps: The number of steps.
+
+    Example:
+        >>> ScratchLogisticRegression().fit([[-2], [-1], [1], [2]], [0, 0, 1, 1]).predict([[3]])
+        array([1])
     """
 
     def __init__(self, learning_rate: float = 0.01, steps: int = 1000) -> None:

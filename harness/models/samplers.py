@@ -33,11 +33,20 @@ def correlations(X: Floats, y: Any) -> Floats:
 class IQROutlierRemover(BaseSampler):
     """Drops training rows that lie outside the positives' quartiles ± `factor` IQR.
 
-    `columns` holds names as in the data file, or positions. Without it, the `top` columns most
-    correlated with the target are used, leaving out those whose positives have an IQR of zero.
-    Each column's bounds come from the rows that the columns before it left. `drop` is
-    "positives", or "both" to drop negatives outside the bounds too. The positive class is the
-    larger label. `bounds_` maps each column to its bounds.
+    Each column's bounds come from the rows that the columns before it left. The positive class is
+    the larger label. `bounds_` maps each column to its bounds.
+
+    Parameters:
+        columns: Names as in the data file, or positions.
+        top: Without `columns`, use this many that are most correlated with the target, leaving out
+            those whose positives have an IQR of zero.
+        factor: How many IQRs the bounds lie beyond the quartiles.
+        drop: "positives", or "both" to drop negatives outside the bounds too.
+
+    Example:
+        >>> X, y = np.array([[0], [0], [1], [2], [3], [4], [99]]), [0, 0, 1, 1, 1, 1, 1]
+        >>> IQROutlierRemover([0]).fit_resample(X, y)[0].ravel()
+        array([0, 0, 1, 2, 3, 4])
     """
 
     _sampling_type = "bypass"
@@ -113,7 +122,7 @@ class ChunkedNearMiss(NearMiss):
         if self.version == 1:
             measures = nearmiss.to_nearest(self.nn_, rare, middle(X))
         else:
-            measures = nearmiss.to_farthest(rare, min(self.n_neighbors, len(rare)))
+            measures = nearmiss.to_farthest(rare, min(int(self.n_neighbors), len(rare)))
         for label, count in self.sampling_strategy_.items():
             members[label] = nearmiss.lowest(X, members[label], count, *measures)
         self.sample_indices_ = np.concatenate(list(members.values()))
@@ -156,8 +165,17 @@ class CappedRandomUnderSampler(RandomUnderSampler):
 class HardNegatives(BaseSampler):
     """Keeps every positive, the negatives that look most like one, and some of the rest.
 
-    Per positive, it keeps the `hardest` negatives that a logistic regression ranks highest and
-    `others` drawn at random. The positive class is the larger label.
+    The positive class is the larger label.
+
+    Parameters:
+        hardest: For each positive, the negatives to keep that a logistic regression ranks highest.
+        others: For each positive, the negatives to draw at random from the rest.
+        random_state: The seed of the draw.
+
+    Example:
+        >>> X, y = np.arange(100.0)[:, None], np.arange(100) >= 98
+        >>> HardNegatives(hardest=2, others=0, random_state=0).fit_resample(X, y)[0].ravel()
+        array([94., 95., 96., 97., 98., 99.])
     """
 
     _sampling_type = "bypass"

@@ -1,6 +1,5 @@
 """scikit-learn's SVC, with a faster way to the same optimum on many rows."""
 
-import contextlib
 from typing import Any, Self
 
 import numpy as np
@@ -12,19 +11,33 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from harness.arrays import Floats, chunks
 from harness.models.kernel import RbfRows, lift, middle, tiled_sums
+from harness.models.linear_svm import solve_linear
+from harness.models.matrix_svm import solve_on_matrix
 from harness.models.merging import Merged, merge
 from harness.models.smo import OverBudgetError
 from harness.models.svm_solver import solve
 
 FAST_FROM_ROWS = 2500
 PIECE = 4096
+ROWS_PER_COLUMN = 25  # on wider data, libsvm finds a plane sooner
+KERNELS = ("rbf", "linear", "poly", "sigmoid")
 
 
 class FastSVC(ClassifierMixin, BaseEstimator):
     """The results of `sklearn.svm.SVC`, to its tolerance, on every row and with the exact kernel.
 
-    The parameters are SVC's. Two-class RBF problems on thousands of rows are solved by
-    decomposition. All others are fitted by scikit-learn itself.
+    Two-class problems take a quicker way from 2,500 rows on. scikit-learn fits all the others.
+
+    Parameters:
+        C: The cost of a row on the wrong side of its margin.
+        kernel: "rbf", "linear", "poly" or "sigmoid".
+        degree, gamma, coef0: The kernel's parameters, as for `SVC`.
+        tol: How nearly the optimum's conditions must hold.
+        class_weight: "balanced", or a factor of `C` for each label.
+
+    Example:
+        >>> FastSVC(C=10).fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict([[2.5]])
+        array([1])
     """
 
     _merged: Merged | None = None  # models that 0.1 exported lack it
@@ -56,11 +69,13 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         self.gamma_ = self._resolve_gamma(X)
         self.libsvm_, self._merged = None, None
-        binary = len(self.classes_) == 2
-        if binary and self.kernel == "rbf" and len(X) >= FAST_FROM_ROWS:
-            with contextlib.suppress(OverBudgetError):
-                if self._decompose(X, y):
-                    return self
+        if (
+            len(self.classes_) == 2
+            and len(X) >= FAST_FROM_ROWS
+            and (found := self._solve(plain, X, y))
+        ):
+            self._keep(X, *found)
+            return self
         self.libsvm_ = plain.fit(X, y)
         self.support_, self.support_vectors_ = plain.support_, plain.support_vectors_
         self.dual_coef_, self.intercept_ = plain.dual_coef_, plain.intercept_
@@ -71,7 +86,7 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         X = validate_data(self, X, dtype=np.float64, order="C", reset=False)
         vectors, weights = self.support_vectors_, self.dual_coef_[0]
         sums: Floats
-        if len(self.classes_) > 2 or self.kernel not in ("rbf", "linear", "poly", "sigmoid"):
+        if len(self.classes_) > 2 or self.kernel not in KERNELS:
             assert self.libsvm_ is not None
             sums = self.libsvm_.decision_function(X)
             return sums
@@ -117,19 +132,33 @@ class FastSVC(ClassifierMixin, BaseEstimator):
             np.tanh(tile, out=tile)
             return
         base = tile.copy()
-        tile.fill(1)
-        for _ in range(self.degree):  # many times quicker than np.power
+        if not self.degree:
+            tile.fill(1)
+        for _ in range(self.degree - 1):  # many times quicker than np.power
             tile *= base
 
-    def _decompose(self, X: Floats, y: Any) -> bool:
+    def _solve(self, plain: Any, X: Floats, y: Any) -> tuple[Floats, float] | None:
+        """Each row's coefficient and the intercept, or None to leave the problem to libsvm."""
         costs = self.C * compute_sample_weight(self.class_weight, y)
-        if not (np.isfinite(costs) & (costs > 0)).all():
-            return False
-        lifted = self._lift(X, middle(X))
+        if self.kernel not in KERNELS or not (np.isfinite(costs) & (costs > 0)).all():
+            return None
         signs = np.where(y == self.classes_[1], 1.0, -1.0)
-        machine = solve(lifted, signs, costs, self.tol)
-        self.support_, self.support_vectors_ = machine.support, X[machine.support]
-        self.dual_coef_, self.intercept_ = machine.weights[None], np.array([machine.intercept])
-        vectors = self.support_vectors_
-        self._merged = merge(self._lift(vectors, middle(vectors)), machine.weights)
-        return True
+        if self.kernel == "rbf":
+            try:
+                machine = solve(self._lift(X, middle(X)), signs, costs, self.tol)
+            except OverBudgetError:
+                return None
+            coef = np.zeros(len(X))
+            coef[machine.support] = machine.weights
+            return coef, machine.intercept
+        if self.kernel != "linear":
+            return solve_on_matrix(plain, X, y, self.gamma_, self._link)
+        narrow = len(X) >= ROWS_PER_COLUMN * X.shape[1]
+        return solve_linear(X, signs, costs, self.tol) if narrow else None
+
+    def _keep(self, X: Floats, coef: Floats, intercept: float) -> None:
+        self.support_ = np.flatnonzero(coef)
+        self.support_vectors_ = vectors = X[self.support_]
+        self.dual_coef_, self.intercept_ = coef[None, self.support_], np.array([intercept])
+        if self.kernel == "rbf":
+            self._merged = merge(self._lift(vectors, middle(vectors)), self.dual_coef_[0])
