@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from harness.description import Description
 from harness.errors import Exit
 from harness.options import Options
 from harness.plugins.spec import Spec
@@ -38,7 +39,7 @@ def main(options: Options, strategy: list[str]) -> int:
 
 def _sketches(
     session: Session, specs: list[Spec], plane: tuple[Any, ...]
-) -> list[tuple[Spec, Any]]:
+) -> list[tuple[Description, Any]]:
     from harness.run.jobs import timed_call
 
     def draw(spec: Spec) -> Any:
@@ -46,4 +47,7 @@ def _sketches(
         call = timed_call("harness.run.sketch:sketch", arguments, spec, session.options, None)
         return session.pool.first.run(call)
 
-    return [(spec, spec.failure or draw(spec)) for spec in specs]
+    return [
+        (Description(spec.name, sampler=spec.sampler), spec.failure or draw(spec))
+        for spec in specs
+    ]

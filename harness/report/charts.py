@@ -1,114 +1,137 @@
-"""The geometry of the pages' charts. They are inline SVG, so they take the page's colours."""
+"""A chart as axes and paths, which templates/parts.html draws as inline SVG.
+
+Paths lie on a square that the browser stretches to fit. Text is placed by percentage and is not
+stretched, so it has the page's size, fonts and colours at any width.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
-from harness.formats.results_json import Json
+from harness.report.numbers import short
 
-MARGIN_LEFT, MARGIN_RIGHT, MARGIN_TOP, MARGIN_BOTTOM = 48, 16, 10, 40
-LETTER_WIDTH, LINE_HEIGHT = 6.2, 12
+SIDE = 1000
+TICK_LETTERS = 23  # what the labels of one axis may add up to, on a narrow chart
+
+Ticks = Sequence[tuple[float, str]]
+Points = Iterable[Sequence[float]]
 
 
 @dataclass(frozen=True)
 class Axis:
-    title: str
+    """`named` holds the ticks' values and labels, where round numbers will not do."""
+
+    title: str = ""
     low: float = 0.0
     high: float = 1.0
     log: bool = False
+    named: Ticks | None = None
+
+    @classmethod
+    def around(cls, title: str, values: Iterable[float], room: float = 0.06) -> "Axis":
+        """An axis that holds `values`, with `room` to spare at each end."""
+        ordered = sorted(map(float, values))
+        low, high = ordered[0], ordered[-1]
+        spare = room * high - room * low if high > low else abs(high) / 10 or 0.5
+        if math.isinf(low - spare) or math.isinf(high + spare):
+            spare = 0
+        return cls(title, low - spare, high + spare)
 
     def share(self, value: float) -> float:
-        scale = math.log if self.log else float
-        inside = min(max(value, self.low), self.high)
-        return (scale(inside) - scale(self.low)) / ((scale(self.high) - scale(self.low)) or 1)
+        """How far along `value` lies. Halving keeps the widest range of floats finite."""
+        low, high = self.low, self.high
+        inside = low if value < low else high if value > high else value
+        if self.log:
+            inside, low, high = math.log(inside), math.log(low), math.log(high)
+        return (inside / 2 - low / 2) / (high / 2 - low / 2 or 1)
 
-    def ticks(self) -> list[float]:
+    @cached_property
+    def ticks(self) -> Ticks:
+        """Each tick's share of the axis, and its label."""
+        named = self.named
+        if named is None:
+            fewer = (self._round_values(steps) for steps in (5, 4, 3, 2))
+            choices = [[(v, short(v, self.high - self.low)) for v in values] for values in fewer]
+            fitting = (c for c in choices if sum(len(text) + 1 for _, text in c) <= TICK_LETTERS)
+            named = next(fitting, choices[-1])
+        return [(self.share(value), label) for value, label in named]
+
+    def _round_values(self, steps: int) -> list[float]:
         if self.log:
             powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
-            return [10.0**power for power in powers]
-        rough = (self.high - self.low) / 5 or 1
+            return [10.0**power for power in powers[:: 1 + len(powers) // (steps + 2)]]
+        rough = self.high / steps - self.low / steps
+        if not 1e-300 < rough < 1e307:
+            return [self.low, self.high]
         power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * m for m in (1, 2, 5, 10) if power * m >= rough * 0.999)
+        step = next(power * m for m in (1, 2, 2.5, 5, 10) if power * m >= rough * 0.999)
         counts = range(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1)
-        return [round(count * step, 10) for count in counts]
+        return [count * step for count in counts]
 
 
 @dataclass(frozen=True)
 class Plot:
+    """Two axes. Each method gives the `d` of an SVG path."""
+
     across: Axis
     up: Axis
-    width: int = 360
-    height: int = 280
 
-    def x(self, value: float) -> float:
-        span = self.width - MARGIN_LEFT - MARGIN_RIGHT
-        return round(MARGIN_LEFT + span * self.across.share(value), 1)
+    def _at(self, points: Points) -> list[str]:
+        x, y = self.across.share, self.up.share
+        return [f"{round(SIDE * x(a))} {round(SIDE - SIDE * y(b))}" for a, b in points]
 
-    def y(self, value: float) -> float:
-        span = self.height - MARGIN_TOP - MARGIN_BOTTOM
-        return round(MARGIN_TOP + span * (1 - self.up.share(value)), 1)
+    def line(self, points: Points) -> str:
+        placed = self._at(points)
+        return "M" + " ".join(dict.fromkeys(placed)) if placed else ""
 
-    def points(self, pairs: Iterable[Sequence[float]]) -> str:
-        return " ".join(f"{self.x(a):g},{self.y(b):g}" for a, b in pairs)
+    def dots(self, points: Points) -> str:
+        """Lines of no length, whose caps keep their shape when the square is stretched."""
+        return "".join(f"M{place}h0" for place in dict.fromkeys(self._at(points)))
 
-
-def speed_chart(passed: list[Json], metric: str, title: str) -> tuple[Plot, list[Json]]:
-    """Score against time. A row is worth its cost if no quicker row scores as well."""
-    seconds = [max(row["seconds"], 1e-3) for row in passed]
-    across = Axis("Seconds per fold", min(seconds) / 3.2, max(seconds) * 3.2, log=True)
-    plot = Plot(across, Axis(title), 760, 380)
-    dots: list[Json] = []
-    for row, time in zip(passed, seconds, strict=True):
-        worth = all(earlier["seconds"] > time for earlier in dots)
-        place = {"x": plot.x(time), "y": plot.y(row["metrics"][metric])}
-        dots.append({"row": row, "seconds": time, "worth": worth, **place})
-    taken = [(dot["x"] - 4, dot["x"] + 4, dot["y"]) for dot in dots]
-    for dot in sorted(dots, key=lambda dot: not dot["worth"]):
-        length = LETTER_WIDTH * len(dot["row"]["name"])
-        spots = [
-            (start, start + length, dot["y"] + rise)
-            for rise in (0, -LINE_HEIGHT, LINE_HEIGHT)
-            for start in (dot["x"] + 7, dot["x"] - 7 - length)
-            if start > MARGIN_LEFT and start + length < plot.width and dot["y"] + rise <= plot.y(0)
-        ]
-        free = [spot for spot in spots if not any(_touch(spot, other) for other in taken)]
-        dot["label"] = next(iter(free or (spots if dot["worth"] else [])), None)
-        taken += filter(None, [dot["label"]])
-    return plot, dots
+    def box(self, left: float, bottom: float, right: float, top: float) -> str:
+        return self.line([(left, bottom), (right, bottom), (right, top), (left, top)]) + "Z"
 
 
-def _touch(one: tuple[float, float, float], other: tuple[float, float, float]) -> bool:
-    return one[0] < other[1] and other[0] < one[1] and abs(one[2] - other[2]) < LINE_HEIGHT - 1
+@dataclass(frozen=True)
+class Mark:
+    """A path, and the CSS classes that draw it.
+
+    A mark with no path repeats the one of the same `shared` name. A mark with a `rank` is shown
+    while that row of the ranking is ticked.
+    """
+
+    style: str
+    path: str
+    title: str = ""
+    shared: str = ""
+    rank: int = 0
 
 
-def heat_map(passed: list[Json]) -> Json | None:
-    """Samplers by models, for the models that were tried with more than one sampler."""
-    cells = {(row["sampler"]["key"], row["model"]["key"]): row for row in reversed(passed)}
-    models = [model for _, model in cells]
-    rows = [row for (_, model), row in cells.items() if models.count(model) > 1]
-    if not rows:
-        return None
-    return {"samplers": _named(rows, "sampler"), "models": _named(rows, "model"), "cells": cells}
+@dataclass(frozen=True)
+class Chart:
+    """`labels` are (x, y, text) on the plot, and `keys` are (CSS class, text) in its legend."""
+
+    caption: str
+    plot: Plot
+    marks: Sequence[Mark]
+    note: str = ""
+    labels: Sequence[tuple[float, float, str]] = ()
+    keys: Sequence[tuple[str, str]] = ()
 
 
-def _named(rows: list[Json], role: str) -> list[tuple[str, str]]:
-    """Each distinct part's key and name. A model shows its parameters only if it has a namesake."""
-    parts = {row[role]["key"]: row[role] for row in rows}
-    labels = [part["label"] for part in parts.values()]
-    named = {
-        key: p["text" if role == "sampler" or labels.count(p["label"]) > 1 else "label"]
-        for key, p in parts.items()
-    }
-    return sorted(named.items(), key=lambda item: item[1])
+@dataclass(frozen=True)
+class Whisker:
+    """An estimate, its interval and a line to compare it with, each in percent along an axis."""
 
+    at: float
+    low: float
+    high: float
+    line: float | None
 
-def cliques(ranks: list[Any], critical: float) -> list[tuple[float, float]]:
-    """The widest runs of mean ranks that lie within the critical difference of each other."""
-    values = [rank for _, rank in ranks]
-    runs: list[tuple[float, float]] = []
-    for start in values:
-        end = max(value for value in values if value - start <= critical)
-        if end > start and (not runs or end > runs[-1][1]):
-            runs.append((start, end))
-    return runs
+    @classmethod
+    def on(
+        cls, axis: Axis, value: float, interval: Sequence[float], line: float | None = None
+    ) -> "Whisker":
+        at, low, high = (round(100 * axis.share(each), 1) for each in (value, *interval))
+        return cls(at, low, high, None if line is None else round(100 * axis.share(line), 1))

@@ -1,19 +1,29 @@
-"""Render documents as self-contained HTML."""
+"""Render results as self-contained HTML."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
-from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 
-from harness.formats.old_results import TITLES_0_1
-from harness.formats.results import MAIN_METRICS
-from harness.formats.results_json import Json
+from harness import __version__
+from harness.formats.results import FORMAT, GENERATOR, MAIN_METRICS, Results
+from harness.formats.results_json import to_plain
 from harness.locations import TEMPLATES
-from harness.report import charts
-from harness.score.ranks import mean_ranks
+from harness.report import board_charts, numbers
+from harness.report.charts import Axis, Whisker
+from harness.report.ranking_table import columns_of, effect
+from harness.report.text import printable
+from harness.score.verdict import goal_words
 
-SIGNATURE = '<meta name="generator" content="imbalance-harness">'
-METRICS = {name: TITLES_0_1[name] for name in MAIN_METRICS}
+
+class _Compiled(FileSystemBytecodeCache):
+    """Compiling the templates takes twice as long as rendering a page, so it is done once."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a full disk only means compiling again
+            super().dump_bytecode(bucket)
 
 
 @cache
@@ -22,42 +32,43 @@ def _environment() -> Environment:
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
+        bytecode_cache=_Compiled(pattern=f"{GENERATOR}-{__version__}-%s.cache"),
     )
-    environment.globals.update(METRICS=METRICS, charts=charts, in_words=str)
-    environment.filters.update(
-        score="{:.3f}".format,
-        signed=lambda value: f"{value:+.3f}".replace("-", "\u2212"),
-        count="{:,.0f}".format,
-        short=lambda value: f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}",
-        percent="{:.2%}".format,
+    environment.globals.update(
+        FORMAT=FORMAT,
+        MAIN_METRICS=MAIN_METRICS,
+        Axis=Axis,
+        Whisker=Whisker,
+        charts=board_charts,
+        effect=effect,
+        goal_words=goal_words,
     )
+    spellings = "short", "score", "signed", "count", "percent", "exact"
+    environment.filters.update({name: getattr(numbers, name) for name in spellings})
     return environment
 
 
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def render(template: str, **values: object) -> str:
+    return printable(_environment().get_template(template).render(values))
 
 
-def _passed(results: Json) -> list[Json]:
-    return [row for row in results["strategies"] if row["status"] == "passed"]
-
-
-def leaderboard_page(results: Json, explored: bool) -> str:
-    passed = _passed(results)
-    sliders = [{**row["curves"]["slider"], "total": row["confusion"]} for row in passed]
-    return render("leaderboard.html", **results, passed=passed, sliders=sliders, explored=explored)
-
-
-def front_page(boards: dict[str, Json], explored: set[str]) -> str:
-    """`boards` maps a folder to its results. The `explored` folders have an explore page."""
-    newest = sorted(boards.items(), key=lambda item: item[1]["created"], reverse=True)
-    metric = newest[0][1]["run"]["rank_by"] if newest else "average_precision"
-    scores = {
-        folder: {row["name"]: row["metrics"][metric] for row in _passed(results)}
-        for folder, results in newest
-    }
+def leaderboard_page(results: Results, explored: bool) -> str:
+    """A data set's page. If `explored`, it links to the explore page beside it."""
+    passed = results.passed
     return render(
-        "front.html", boards=newest, explored=explored, metric=metric, overall=mean_ranks(scores)
+        "leaderboard.html",
+        results=results,
+        dataset=results.dataset,
+        run=results.run,
+        passed=passed,
+        columns=columns_of(results),
+        sliders=[to_plain(row.curves.slider) | {"scale": row.scale or "score"} for row in passed],
+        explored=explored,
     )
+
+
+def notebook_view(results: Results, breaches: Sequence[str]) -> str:
+    """The verdict and the ranking, with no style or script of their own."""
+    return render("notebook.html", results=results, breaches=breaches)

@@ -5,75 +5,78 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from harness.data.dataset import Dataset
 from harness.errors import UsageError
-from harness.files import check_ours, remove_abandoned, write_together
-from harness.formats.results import GENERATOR, NotResultsError, Results, read_results
-from harness.formats.results_json import Json
-from harness.report import pages, tables
-from harness.report.privacy import publishable
+from harness.files import PartlyWrittenError, drafts_in, write_together
+from harness.formats.results import GENERATOR, Results
+from harness.report import front, pages, tables
+from harness.report.folders import BOARD_FILES, Folder, check_replaceable
+from harness.report.text import printable, printable_json
+from harness.score.history import with_history
+from harness.score.records import describe_dataset
 
-SIGNATURES = {
-    "index.html": pages.SIGNATURE,
-    "explore.html": pages.SIGNATURE,
-    "results.json": f'"generator": "{GENERATOR}"',
-    "results.csv": tables.CSV_SIGNATURE,
-    "results.md": tables.MARKDOWN_SIGNATURE,
-}
-BOARD_FILES = ("index.html", "results.json", "results.csv", "results.md")
-EXPLORED = re.compile(rb'<meta name="harness-data" content="(\w+) (\w+)">')
+Files = dict[Path, str]
 
 
 class Site:
+    """A folder of leaderboards, one for each data set, under a front page.
+
+    Args:
+        out: The folder. It is made when something is first written.
+
+    Attributes:
+        notes: What the last write had to pass over, such as a damaged results.json.
+    """
+
     def __init__(self, out: str | os.PathLike[str]) -> None:
         self.root = Path(out)
+        self.notes: list[str] = []
 
     def check(self, dataset: Dataset, names: tuple[str, ...] = BOARD_FILES) -> Path:
-        """The data set's folder, if nothing of the user's is in the way."""
-        folder = self._folder(dataset)
-        for path in (self.root / "index.html", *(folder / name for name in names)):
-            check_ours(path, SIGNATURES[path.name].encode(), "--out")
-        if "results.json" in names:
-            with suppress(NotResultsError):
-                read_results(folder / "results.json")  # never replace a later release's results
-        return folder
+        """The data set's folder, if nothing of the user's or of a later release is in the way."""
+        return self._checked(dataset, names).path
 
-    def write_board(self, dataset: Dataset, typed: Results) -> Path:
-        results = publishable(typed.to_json())
-        results["dataset"]["source_id"] = self.source_id(dataset)
-        with self._locked():
-            folder = self.check(dataset)
-            explored = _explored(folder)
-            files = {
-                "index.html": pages.leaderboard_page(results, explored[1:] == (dataset.digest,)),
-                "results.csv": tables.as_csv(Results.from_json(results)),
-                "results.md": tables.as_markdown(Results.from_json(results)),
-                "results.json": _as_json(results),
-            }
-            self._write(folder, files, {folder.name: results})
-        return folder / "index.html"
+    def write_board(self, dataset: Dataset, results: Results | Callable[[], Results]) -> Path:
+        """Write a data set's leaderboard, and return its page.
 
-    def write_exploration(self, dataset: Dataset, values: Json) -> Path:
+        A function is called while the site is locked, so it sees every run that ended before.
+        """
         with self._locked():
-            folder = self.check(dataset, ("explore.html",))
-            board = self._boards().get(folder.name)
-            identity = f"{self.source_id(dataset)} {dataset.digest}"
+            folder = self._checked(dataset, BOARD_FILES)
+            fresh = results() if callable(results) else results
+            about = replace(fresh.dataset, source_id=self.source_id(dataset))
+            fresh = replace(fresh, dataset=about)
+            text = (board := with_history(fresh, folder.results)).to_text()
+            if printable_json(text) != text:  # history matches names, so clean them before it
+                fresh = Results.from_json(json.loads(printable_json(fresh.to_text())))
+                text = (board := with_history(fresh, folder.results)).to_text()
+            if folder.problem:
+                self.notes.append(f"{folder.problem} It is replaced, and its history starts anew.")
+            folder = replace(folder, results=board, problem="")
+            self._write(folder, {folder.path / "results.json": text, **_views(folder)})
+        return folder.path / "index.html"
+
+    def write_exploration(self, dataset: Dataset, values: Mapping[str, object]) -> Path:
+        """Write a data set's explore page, and link its leaderboard to it."""
+        with self._locked():
+            folder = self._checked(dataset, ("explore.html",))
+            folder = replace(folder, explored=(self.source_id(dataset), dataset.digest))
             page = pages.render(
-                "explore.html", **values, identity=identity, ranked=board is not None
+                "explore.html", **values, dataset=describe_dataset(dataset), folder=folder
             )
-            files = {"explore.html": page}
-            if board is not None:
-                self.check(dataset, ("index.html",))
-                same = board["dataset"]["sha256"] == dataset.digest
-                files["index.html"] = pages.leaderboard_page(board, same)
-            self._write(folder, files, {})
-        return folder / "explore.html"
+            files = {folder.path / "explore.html": page}
+            if folder.results:
+                check_replaceable(folder.path / "index.html")
+                files[folder.path / "index.html"] = _views(folder)[folder.path / "index.html"]
+            self._write(folder, files)
+        return folder.path / "explore.html"
 
     def source_id(self, dataset: Dataset) -> str:
         """Tells files apart without publishing a path, and survives moving the whole project."""
@@ -83,61 +86,65 @@ class Site:
                 origin = Path(os.path.relpath(origin, self.root.resolve())).as_posix()
         return hashlib.sha256(os.fsencode(origin)).hexdigest()[:12]
 
-    def _folder(self, dataset: Dataset) -> Path:
+    def _checked(self, dataset: Dataset, names: tuple[str, ...]) -> Folder:
         """Named after the data, with a suffix if a different file already has that folder."""
-        name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "-", dataset.name).strip(". ")[:100] or "data"
+        name = re.sub(r'[\t\n<>:"/\\|?*]', "-", printable(dataset.name)).strip(". ")[:100]
+        name = name.encode()[:240].decode(errors="ignore") or "data"
         ours = self.source_id(dataset)
-        plain, suffixed = self.root / name, self.root / f"{name}-{ours[:6]}"
-        holder = _explored(plain)
-        with suppress(UsageError, KeyError):
-            about = read_results(plain / "results.json").to_json()["dataset"]
-            holder = about["source_id"], about["sha256"]
-        taken = holder and ours != holder[0] and dataset.digest != holder[1]
-        return suffixed if taken or name == "index.html" else plain
+        folder = Folder.read(self.root / name)
+        holder = folder.holder
+        if name == "index.html" or (holder and ours != holder[0] and dataset.digest != holder[1]):
+            folder = Folder.read(self.root / f"{name}-{ours[:6]}")
+        if folder.later:
+            raise UsageError(folder.problem)
+        for path in (self.root / "index.html", *(folder.path / each for each in names)):
+            check_replaceable(path)
+        return folder
 
-    def _boards(self, skip: Json | None = None) -> dict[str, Json]:
-        boards = {}
-        for path in sorted(self.root.glob("*/results.json")):
-            if path.parent.name not in (skip or {}):
+    def _write(self, fresh: Folder, files: Files) -> None:
+        """results.json moves in first: after a kill, the next write makes the rest from it."""
+        paths = sorted({path.parent for path in self.root.glob("*/*")} - {fresh.path})
+        others = [Folder.read(path) for path in paths]
+        self.notes += [f"{f.problem} It is left out of the front page." for f in others if f.problem]
+        leftovers = drafts_in(self.root)
+        for folder in (fresh, *others):
+            if drafts := drafts_in(folder.path):
+                leftovers += drafts
                 with suppress(UsageError):
-                    boards[path.parent.name] = read_results(path).to_json()
-        return boards
-
-    def _write(self, folder: Path, files: dict[str, str], fresh: dict[str, Json]) -> None:
-        explored = {p.parent.name for p in self.root.glob("*/explore.html") if _explored(p.parent)}
-        explored |= {folder.name} if "explore.html" in files else set()
-        contents = {folder / name: text for name, text in files.items()}
-        contents[self.root / "index.html"] = pages.front_page(self._boards(fresh) | fresh, explored)
-        for place in (self.root, folder):
-            remove_abandoned(place)
+                    views = _views(folder)
+                    for path in views:
+                        check_replaceable(path)
+                    files = files | views
+        files[self.root / "index.html"] = front.front_page([fresh, *others])
         try:
-            write_together({path: text.encode(errors="replace") for path, text in contents.items()})
+            write_together({path: printable(text).encode() for path, text in files.items()})
         except OSError as error:
+            partly = isinstance(error, PartlyWrittenError)
+            state = "Part of it is new until the next run" if partly else "It is as it was"
+            held = f" ({Path(error.filename2).name})" if error.filename2 else ""
             raise UsageError(
-                f"The site cannot be written in {self.root}: {error.strerror}. It is as it was, "
-                "and stored scores will be used again."
+                f"The site cannot be written in {self.root}: {error.strerror}{held}. {state}, and "
+                "stored scores will be used again."
             ) from None
+        for leftover in leftovers:
+            with suppress(OSError):
+                leftover.unlink()
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """The lock is kept outside the site, so that it is never published."""
         mark = hashlib.sha256(os.fsencode(f"{Path.home()}{self.root.resolve()}")).hexdigest()[:16]
         with FileLock(Path(tempfile.gettempdir()) / f"{GENERATOR}-{mark}.lock"):
+            self.notes = []
             yield
 
 
-def _explored(folder: Path) -> tuple[str, ...]:
-    """The source and the hash of the data on a folder's explore page, if it has one."""
-    with suppress(OSError), (folder / "explore.html").open("rb") as page:
-        if found := EXPLORED.search(page.read(2000)):
-            return found[1].decode(), found[2].decode()
-    return ()
-
-
-def _as_json(results: Json) -> str:
-    """One line for each strategy: a diff stays readable, and the curves stay small."""
-    head = {key: value for key, value in results.items() if key != "strategies"}
-    rows = ",\n  ".join(json.dumps(row, allow_nan=False) for row in results["strategies"])
-    return (
-        f'{json.dumps(head, indent=1, allow_nan=False)[:-2]},\n "strategies": [\n  {rows}\n ]\n}}\n'
-    )
+def _views(folder: Folder) -> Files:
+    """The files that are made from a folder's results."""
+    if folder.results is None:
+        return {}
+    return {
+        folder.path / "results.csv": tables.as_csv(folder.results),
+        folder.path / "results.md": tables.as_markdown(folder.results),
+        folder.path / "index.html": pages.leaderboard_page(folder.results, folder.in_step),
+    }

@@ -1,174 +1,120 @@
-"""The explore page's pictures, as PNG data addresses."""
+"""The explore page's charts of single columns."""
 
-import base64
-import io
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from statistics import NormalDist
 
-import matplotlib
 import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from scipy.stats import norm
 
 from harness.arrays import Floats, Ints
-from harness.report.explore.profile import Rows
-from harness.run.sketch import GRID, Sketch
+from harness.report.charts import Axis, Chart, Mark, Plot
+from harness.report.explore.columns import Form, mean_and_sd, quantiles, spell
+from harness.report.explore.profile import Bounds
+from harness.report.explore.views import Levels
+from harness.report.numbers import percent
 
-NEGATIVE, POSITIVE = "#0072b2", "#d55e00"
-CLASSES = (("negative", NEGATIVE, "o"), ("positive", POSITIVE, "^"))
-STYLE: Any = {
-    "text.parse_math": False,  # a $ in a column's name is a dollar sign
-    "axes.formatter.limits": (-4, 5),
-    "font.size": 8,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#777777",
-    "legend.frameon": False,
-}
+BINS = 36
+MOST_LEVELS = 12
+NO_TICKS = Axis(named=())
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+def _axis(form: Form, shown: Sequence[float]) -> Axis:
+    axis = Axis.around("", shown, room=0.03)
+    if form == "number":
+        return axis
+    low, high = min(shown), max(shown)
+    return replace(axis, named=[(end, spell(form, end, high - low)) for end in {low, high}])
 
 
-def _panels(count: int, across: int, height: float) -> tuple[Figure, list[Any]]:
-    """Fixed margins, as a layout engine would take longer than the drawing."""
-    down = -(-count // across)
-    figure = Figure(figsize=(11, down * height + 0.2), dpi=100)
-    tall = figure.get_figheight()
-    grid = figure.add_gridspec(
-        down, across, left=0.06, right=0.985, top=1 - 0.3 / tall, bottom=0.4 / tall,
-        wspace=0.3, hspace=0.7 / (height - 0.7),
-    )  # fmt: skip
-    return figure, [figure.add_subplot(grid[number]) for number in range(count)]
+def _middle(values: Floats) -> list[float]:
+    """The range of all but the far tails, which would squeeze the rest into one bar."""
+    ends = quantiles(values, 0.005, 0.995)
+    return ends if ends[0] < ends[1] else quantiles(values, 0, 1)
 
 
-def _address(figure: Figure) -> str:
-    written = io.BytesIO()
-    figure.savefig(written, format="png", metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(written.getvalue()).decode()
+def _histogram(plot: Plot, values: Floats, height: float, bins: int = BINS) -> tuple[str, float]:
+    """Bars up to `height`, and the share of the values that the tallest holds."""
+    low, high = plot.across.low, plot.across.high
+    inside = values[(values >= low) & (values <= high)]
+    counts, edges = np.histogram((inside / 2 - low / 2) / (high / 2 - low / 2), bins, (0, 1))
+    unit, tallest = Plot(Axis(), plot.up), max(counts.max(), 1)
+    bars = zip(pairwise(edges), height * counts / tallest, strict=True)
+    path = "".join(unit.box(left, 0, right, top) for (left, right), top in bars if top)
+    return path, tallest / len(values)
 
 
-def _title(axes: Any, text: str, most: int = 28) -> None:
-    axes.set_title(text if len(text) <= most else text[: most - 1] + "…", y=1)
+def _box(plot: Plot, values: Floats, at: float, half: float, colour: str) -> list[Mark]:
+    """A box plot on its side, with whiskers to the last values within 1.5 IQR."""
+    low, median, high = quantiles(values, 0.25, 0.5, 0.75)
+    reach = 1.5 * (high - low)
+    near = (values >= low - reach) & (values <= high + reach)
+    first, last = values[near].min(initial=low), values[near].max(initial=high)
+    far = values[~near & (values >= plot.across.low) & (values <= plot.across.high)]
+    whiskers = plot.line([(first, at), (low, at)]) + plot.line([(high, at), (last, at)])
+    return [
+        Mark(f"area {colour}", plot.box(low, at - half, high, at + half)),
+        Mark("rule", whiskers + plot.line([(median, at - half), (median, at + half)])),
+        Mark(f"specks {colour}", plot.dots((value, at) for value in far.tolist())),
+    ]
 
 
-def _boxes(
-    axes: Any, groups: Sequence[Floats], labels: Sequence[str], colours: Sequence[str]
-) -> None:
-    drawn = axes.boxplot(
-        groups, tick_labels=labels, widths=0.55, patch_artist=True,
-        medianprops={"color": "black"}, flierprops={"markersize": 2, "alpha": 0.4},
-    )  # fmt: skip
-    for box, colour in zip(drawn["boxes"], colours, strict=True):
-        box.set(facecolor=colour, alpha=0.6)
-    axes.yaxis.set_major_locator(MaxNLocator(4))
+def distribution(name: str, form: Form, values: Floats) -> Chart:
+    """A histogram, with its box plot above."""
+    plot = Plot(_axis(form, _middle(values)), NO_TICKS)
+    bars = Mark("area c0", _histogram(plot, values, 0.76)[0])
+    return Chart(name, plot, [bars, *_box(plot, values, 0.9, 0.06, "c0")])
 
 
-def distributions(X: pd.DataFrame) -> str:
-    """A histogram of each column, with its box plot above."""
-    figure, panels = _panels(X.shape[1], 5, 1.75)
-    for axes, (name, column) in zip(panels, X.items(), strict=True):
-        values = column.to_numpy()
-        counts, edges = np.histogram(values, 40)
-        axes.stairs(counts, edges, fill=True, color=NEGATIVE, alpha=0.8)
-        axes.boxplot(
-            values, orientation="horizontal", positions=[1.2 * counts.max()], manage_ticks=False,
-            widths=0.15 * counts.max(), flierprops={"markersize": 1, "alpha": 0.3},
-        )  # fmt: skip
-        axes.set(ylim=(0, 1.35 * counts.max()), yticks=[])
-        axes.xaxis.set_major_locator(MaxNLocator(3))
-        _title(axes, str(name))
-    return _address(figure)
+def level_shares(name: str, levels: Levels, groups: Sequence[Ints]) -> Chart:
+    """For each group of rows, a bar for its share in each level. Unnamed levels go by size."""
+    names, codes = list(levels.names), levels.codes
+    if not names:
+        found = int(codes.max()) + 1
+        codes = np.minimum(codes, MOST_LEVELS - 1)
+        names = [str(place + 1) for place in range(min(found, MOST_LEVELS))]
+        if found > MOST_LEVELS:
+            names[-1] = "\N{HORIZONTAL ELLIPSIS}"
+    shares = [np.bincount(codes[g] + 1, minlength=len(names) + 1)[1:] / len(g) for g in groups]
+    top = max(float(np.max(shares, initial=0)), 0.01)
+    across = Axis("", -0.5, len(names) - 0.5, named=list(enumerate(names)))
+    plot = Plot(across, Axis("", 0, top, named=[(0, "0"), (top, percent(top, 0))]))
+    width, marks = 0.8 / len(groups), []
+    for number, heights in enumerate(shares):
+        lefts = np.arange(len(names)) - 0.4 + number * width
+        bars = (plot.box(x, 0, x + width, y) for x, y in zip(lefts, heights, strict=True))
+        marks.append(Mark(f"area c{number}", "".join(bars)))
+    return Chart(name, plot, marks)
 
 
-def heat_maps(samples: dict[str, Rows], columns: list[str], target: str) -> str:
-    figure = Figure(figsize=(11, 5.3), dpi=100, layout="constrained")
-    names = [name[:18] for name in (*columns, target)]
-    for axes, (title, rows) in zip(figure.subplots(1, 2), samples.items(), strict=True):
-        with np.errstate(invalid="ignore", divide="ignore"):
-            matrix = np.corrcoef(np.column_stack([rows.X[columns], rows.y]), rowvar=False)
-        image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1)
-        axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
-        axes.set_yticks(range(len(names)), names, fontsize=7)
-        axes.set_title(title)
-    figure.colorbar(image, ax=figure.axes, shrink=0.7)
-    return _address(figure)
+def boxes(name: str, form: Form, groups: Mapping[str, Floats], colours: Sequence[str]) -> Chart:
+    """A box plot for each group that has values, the first at the top."""
+    places = {label: -place for place, label in enumerate(groups)}
+    up = Axis("", 0.5 - len(groups), 0.5, named=[(at, label) for label, at in places.items()])
+    filled = {label: values for label, values in groups.items() if len(values)}
+    plot = Plot(_axis(form, [end for values in filled.values() for end in _middle(values)]), up)
+    marks = [
+        mark
+        for label, values in filled.items()
+        for mark in _box(plot, values, places[label], 0.28, colours[-places[label]])
+    ]
+    return Chart(name, plot, marks)
 
 
-def boxes_by_class(rows: Rows, correlation: "pd.Series[float]") -> str:
-    figure, panels = _panels(len(correlation), 4, 2.8)
-    for axes, (name, value) in zip(panels, correlation.items(), strict=True):
-        values = rows.X[name].to_numpy()
-        _boxes(
-            axes,
-            [values[rows.y == 0], values[rows.y == 1]],
-            ["negative", "positive"],
-            [NEGATIVE, POSITIVE],
-        )
-        _title(axes, f"{str(name)[:24]} (r = {value:+.2f})", 40)
-    return _address(figure)
+def normal_fit(column: Bounds) -> Chart:
+    values, bins = column["before"], 24
+    plot = Plot(_axis("number", quantiles(values, 0, 1)), NO_TICKS)
+    bars, tallest = _histogram(plot, values, 0.8, bins)
+    normal = NormalDist(*mean_and_sd(np.array([plot.across.share(v) for v in values.tolist()])))
+    along = np.linspace(0, 1, 80).tolist() if normal.variance else []
+    curve = Plot(Axis(), Axis()).line((x, 0.8 * normal.pdf(x) / bins / tallest) for x in along)
+    return Chart(column["name"], plot, [Mark("area c1", bars), Mark("rule", curve)])
 
 
-def normal_fits(columns: list[dict[str, Any]]) -> str:
-    figure, panels = _panels(len(columns), 4, 2.6)
-    for axes, column in zip(panels, columns, strict=True):
-        values = column["before"]
-        axes.stairs(*np.histogram(values, 25, density=True), fill=True, color=POSITIVE, alpha=0.6)
-        along = np.linspace(values.min(), values.max(), 100)
-        axes.plot(along, norm.pdf(along, values.mean(), values.std()), color="black")
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-        _title(axes, column["name"])
-    return _address(figure)
-
-
-def before_and_after(columns: list[dict[str, Any]]) -> str:
-    figure, panels = _panels(len(columns), 4, 2.8)
-    for axes, column in zip(panels, columns, strict=True):
-        _boxes(axes, [column["before"], column["after"]], ["before", "after"], [POSITIVE] * 2)
-        for bound in (column["low"], column["high"]):
-            axes.axhline(bound, color="black", linestyle=":", linewidth=0.8)
-        _title(axes, column["name"])
-    return _address(figure)
-
-
-def _scatter(axes: Any, points: Floats, y: Ints, size: float) -> None:
-    for label, (name, colour, marker) in enumerate(CLASSES):
-        axes.scatter(
-            *points[y == label].T, size, colour, marker=marker, alpha=0.6, lw=0, label=name
-        )
-    axes.set(xticks=[], yticks=[])
-
-
-def maps(embeddings: dict[str, Floats], y: Ints) -> str:
-    figure, panels = _panels(len(embeddings), 3, 3.5)
-    for axes, (title, points) in zip(panels, embeddings.items(), strict=True):
-        _scatter(axes, points, y, 10)
-        _title(axes, title)
-    panels[0].legend(markerscale=2)
-    return _address(figure)
-
-
-def boundaries(sketches: dict[str, Sketch], box: Floats) -> str:
-    """One sampler's rows, then each model's alert region over them."""
-    figure, panels = _panels(len(sketches) + 1, 6, 2.1)
-    first = next(iter(sketches.values()))
-    axis = np.linspace(box[0], box[1], GRID).T
-    for axes, name in zip(panels, ["", *sketches], strict=True):
-        if name:
-            alerts = sketches[name].alerts.reshape(GRID, GRID).astype(float)
-            axes.contourf(*axis, alerts, [-1, 0.5, 2], colors=[NEGATIVE, POSITIVE], alpha=0.14)
-        _scatter(axes, first.points, first.y, 4 if name else 6)
-        if name and 0 < alerts.mean() < 1:
-            axes.contour(*axis, alerts, [0.5], colors="black", linewidths=0.9)
-        axes.set(xlim=box[:, 0], ylim=box[:, 1])
-        _title(axes, name or "{:,} : {:,} rows".format(*np.bincount(first.y)), 24)
-    return _address(figure)
+def before_and_after(column: Bounds) -> Chart:
+    groups = {"before": column["before"], "after": column["after"]}
+    chart = boxes(column["name"], "number", groups, ["c1", "c1"])
+    plot = chart.plot
+    inside = (x for x in (column["low"], column["high"]) if 0 < plot.across.share(x) < 1)
+    bounds = "".join(plot.line([(x, plot.up.low), (x, plot.up.high)]) for x in inside)
+    return replace(chart, marks=[*chart.marks, Mark("chance", bounds)])

@@ -1,98 +1,110 @@
 """Gather what the explore page shows."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
-from sklearn.decomposition import PCA, TruncatedSVD
-from sklearn.manifold import TSNE
-from sklearn.preprocessing import StandardScaler
 
 from harness.arrays import Floats, Ints
 from harness.data.dataset import Dataset
-from harness.description import Failure
-from harness.plugins.spec import Spec
-from harness.report.explore import figures
-from harness.report.explore.profile import MOST_PLOTTED, Profile, Rows, describe_columns, outliers
-from harness.report.privacy import scrub
+from harness.description import Description, Failure
+from harness.report.charts import Chart
+from harness.report.explore import figures, maps
+from harness.report.explore.columns import as_numbers, present, summaries
+from harness.report.explore.profile import Profile, Rows, outliers
+from harness.report.explore.views import views_of
 from harness.run.sketch import Sketch
-from harness.score.records import describe_dataset
 
+MOST_PLOTTED = 30
+MOST_BY_CLASS = 12
 MAPPED = 500  # of each class
 SKETCHED = 1200, 100  # negatives, positives
 
-
-def _two_wide(points: Floats) -> Floats:
-    return np.pad(points, ((0, 0), (0, max(0, 2 - points.shape[1]))))
+Sketches = list[tuple[Description, Sketch | Failure]]
 
 
 def plane(found: Profile, seed: int) -> tuple[Floats, Ints, Floats]:
     """An imbalanced sample on its first two principal components, and a box around most of it."""
-    negatives = found.original.sample(SKETCHED[0], 0, seed)
-    positives = found.balanced.sample(0, min(SKETCHED[1], max(10, len(negatives.y) // 4)), seed)
-    scaled = StandardScaler().fit_transform(np.vstack([negatives.X, positives.X]))
-    points = StandardScaler().fit_transform(
-        PCA(2, random_state=seed).fit_transform(_two_wide(scaled))
-    )
+    negatives = min(SKETCHED[0], int((found.drawn.y == 0).sum()))
+    rows = found.drawn.sample(negatives, min(SKETCHED[1], max(10, negatives // 4)), seed)
+    points = maps.components(rows, seed)
+    points /= np.maximum(points.std(axis=0), 1e-9)
     low, high = np.percentile(points, [0.5, 99.5], axis=0)
     room = 0.1 * (high - low) + 0.1
-    return points, np.concatenate([negatives.y, positives.y]), np.array([low - room, high + room])
-
-
-def embeddings(rows: Rows, seed: int) -> dict[str, Floats]:
-    X = _two_wide(rows.scaled())
-    tsne = TSNE(
-        perplexity=min(30, (len(X) - 1) / 3), max_iter=400, init="random", random_state=seed
-    )
-    # On centred columns a truncated SVD is only PCA again, so it gets them uncentred.
-    uncentred = _two_wide(StandardScaler(with_mean=False).fit_transform(rows.X.to_numpy()))
-    return {
-        "t-SNE": tsne.fit_transform(X),
-        "PCA": PCA(2, random_state=seed).fit_transform(X),
-        "Truncated SVD": TruncatedSVD(2, random_state=seed).fit_transform(uncentred),
-    }
+    return points, rows.y, np.array([low - room, high + room])
 
 
 def page_values(
-    dataset: Dataset,
-    found: Profile,
-    seed: int,
-    box: Floats,
-    sketches: Callable[[], list[tuple[Spec, Sketch | Failure]]],
-) -> dict[str, Any]:
+    dataset: Dataset, found: Profile, seed: int, box: Floats, sketches: Callable[[], Sketches]
+) -> dict[str, object]:
     """`sketches` is called last, so that a worker makes them while the rest is drawn."""
-    plotted = found.strongest(MOST_PLOTTED)
+    strongest = found.strongest(MOST_PLOTTED)
+    plotted = [name for name in dataset.X.columns if name in strongest]
+    telling = [name for name in strongest if abs(found.correlation[name]) > found.chance]
     extremes = outliers(dataset, found)
     mapped = found.balanced.sample(MAPPED, MAPPED, seed)
     samples = {"Original rows": found.original, "50:50 undersample": found.balanced}
-    with figures.styled():
-        return {
-            "dataset": describe_dataset(dataset),
-            "seed": seed,
-            "columns": describe_columns(dataset.X),
-            "sizes": [len(rows.y) for rows in (found.original, found.balanced, mapped)],
-            "distributions": figures.distributions(found.original.X[plotted]),
-            "heat_maps": figures.heat_maps(samples, plotted, dataset.target),
-            "leaning": [
-                (word, names, figures.boxes_by_class(found.balanced, found.correlation[names]))
-                for word, sign in (("negatively", -1), ("positively", 1))
-                if (names := found.leaning(sign))
-            ],
-            "outliers": extremes,
-            "normal_fits": extremes and figures.normal_fits(extremes),
-            "before_and_after": extremes and figures.before_and_after(extremes),
-            "maps": figures.maps(embeddings(mapped, seed), mapped.y),
-            **_boundaries(sketches(), box),
-        }
+    return {
+        "seed": seed,
+        "found": found,
+        "columns": summaries(dataset),
+        "plotted": plotted,
+        "distributions": list(_distributions(dataset, found, plotted, seed)),
+        "strongest": strongest,
+        "by_class": [_by_class(dataset, found, name) for name in telling[:MOST_BY_CLASS]],
+        "heat_maps": {title: _matrix(rows, plotted) for title, rows in samples.items()},
+        "outliers": extremes,
+        "normal_fits": [figures.normal_fit(column) for column in extremes],
+        "before_and_after": [figures.before_and_after(column) for column in extremes],
+        "mapped": len(mapped.y),
+        "maps": maps.embeddings(mapped, seed),
+        **_boundaries(sketches(), box),
+    }
 
 
-def _boundaries(sketches: list[tuple[Spec, Sketch | Failure]], box: Floats) -> dict[str, Any]:
-    by_sampler: dict[str, dict[str, Sketch]] = {}
+def _distributions(
+    dataset: Dataset, found: Profile, names: list[str], seed: int
+) -> Iterator[Chart]:
+    rows = found.original
+    for name in names:
+        form, cells = found.forms[name], dataset.X[name].iloc[rows.places]
+        if levels := next(views_of(form, cells, rows.y, seed)).levels:
+            yield figures.level_shares(name, levels, [np.arange(len(cells))])
+        elif len(values := present(as_numbers(cells))):
+            yield figures.distribution(name, form, values)
+
+
+def _by_class(dataset: Dataset, found: Profile, name: str) -> Chart:
+    view, rows = found.views[name], found.drawn
+    classes = [np.flatnonzero(rows.y == label) for label in (0, 1)]
+    if view.levels:
+        chart = figures.level_shares(name, view.levels, classes)
+    else:
+        values = as_numbers(dataset.X[name].iloc[rows.places])
+        negative, positive = (present(values[each]) for each in classes)
+        groups = {"neg.": negative, "pos.": positive}
+        chart = figures.boxes(name, found.forms[name], groups, ["c0", "c1"])
+    return replace(chart, note=view.how)
+
+
+def _matrix(rows: Rows, names: list[str]) -> list[list[float]]:
+    """The correlations among the columns and, last, the target."""
+    scaled = replace(rows, X=rows.X[names]).scaled()
+    scaled = np.column_stack([scaled, (rows.y - rows.y.mean()) / rows.y.std()])
+    matrix: list[list[float]] = (scaled.T @ scaled / len(scaled)).tolist()
+    return matrix
+
+
+def _boundaries(sketches: Sketches, box: Floats) -> dict[str, object]:
+    by_sampler: dict[tuple[str, str], dict[str, Sketch]] = {}
     undrawn = []
-    for spec, drawn in sketches:
+    for about, drawn in sketches:
         if isinstance(drawn, Failure):
-            undrawn.append((spec.name, scrub(drawn.message, message=True)))
+            undrawn.append((about.name, drawn.message))
         else:
-            by_sampler.setdefault(scrub(spec.sampler.text), {})[spec.name] = drawn
-    pictures = [(name, figures.boundaries(each, box)) for name, each in sorted(by_sampler.items())]
-    return {"boundaries": pictures, "undrawn": undrawn}
+            by_sampler.setdefault((about.sampler.text, about.sampler.key), {})[about.name] = drawn
+    charts = [
+        (sampler, maps.boundaries(each, box, f"rows-{number}"))
+        for number, ((sampler, _), each) in enumerate(sorted(by_sampler.items()))
+    ]
+    return {"boundaries": charts, "undrawn": undrawn}
