@@ -82,9 +82,9 @@ class Evaluation:
         return "\n".join([*self.results["verdict"], table, *self.breaches])
 
     def _repr_html_(self) -> str:
-        from harness.report.pages import render
+        from harness.report.pages import notebook_view
 
-        return render("notebook.html", **self.results, breaches=self.breaches)
+        return notebook_view(self._result.results, self.breaches)
 
 
 def load(data: Any = None, y: Any = None, **options: Any) -> "Dataset":

@@ -14,7 +14,7 @@ from harness.locations import TEMPLATES
 from harness.report import board_charts, numbers
 from harness.report.charts import Axis, Whisker
 from harness.report.ranking_table import columns_of, effect
-from harness.report.text import printable
+from harness.report.tables import printable
 from harness.score.verdict import goal_words
 
 

@@ -18,11 +18,12 @@ from harness.files import PartlyWrittenError, drafts_in, write_together
 from harness.formats.results import GENERATOR, Results
 from harness.report import front, pages, tables
 from harness.report.folders import BOARD_FILES, Folder, check_replaceable
-from harness.report.text import printable, printable_json
+from harness.report.tables import printable
 from harness.score.history import with_history
 from harness.score.records import describe_dataset
 
 Files = dict[Path, str]
+JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-f]{4}|\\.)+")
 
 
 class Site:
@@ -54,8 +55,8 @@ class Site:
             about = replace(fresh.dataset, source_id=self.source_id(dataset))
             fresh = replace(fresh, dataset=about)
             text = (board := with_history(fresh, folder.results)).to_text()
-            if printable_json(text) != text:  # history matches names, so clean them before it
-                fresh = Results.from_json(json.loads(printable_json(fresh.to_text())))
+            if _printable_json(text) != text:  # history matches names, so clean them before it
+                fresh = Results.from_json(json.loads(_printable_json(fresh.to_text())))
                 text = (board := with_history(fresh, folder.results)).to_text()
             if folder.problem:
                 self.notes.append(f"{folder.problem} It is replaced, and its history starts anew.")
@@ -89,7 +90,7 @@ class Site:
     def _checked(self, dataset: Dataset, names: tuple[str, ...]) -> Folder:
         """Named after the data, with a suffix if a different file already has that folder."""
         name = re.sub(r'[\t\n<>:"/\\|?*]', "-", printable(dataset.name)).strip(". ")[:100]
-        name = name.encode()[:240].decode(errors="ignore") or "data"
+        name = name.encode(errors="ignore")[:240].decode(errors="ignore") or "data"
         ours = self.source_id(dataset)
         folder = Folder.read(self.root / name)
         holder = folder.holder
@@ -105,7 +106,9 @@ class Site:
         """results.json moves in first: after a kill, the next write makes the rest from it."""
         paths = sorted({path.parent for path in self.root.glob("*/*")} - {fresh.path})
         others = [Folder.read(path) for path in paths]
-        self.notes += [f"{f.problem} It is left out of the front page." for f in others if f.problem]
+        self.notes += [
+            f"{f.problem} It is left out of the front page." for f in others if f.problem
+        ]
         leftovers = drafts_in(self.root)
         for folder in (fresh, *others):
             if drafts := drafts_in(folder.path):
@@ -117,7 +120,7 @@ class Site:
                     files = files | views
         files[self.root / "index.html"] = front.front_page([fresh, *others])
         try:
-            write_together({path: printable(text).encode() for path, text in files.items()})
+            write_together({path: text.encode(errors="replace") for path, text in files.items()})
         except OSError as error:
             partly = isinstance(error, PartlyWrittenError)
             state = "Part of it is new until the next run" if partly else "It is as it was"
@@ -137,6 +140,13 @@ class Site:
         with FileLock(Path(tempfile.gettempdir()) / f"{GENERATOR}-{mark}.lock"):
             self.notes = []
             yield
+
+
+def _printable_json(text: str) -> str:
+    """What `json.dumps` wrote, less the control characters, which it holds as escapes."""
+    return JSON_ESCAPES.sub(
+        lambda run: json.dumps(printable(json.loads(f'"{run[0]}"')))[1:-1], text
+    )
 
 
 def _views(folder: Folder) -> Files:

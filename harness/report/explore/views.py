@@ -48,7 +48,9 @@ def views_of(form: Form, cells: Cells, y: Ints, seed: int) -> Iterator[View]:
     values = as_numbers(cells)
     gaps = np.isnan(values)
     filled = np.where(gaps, 0 if gaps.all() else quantiles(present(values), 0.5)[0], values)
-    flags = Levels(np.where(gaps, -1, values).astype(int), ("no", "yes")) if form == "flag" else None
+    flags = (
+        Levels(np.where(gaps, -1, values).astype(int), ("no", "yes")) if form == "flag" else None
+    )
     yield View("", filled, flags)
     if gaps.any():
         yield View("by its gaps", gaps * 1.0, Levels(gaps.astype(int), ("present", "missing")))
