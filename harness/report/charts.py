@@ -6,12 +6,14 @@ stretched, so it has the page's size, fonts and colours at any width.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from harness.formats.results_run import MetricRecord
 from harness.report.numbers import short
 
 SIDE = 1000
+FOLLOWED = 3  # the rows that a chart of several strategies shows
 TICK_LETTERS = 23  # what the labels of one axis may add up to, on a narrow chart
 
 Ticks = Sequence[tuple[float, str]]
@@ -135,3 +137,17 @@ class Whisker:
     ) -> "Whisker":
         at, low, high = (round(100 * axis.share(each), 1) for each in (value, *interval))
         return cls(at, low, high, None if line is None else round(100 * axis.share(line), 1))
+
+
+def score_axis(metric: MetricRecord, values: Sequence[float], least: float = 0.1) -> Axis:
+    """Around the values, but not so close that noise looks like a slope."""
+    middle = min(values) / 2 + max(values) / 2
+    half = least / 2 * (1 if metric.high == 1 else abs(middle))
+    axis = Axis.around(metric.title, [*values, middle - half, middle + half], room=0.1)
+    low = axis.low if metric.low is None else max(axis.low, metric.low)
+    return replace(axis, low=low, high=min(axis.high, metric.high or axis.high))
+
+
+def joined(plot: Plot, points: Sequence[tuple[float, float]], colour: str) -> list[Mark]:
+    """A line with a dot at each point, so that a single point is seen too."""
+    return [Mark(f"line {colour}", plot.line(points)), Mark(f"dots {colour}", plot.dots(points))]

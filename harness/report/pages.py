@@ -11,8 +11,9 @@ from harness import __version__
 from harness.formats.results import FORMAT, GENERATOR, MAIN_METRICS, Results
 from harness.formats.results_json import to_plain
 from harness.locations import TEMPLATES
-from harness.report import board_charts, numbers
-from harness.report.charts import Axis, Whisker
+from harness.report import curve_charts, numbers, run_charts
+from harness.report.charts import FOLLOWED, Axis, Whisker
+from harness.report.heat_map import heat_map
 from harness.report.ranking_table import columns_of, effect
 from harness.report.tables import printable
 from harness.score.verdict import goal_words
@@ -37,11 +38,14 @@ def _environment() -> Environment:
         bytecode_cache=_Compiled(pattern=f"{GENERATOR}-{__version__}-%s.cache"),
     )
     environment.globals.update(
+        FOLLOWED=FOLLOWED,
         FORMAT=FORMAT,
         MAIN_METRICS=MAIN_METRICS,
         Axis=Axis,
         Whisker=Whisker,
-        charts=board_charts,
+        curve_charts=curve_charts,
+        run_charts=run_charts,
+        heat_map=heat_map,
         effect=effect,
         goal_words=goal_words,
     )
