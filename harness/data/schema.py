@@ -1,7 +1,8 @@
 """Each column's kind. Loading settles it once, and nothing later guesses again."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import pandas as pd
@@ -34,9 +35,32 @@ class Spelling:
 
 @dataclass(frozen=True)
 class Column:
-    """What is needed to read more cells of a column as the first ones were read."""
+    """What is needed to read more cells of a column as the first ones were, and to notice drift.
+
+    None stands for what is not known. `levels`, `low` and `high` come from cells, so they are
+    never published.
+    """
 
     kind: Kind
+    decimal: str | None = None
+    date_order: str | None = None
+    last_year: int | None = None  # the latest that a two-digit year can mean
+    serial_dates: bool = False  # written as a spreadsheet's count of days
+    clock: bool = False  # seconds, written as 10:30:00
+    blank_is_false: bool = False
+    levels: tuple[str, ...] | None = field(default=None, repr=False)
+    gap_share: float | None = None  # of the rows; blanks count, even where they mean False
+    new_share: float | None = None  # of further rows, how many may be expected to have a new level
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.levels is not None:  # JSON gives a list
+            object.__setattr__(self, "levels", tuple(self.levels))
+
+    @cached_property
+    def level_set(self) -> frozenset[str]:
+        return frozenset(self.levels or ())
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from harness.errors import UsageError
 from harness.read import limits
 from harness.read.delimited import body_frame, records
 from harness.read.header import Record
-from harness.read.numbers import tidy
 from harness.read.table import Table, column_names
+from harness.read.texts import tidy
 
 ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
 OUTPUT = re.compile(r"@outputs?\s+(.+)", re.IGNORECASE)
@@ -30,7 +30,7 @@ def read_arff(text: str) -> Table:
     frame = body_frame(rows, len(names), names).set_axis(names, axis=1)
     for name, kind in zip(names, kinds, strict=True):
         if kind.startswith("{"):
-            cells = tidy(frame[name])
+            cells = frame[name].map(tidy, na_action="ignore")
             frame[name] = cells.mask(cells.isin(["?", "<null>"])).astype("category")
     outputs = [match[1].strip("'\"") for line in lines[:start] if (match := OUTPUT.match(line))]
     return Table(frame, "line", ",", outputs[0] if outputs and outputs[0] in names else None)

@@ -1,229 +1,125 @@
-"""Give each column its type: a float64 number, a date or a category."""
+"""One typed column from its cells, with notes on those that were amiss, and its summary."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
+from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 from harness.arrays import Flags, Floats
 from harness.data.notes import Note
-from harness.data.schema import Kind, Spelling, kind_of
+from harness.data.schema import Column
 from harness.errors import UsageError, listing
-from harness.read import dates, numbers
+from harness.read import identifiers, levels, names, spelling
+from harness.read.cells import Cells
 from harness.read.table import Table
 
-TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
-DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datetime|day|dob|timestamp)(?![a-z]))|Date")
-DECIMAL_POINT = r"^-?0?\.|\d{4}\.|\.(?:\d\d?|\d{4,})$"  # a point that cannot group thousands
-FEW_LEVELS = 20
-FEW_WORDS = 3
-GLANCE = 200
+Values = NDArray[Any] | ExtensionArray
+KEPT_LEVELS = 100_000  # of a nearly unique column; more are not worth their memory
+HOLDS = {"number": "numbers", "date": "dates", "flag": "yes or no answers"}
 
 
-@dataclass(frozen=True)
-class Column:
-    values: "pd.Series[Any]"
-    shown: Spelling = Spelling()
-    strays: "pd.Series[str]" = field(default_factory=lambda: pd.Series([], dtype="str"))
+def read_column(table: Table, cells: Cells, column: Column, notes: list[Note]) -> Values:
+    """The cells as the column's kind. What a user should know is added to `notes`."""
+    if column.kind == "category":
+        if cells.raw.dtype.kind == "f" and (cells.raw.abs() >= identifiers.EXACT).any():
+            text = (
+                f"Column {cells.name!r} came as floats, which lose the last digits of long codes."
+            )
+            notes.append(Note("lost-digits", f"{text} Store it as text or integers.", "warning"))
+        return levels.settle_levels(cells.texts, isinstance(cells.raw.dtype, pd.CategoricalDtype))
+    values: NDArray[Any]
+    if column.kind == "number":
+        values, strays = cells.as_numbers(column)
+    elif column.kind == "date":
+        values, strays = cells.as_moments(column)
+    else:
+        values, strays = cells.as_truths()
+    if strays is not None and strays.any():
+        # A whole column of the wrong kind would be scored, silently, as missing.
+        if strays.sum() > 1 and pd.isna(values).all():
+            raise UsageError(f"Column {cells.name!r} holds no {HOLDS[column.kind]}.")
+        notes.append(_stray_note(table, cells, strays))
+    written, way = cells.written(column.kind), spelling.choice(column, column.kind)
+    if written and way and spelling.against(written, way) and written.ambiguous.any():
+        text = (
+            f"Column {cells.name!r} is written in two ways. Cells that could be either were read "
+            f"with {spelling.MEANINGS[way]}."
+        )
+        notes.append(Note("two-spellings", text, "warning"))
+    return _flag(values, strays, column) if column.kind == "flag" else values
 
 
-@dataclass(frozen=True)
-class Typed:
-    frame: pd.DataFrame
-    spelling: Spelling
-    notes: list[Note]
+def _flag(truths: Floats, strays: Flags | None, column: Column) -> Values:
+    gaps = strays if column.blank_is_false and strays is not None else np.isnan(truths)
+    if gaps.any() or (column.gap_share and not column.blank_is_false):
+        return pd.arrays.BooleanArray(truths == 1, gaps)
+    return np.equal(truths, 1)
 
 
-class AmbiguousError(UsageError):
-    """A column that can be read in two ways."""
-
-
-def type_columns(
-    table: Table, kinds: Mapping[str, Kind | None], stated: Spelling, usual: Spelling
-) -> Typed:
-    """Type the columns in `kinds`, working out each kind that is None.
-
-    Where a column's own cells leave its spelling open, the other columns settle it, then `usual`.
-    """
-    columns: dict[str, Column] = {}
-    for name, kind in kinds.items():
-        try:
-            columns[name] = _read(table, name, kind, stated, Spelling())
-        except AmbiguousError:
-            continue
-    marks = {column.shown.decimal for column in columns.values()} - {None}
-    orders = {column.shown.date_order for column in columns.values()} - {None}
-    shown = Spelling(*(found.pop() if len(found) == 1 else None for found in (marks, orders)))
-    spelling = stated.or_else(shown).or_else(usual)
-    for name in (name for name in kinds if name not in columns):
-        columns[name] = _read(table, name, kinds[name], stated, spelling)
-    notes = [_stray_note(table, name, c.strays) for name, c in columns.items() if len(c.strays)]
-    values = {name: columns[name].values for name in kinds}
-    return Typed(pd.DataFrame(values, index=table.frame.index, copy=False), spelling, notes)
-
-
-def _stray_note(table: Table, name: str, strays: "pd.Series[str]") -> Note:
+def _stray_note(table: Table, cells: Cells, strays: Flags) -> Note:
+    found = cells.raw[strays].astype("str")
     text = (
-        f"Column {name!r} has {len(strays):,} unreadable cell(s), taken as missing: "
-        f"{table.unit} {listing(strays.index, 5)}."
+        f"Column {cells.name!r} has {len(found):,} unreadable cell(s), taken as missing: "
+        f"{table.unit} {listing(found.index, 5)}."
     )
     return Note(
-        "stray-cells", text, "warning", f"They hold {listing(map(repr, strays.unique()), 3)}."
+        "stray-cells", text, "warning", f"They hold {listing(map(repr, found.unique()), 3)}."
     )
 
 
-def _read(table: Table, name: str, kind: Kind | None, stated: Spelling, usual: Spelling) -> Column:
-    """Numbers are taken for dates only in a column that is known, or named, to hold dates."""
-    if kind == "date" or (kind is None and DATE_NAME.search(name)):
-        column = _read_as(table, name, None, stated, usual)
-        moments = dates.from_numbers(column.values) if kind_of(column.values) == "number" else None
-        if moments is not None:
-            return replace(column, values=moments)
-        if kind is None or kind_of(column.values) == "date":
-            return column
-    return _read_as(table, name, kind, stated, usual)
+def with_summary(name: str, column: Column, values: Values) -> Column:
+    """`column` with what later rows are matched to and compared with."""
+    gaps = blanks(column, values)
+    share = float(gaps.mean()) if len(gaps) else 1.0
+    if isinstance(values, pd.Categorical):
+        count = len(values.categories)
+        if count > KEPT_LEVELS and identifiers.nearly_unique(count, len(values)):
+            return replace(column, gap_share=share)
+        found, new = tuple(values.categories.tolist()), levels.expected_new_share(values)
+        return replace(column, gap_share=share, levels=found, new_share=new)
+    if share == 1 or column.kind == "flag":
+        return replace(column, gap_share=share, low=None, high=None)
+    if column.kind == "number":
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        return replace(column, gap_share=share, low=low, high=high)
+    last_year = column.last_year or _last_year(name, np.asarray(values)[~gaps])
+    return replace(column, gap_share=share, last_year=last_year)
 
 
-def _read_as(
-    table: Table, name: str, kind: Kind | None, stated: Spelling, usual: Spelling
-) -> Column:
-    cells = table.frame[name]
-    if types.is_datetime64_any_dtype(cells) and kind != "category":
-        return Column(dates.plain_moments(cells))
-    if types.is_timedelta64_dtype(cells):
-        cells = cells.dt.total_seconds()
-    if types.is_numeric_dtype(cells) and kind in (None, "number"):
-        return Column(_finite(cells.to_numpy(float, na_value=np.nan), cells))
-    if isinstance(cells.dtype, pd.CategoricalDtype) and kind in (None, "category"):
-        return Column(_category(*distinct_texts(cells), cells, declared=True))
-    if cells.dtype == "str" and kind in (None, "number") and (column := _plain(cells, stated)):
-        return column
-    return _TextColumn(cells, table, stated, usual).read(kind)
+def _last_year(name: str, moments: NDArray[np.datetime64]) -> int:
+    """The end of the century around dates whose years came in full, should later ones not."""
+    if names.of_birth(name):
+        return date.today().year
+    years = moments[:: max(1, len(moments) // 1000)].astype("datetime64[Y]").astype(int) + 1970
+    usual = years[(years > 1900) & (years < 2100)]
+    return int(np.median(usual) if len(usual) else 2018) + 50
 
 
-def _plain(cells: "pd.Series[str]", stated: Spelling) -> Column | None:
-    """The quick way, for bare numbers that have no decimal mark or leave no doubt about it."""
-    mark = "," if _any_holds(cells.iloc[:GLANCE], ",") else "."
-    if mark == ",":
-        if _any_holds(cells, "."):
-            return None
-        cells = cells.str.replace(",", ".")
-    if (values := numbers.plain_numbers(cells)) is None:
-        return None
-    evident = cells.iloc[:GLANCE].str.contains(DECIMAL_POINT).any()
-    if not evident and not _any_holds(cells, "."):
-        return Column(_finite(values, cells))
-    if stated.decimal in (None, mark) and (evident or cells.str.contains(DECIMAL_POINT).any()):
-        return Column(_finite(values, cells), Spelling(mark))
-    return None
+def blanks(column: Column, values: Values) -> Flags:
+    """Which rows had no value, in a typed column."""
+    gaps: Flags = np.asarray(pd.isna(values))
+    if column.blank_is_false:
+        return gaps | ~pd.array(values, "boolean").to_numpy(bool, na_value=False)
+    return gaps
 
 
-def _any_holds(cells: "pd.Series[str]", mark: str) -> bool:
-    return bool(cells.str.contains(mark, regex=False).any())
+def type_columns(table: Table, kinds: Any, stated: Any, usual: Any) -> Any:
+    """Until loading and serving call `settle` and `conform` themselves."""
+    from types import SimpleNamespace
 
+    from harness.data.schema import Schema
+    from harness.read.settings import Reading
+    from harness.read.typed import conform, settle
 
-def distinct_texts(cells: "pd.Series[Any]") -> tuple[Any, "pd.Series[str]"]:
-    """Each cell's position among the distinct tidy texts. The last text, "", is for no value."""
-    try:
-        codes, distinct = pd.factorize(cells)
-    except TypeError:
-        raise UsageError(f"Column {cells.name!r} holds lists or records. --drop it.") from None
-    texts = distinct if distinct.dtype == "str" else pd.Index(map(numbers.as_text, distinct))
-    every = pd.Series(texts.astype("str").append(pd.Index([""], dtype="str")))
-    return np.where(codes < 0, len(distinct), codes), numbers.tidy(every)
-
-
-def _finite(values: Floats, like: "pd.Series[Any]") -> "pd.Series[float]":
-    # Adding zero turns -0.0 into 0.0, so that equal rows hash alike.
-    return pd.Series(np.where(np.isfinite(values), values + 0.0, np.nan), like.index, copy=False)
-
-
-def _category(
-    codes: Any, texts: "pd.Series[str]", like: "pd.Series[Any]", declared: bool = False
-) -> "pd.Series[Any]":
-    absent = texts == "" if declared else texts.str.lower().isin(numbers.MISSING)
-    merged, levels = pd.factorize(texts.mask(absent))
-    return pd.Series(pd.Categorical.from_codes(merged[codes], levels), like.index)
-
-
-class _TextColumn:
-    """A column of text, examined through its distinct cells."""
-
-    def __init__(
-        self, cells: "pd.Series[Any]", table: Table, stated: Spelling, usual: Spelling
-    ) -> None:
-        self.cells, self.table, self.stated, self.usual = cells, table, stated, usual
-        self.codes, self.texts = distinct_texts(cells)
-        self.folded = self.texts.str.lower()
-        self.present = ~self.folded.isin(numbers.MISSING_NUMBER).to_numpy()
-        self.counts = np.bincount(self.codes, minlength=len(self.texts))
-
-    def read(self, kind: Kind | None) -> Column:
-        if kind in (None, "number"):
-            truths = self.folded.map({**TRUTHS, "1": 1, "0": 0}).to_numpy(float)
-            # "None" beside yes and no is a third answer, not a gap.
-            answers = ~self.folded.isin(numbers.MISSING | {"na", "-"}).to_numpy()
-            single = set(self.folded[answers]) in ({"f"}, {"n"}, {"t"}, {"y"}) and kind is None
-            if not np.isnan(truths[answers]).any() and not single:
-                return Column(_finite(truths[self.codes], self.cells))
-            numerals = numbers.numerals(self.texts)
-            if self._mostly((numerals.fits["."] | numerals.fits[","]).to_numpy()):
-                return self._numbers(numerals)
-            if self._mostly(self.texts.str.fullmatch(numbers.CLOCK).to_numpy()):
-                return self._column(pd.Series(numbers.clock_seconds(self.texts)), Spelling())
-            if kind == "number":
-                return self._numbers(numerals)
-        if kind == "date" or (
-            kind is None and self._mostly(dates.date_like(self.texts).to_numpy())
-        ):
-            return self._dates()
-        return Column(_category(self.codes, self.texts, self.cells))
-
-    def _mostly(self, fits: Flags) -> bool:
-        """Whether the misfits are slips, and not levels such as the 4+ of 1, 2, 4+."""
-        misfits = self.present & ~fits
-        good, bad = self.counts[self.present & fits].sum(), self.counts[misfits].sum()
-        if good and bad <= max(1, 0.01 * good) and bad < good:
-            return True
-        return bool(fits.sum() > FEW_LEVELS and (misfits.sum() <= FEW_WORDS or bad <= 0.1 * good))
-
-    def _numbers(self, numerals: numbers.Numerals) -> Column:
-        evident, open_cells = numerals.evident_mark(), numerals.two_faced()
-        mark = self.stated.decimal or evident or self.usual.decimal
-        commas = numerals.bare[open_cells].str.contains(",").any()
-        if (
-            mark is None
-            and open_cells.any()
-            and (commas or self.table.separator not in (",", None))
-        ):
-            self._ask(open_cells, "a decimal or thousands", "--decimal . or --decimal ,")
-        return self._column(pd.Series(numerals.values(mark or ".")), Spelling(evident))
-
-    def _dates(self) -> Column:
-        evident = dates.evident_order(self.texts)
-        order = self.stated.date_order or evident or self.usual.date_order
-        if order is None and (open_cells := dates.two_faced(self.texts)).any():
-            self._ask(
-                open_cells, "day first or month first", "--date-order dmy or --date-order mdy"
-            )
-        values = dates.parse_dates(self.texts, order or "dmy")
-        return self._column(values, Spelling(date_order=evident))
-
-    def _column(self, distinct: "pd.Series[Any]", shown: Spelling) -> Column:
-        stray = (self.present & distinct.isna().to_numpy())[self.codes]
-        strays = self.texts.iloc[self.codes[stray]].set_axis(self.cells.index[stray])
-        column = Column(distinct.iloc[self.codes].set_axis(self.cells.index), shown, strays)
-        if kind_of(distinct) == "date":
-            return column
-        return replace(column, values=_finite(column.values.to_numpy(), self.cells))
-
-    def _ask(self, open_cells: "pd.Series[bool]", readings: str, options: str) -> None:
-        row = int(open_cells.to_numpy()[self.codes].argmax())
-        raise AmbiguousError(
-            f"{self.table.unit.capitalize()} {self.cells.index[row]}, column {self.cells.name!r}: "
-            f"{self.texts.iloc[self.codes[row]]!r} may be {readings}. Pass {options}"
-        )
+    reading = Reading(decimal=stated.decimal, date_order=stated.date_order)
+    if None in kinds.values():
+        typed = settle(table, kinds, reading)
+    else:
+        typed = conform(table, Schema({n: Column(k) for n, k in kinds.items()}, usual), reading)
+    flags = {name: float for name, c in typed.schema.columns.items() if c.kind == "flag"}
+    frame = typed.frame.astype(flags) if flags else typed.frame
+    return SimpleNamespace(frame=frame, spelling=typed.schema.spelling, notes=typed.notes)

@@ -10,9 +10,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 from harness.errors import UsageError, listing, nearest
 from harness.read import limits
 from harness.read.header import HEAD_ROWS, find_layout, name_columns
-from harness.read.numbers import as_text
 from harness.read.settings import Reading
 from harness.read.table import Table
+from harness.read.texts import as_text
 
 SMALLEST_TABLE = 10  # rows; a shorter sheet is taken for a cover or for notes
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from harness.data.notes import Note
 from harness.errors import UsageError
-from harness.read.numbers import MISSING_NUMBER
 from harness.read.settings import Reading
 from harness.read.table import column_names
+from harness.read.texts import MISSING_NUMBER
 
 HEAD_ROWS = 120
 NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d.,:/ '\xa0\u202f-]*([eE][+-]?\d+)?[^\w]{0,3}")

@@ -1,6 +1,5 @@
 """Which columns name things and measure nothing: identifiers, row numbers and codes."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,41 +7,30 @@ import pandas as pd
 
 from harness.arrays import Floats
 from harness.data.schema import kind_of
+from harness.read import names
 
-ID_WORDS = {"id", "uid", "uuid", "guid", "udi", "idx", "index", "key", "unnamed", "rowid"}
-# An index or a key may be a measure too, such as a price index or a song's pitch.
-SURE_ID_WORDS = {"id", "uid", "uuid", "guid"}
-SERIAL_WORDS = {"row", "no", "nr", "num", "number", "serial", "seq"}
-CODE_WORDS = {
-    *("code", "cd", "mcc", "zip", "zipcode", "postcode", "postal", "plz", "sic", "naics", "fips"),
-    *("iin", "sku", "type", "category", "region", "branch", "department", "dept", "country"),
-}
-MEASURE_WORDS = {
-    *("time", "timestamp", "ts", "date", "datetime", "dt", "epoch", "step", "second", "seconds"),
-    *("sec", "minute", "minutes", "hour", "hours", "day", "days", "week", "month", "year", "age"),
-    *("amount", "amt", "price", "balance", "cost", "income", "cents", "duration"),
-}
-QUANTITY_WORDS = MEASURE_WORDS | {
-    *("n", "count", "cnt", "total", "sum", "mean", "avg", "max", "min", "size", "length", "bytes"),
-    *("pop", "population", "salary", "limit", "fee", "value", "score", "weight", "qty", "quantity"),
-}
 FEW_LEVELS = 20
-NEARLY_UNIQUE = 0.9  # distinct values for each row
+NEARLY_UNIQUE = 0.8  # distinct values for each row
+EXACT = 2**53  # past this, a float cannot hold every whole number
 GLANCE = 200
 SAMPLE_ROWS = 50_000
 
 
-def name_words(name: str) -> list[str]:
-    """The words of a name such as `customerID` or `TX_AMOUNT`, in lower case."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+def nearly_unique(levels: int, rows: int) -> bool:
+    return levels > NEARLY_UNIQUE * rows
 
 
-def named_as_id(name: str) -> bool:
-    words = name_words(name)
-    if not words or words[-1] in SURE_ID_WORDS:
-        return bool(words)
-    # id_02 is one of a numbered series of features, and id_age is an age.
-    return words[0] in SURE_ID_WORDS and not name[-1].isdigit() and not QUANTITY_WORDS & {*words}
+def is_repeating_id(name: str, numbers: Floats) -> bool:
+    """Whether a column of numbers names customers, shops or the like, and so is a category."""
+    if not names.of_id(name):
+        return False
+    present = numbers[np.isfinite(numbers)]
+    if not len(present) or not _whole(present):
+        return False
+    distinct = np.unique(present)
+    if distinct[0] >= 0 and distinct[-1] <= 1:  # such as has_id
+        return False
+    return bool(distinct[-1] >= EXACT) or not nearly_unique(len(distinct), len(present))
 
 
 def reason_to_leave_out(name: str, values: "pd.Series[Any]") -> str | None:
@@ -50,9 +38,11 @@ def reason_to_leave_out(name: str, values: "pd.Series[Any]") -> str | None:
     kind = kind_of(values)
     if kind == "category":
         return _category_reason(values)
-    start = values.iloc[:GLANCE].dropna()
-    if kind == "number" and start.nunique() > 1 and not _whole(start.to_numpy()):
-        return None
+    if kind == "number":  # the first rows clear most columns
+        start = values.to_numpy()[:GLANCE]
+        start = start[~np.isnan(start)]
+        if not _whole(start) and start.min() < start.max():
+            return None
     present = values.dropna() if values.hasnans else values
     if present.empty:
         return "empty"
@@ -68,20 +58,24 @@ def _category_reason(values: "pd.Series[Any]") -> str | None:
         return "empty"
     if levels == 1 and present == len(values):
         return "constant"
-    return "an identifier" if levels > max(FEW_LEVELS, NEARLY_UNIQUE * present) else None
+    return "an identifier" if levels > FEW_LEVELS and nearly_unique(levels, present) else None
 
 
 def _number_reason(name: str, numbers: Floats) -> str | None:
-    words = name_words(name)
-    id_name = bool(words) and bool({words[0], words[-1]} & ID_WORDS)
-    if (MEASURE_WORDS.intersection(words) and not id_name) or not _whole(numbers):
+    words = names.words(name)
+    id_name = names.of_id(name) or bool({*words[:1], *words[-1:]} & names.ID_WORDS)
+    if (names.MEASURE_WORDS.intersection(words) and not id_name) or not _whole(numbers):
         return None
     distinct = np.unique(numbers)
-    if len(distinct) <= 0.95 * len(numbers):
-        return None
-    if len(distinct) > FEW_LEVELS and _counts_rows(numbers, distinct):
+    unique = len(distinct) > 0.95 * len(numbers)
+    if unique and len(distinct) > FEW_LEVELS and _counts_rows(numbers, distinct):
         return "a row number"
-    return "an identifier" if id_name or SERIAL_WORDS.intersection(words) else None
+    # The index of frames that were joined end to end starts again with each of them.
+    if words in (["unnamed"], ["idx"], ["rowid"]) and len(distinct) > max(50, 0.05 * len(numbers)):
+        return "a row number"
+    if names.of_id(name) and nearly_unique(len(distinct), len(numbers)):
+        return "an identifier"
+    return "an identifier" if unique and (id_name or names.SERIAL_WORDS & {*words}) else None
 
 
 def _counts_rows(numbers: Floats, distinct: Floats) -> bool:
@@ -108,13 +102,13 @@ def likely_codes(frame: pd.DataFrame) -> list[str]:
 
 def _looks_coded(name: str, numbers: Floats) -> bool:
     numbers = numbers[~np.isnan(numbers)]
-    words = name_words(name)
-    if QUANTITY_WORDS.intersection(words) or not _whole(numbers):
+    words = names.words(name)
+    if names.QUANTITY_WORDS.intersection(words) or not _whole(numbers):
         return False
     levels, counts = np.unique(numbers, return_counts=True)
     if not 3 <= len(levels) <= len(numbers) / 2:
         return False
-    if words and words[-1] in CODE_WORDS:
+    if words and words[-1] in names.CODE_WORDS:
         return True
     # A quantity is about as often 5411 as 5412, unless it is small, round or priced to end in 9.
     padded = np.concatenate([[0], counts, [0]])

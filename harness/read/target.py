@@ -1,17 +1,17 @@
 """Which column is the target, and which of its labels is the positive one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Flags
+from harness.arrays import Flags, Floats, Ints
 from harness.errors import UsageError, listing
-from harness.read.columns import TRUTHS, distinct_texts
-from harness.read.numbers import MISSING, tidy
 from harness.read.table import Table
+from harness.read.texts import MISSING, MISSING_NUMBER, TRUTHS, Texts, tidy
 
 CONVENTIONAL = re.compile(
     r"class|classlabel|target|label|y|outcome|"
@@ -19,15 +19,17 @@ CONVENTIONAL = re.compile(
     r"(flag|label)?"
 )
 GLANCE = 2000
+FEW_SPELLINGS = 20
 
 
 @dataclass(frozen=True)
 class Labels:
     """`y` is 1 for the positive label, among the rows that are `labelled`."""
 
-    y: Any
+    y: Ints
     labelled: Flags
     positive: str
+    negatives: tuple[str, ...]
 
 
 def find_target(table: Table, wanted: str | None) -> str:
@@ -45,37 +47,84 @@ def find_target(table: Table, wanted: str | None) -> str:
     raise UsageError(f"Name the column to predict with --target. {hint}")
 
 
-def read_labels(cells: "pd.Series[Any]", wanted: str | None) -> Labels:
+def read_labels(cells: "pd.Series[Any]", wanted: str | None, unit: str = "line") -> Labels:
+    """The positive label is `wanted`, or else the rarer of two. The index counts `unit`s."""
     codes, spellings = _classes(cells)
     counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
     found = listing(f"{text!r} ({count:,})" for text, count in zip(spellings, counts, strict=True))
     if len(spellings) < 2:
         raise UsageError(f"The target {cells.name!r} needs two classes but has {found or 'none'}.")
     keys = list(_keys(spellings))
+    key = None if wanted is None else _keys(pd.Series([tidy(wanted)], dtype="str")).iloc[0]
+    slips = _slips(counts)
+    if slips and key not in [keys[slip] for slip in slips]:
+        places = listing(cells.index[np.isin(codes, slips)], 10)
+        raise UsageError(
+            f"The target {cells.name!r} has two classes, but {unit} {places} holds neither: "
+            f"{listing((repr(spellings.iloc[slip]) for slip in slips), 5)}. Mend the label, or "
+            f"remove the {unit} if it is a total or a note."
+        )
     if wanted is not None:
-        key = _keys(tidy(pd.Series([wanted], dtype="str"))).iloc[0]
         if key not in keys:
             raise UsageError(f"--positive: {cells.name!r} has no label {wanted!r}, only {found}.")
         positive = keys.index(key)
     elif len(spellings) > 2:
+        places = listing(cells.index[codes == counts.argmin()], 3)
         raise UsageError(
-            f"The target {cells.name!r} has {len(spellings):,} labels: {found}. Name the one to "
-            "find with --positive, or another column with --target."
+            f"The target {cells.name!r} has {len(spellings):,} labels: {found}. The rarest is in "
+            f"{unit} {places}. If all are real classes, name the one to find with --positive. "
+            "--target names another column."
         )
     elif counts[0] == counts[1]:
         positive = max((0, 1), key=lambda n: (TRUTHS.get(keys[n], "fraud" in keys[n]), keys[n]))
     else:
         positive = int(counts.argmin())
     labelled = codes >= 0
-    return Labels(
-        (codes[labelled] == positive).astype(np.int64), labelled, spellings.iloc[positive]
-    )
+    y = (codes[labelled] == positive).astype(np.int64)
+    return Labels(y, labelled, spellings.iloc[positive], tuple(spellings.drop(positive)))
+
+
+def known_labels(
+    cells: "pd.Series[Any]", positive: str, negatives: Sequence[str], unit: str = "line"
+) -> Floats:
+    """1, 0, or NaN for no label, for later rows of a target whose labels are known.
+
+    Where there was one negative label, any other is refused. Otherwise it is a negative too.
+    """
+    texts = Texts(cells)
+    keys = _keys(texts.distinct)
+    known = _keys(pd.Series([positive, *negatives], dtype="str"))
+    meanings = {key: float(number == 0) for number, key in enumerate(known)}
+    answers = TRUTHS | {"1": 1, "0": 0}
+    by_answer = {answers.get(key): meaning for key, meaning in meanings.items()}
+    if None not in by_answer and len(by_answer) == len(meanings):  # true, yes and 1 are one label
+        meanings = {k: by_answer[a] for k, a in answers.items() if a in by_answer} | meanings
+    labels = keys.map(meanings).to_numpy(float, copy=True)
+    other = np.isnan(labels) & ~keys.isin(MISSING_NUMBER).to_numpy()
+    if len(negatives) == 1 and other.any():
+        raise UsageError(
+            f"The target {cells.name!r} is {positive!r} or {negatives[0]!r}, but {unit} "
+            f"{listing(cells.index[other[texts.codes]], 5)} holds neither: "
+            f"{listing(map(repr, texts.distinct[other]), 5)}."
+        )
+    labels[other] = 0
+    return labels[texts.codes]
+
+
+def _slips(counts: Ints) -> list[int]:
+    """Labels that occur once or twice beside two real classes, as corrupt cells and totals do."""
+    order = np.argsort(-counts, kind="stable")
+    others = counts[order[2:]]
+    few = others.sum() <= min(max(3, 0.01 * counts.sum()), counts[order[1]] / 3)
+    return order[2:].tolist() if few and (others <= 2).all() else []
 
 
 def _two_valued(cells: "pd.Series[Any]") -> bool:
     try:
-        return len(_classes(cells.iloc[:GLANCE])[1]) <= 2 and len(_classes(cells)[1]) == 2
-    except UsageError:
+        if cells.iloc[:GLANCE].nunique() > FEW_SPELLINGS:
+            return False
+        return len(_classes(cells)[1]) == 2
+    except (UsageError, TypeError):  # lists or records
         return False
 
 
@@ -84,9 +133,10 @@ def _keys(texts: "pd.Series[str]") -> "pd.Series[str]":
     return texts.str.casefold().str.replace(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", regex=True)
 
 
-def _classes(cells: "pd.Series[Any]") -> tuple[Any, "pd.Series[str]"]:
+def _classes(cells: "pd.Series[Any]") -> tuple[Ints, "pd.Series[str]"]:
     """Each row's class, or -1 for none, and each class as it is first spelt."""
-    codes, texts = distinct_texts(cells)
+    found = Texts(cells)
+    codes, texts = found.codes, found.distinct
     keys = _keys(texts)
     absent = keys.isin(MISSING)
     # These may be a class of their own, but never a third one.

@@ -1,15 +1,24 @@
 """A table's cells to typed columns: by working out a schema, or by following one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from harness.data.notes import Note
-from harness.data.schema import Column, Kind, Schema, Spelling, kind_of
-from harness.read.columns import type_columns
+from harness.data.schema import Column, Kind, Schema, Spelling
+from harness.errors import UsageError, listing
+from harness.read import kinds as guessing
+from harness.read import spelling
+from harness.read.cells import Cells
+from harness.read.columns import Values, read_column, with_summary
+from harness.read.levels import match_levels
 from harness.read.settings import Reading
 from harness.read.table import Table
+
+FEW_CELLS = 50_000
+DTYPES = {"number": np.dtype(float), "flag": np.dtype(bool), "date": np.dtype("datetime64[us]")}
 
 
 @dataclass(frozen=True)
@@ -22,15 +31,107 @@ class Typed:
 
 
 def settle(table: Table, kinds: Mapping[str, Kind | None], reading: Reading) -> Typed:
-    """Type the columns in `kinds`, working out each kind that is None."""
-    typed = type_columns(table, kinds, Spelling(reading.decimal, reading.date_order), Spelling())
-    columns = {name: Column(kind_of(typed.frame[name])) for name in kinds}
-    return Typed(typed.frame, Schema(columns, typed.spelling), typed.notes)
+    """Type the columns in `kinds`, working out each kind that is None.
+
+    Where a column's own cells leave its spelling open, the other columns settle it.
+    """
+    stated = Spelling(reading.decimal, reading.date_order)
+    columns: dict[str, Column] = {}
+    values: dict[str, Values] = {}
+    notes: list[Note] = []
+
+    def finish(cells: Cells, column: Column, way: str | None) -> None:
+        column = _spelt(column, way)
+        values[cells.name] = read_column(table, cells, column, notes)
+        columns[cells.name] = with_summary(cells.name, column, values[cells.name])
+
+    undecided: dict[Cells, Column] = {}
+    for name, kind in kinds.items():
+        cells = Cells(table.frame[name])
+        column = guessing.describe(cells, kind)
+        written = cells.written(column.kind)
+        way = written and (spelling.choice(stated, column.kind) or spelling.evident(written))
+        if written and not way and written.ambiguous.any():
+            if any(written.votes.values()):
+                spelling.ask(table, cells, column.kind, "the cells are written both ways, so ")
+            undecided[cells] = column
+        else:
+            finish(cells, column, way)
+    usual = stated.or_else(spelling.shared(columns.values()))
+    points = table.separator in (",", None)
+    for cells, column in undecided.items():
+        way = spelling.choice(usual, column.kind)
+        finish(cells, column, way or spelling.presume(table, cells, column.kind, points))
+    frame = pd.DataFrame({name: values[name] for name in kinds}, table.frame.index, copy=False)
+    return Typed(frame, Schema({name: columns[name] for name in kinds}, usual), notes)
 
 
 def conform(table: Table, schema: Schema, reading: Reading) -> Typed:
-    """Read the schema's columns as it says. No row has any bearing on another."""
-    kinds = {name: column.kind for name, column in schema.columns.items()}
+    """Read the schema's columns as it says. No row has any bearing on another's value."""
+    frame = _select(table.frame, list(schema.columns))
     stated = Spelling(reading.decimal, reading.date_order)
-    typed = type_columns(table, kinds, stated, schema.spelling)
-    return Typed(typed.frame, schema, typed.notes)
+    changed: dict[str, Values] = {}
+    notes: list[Note] = []
+    presumed: dict[Cells, Column] = {}
+    for name in _not_ready(frame, schema):
+        column, raw = schema.columns[name], frame[name]
+        if column.kind == "category":
+            changed[name] = match_levels(raw, column)
+            continue
+        cells, kind = Cells(raw), column.kind
+        if cells.written(kind):
+            ways = (spelling.choice(each, kind) for each in (stated, column, schema.spelling))
+            way = next(filter(None, ways), None)
+            column = _spelt(
+                column, way or spelling.presume(table, cells, kind, table.separator != ";")
+            )
+            if not spelling.choice(stated, kind):
+                presumed[cells] = column
+        changed[name] = read_column(table, cells, column, notes)
+    spelling.check_same_spelling(table, presumed)
+    if changed:
+        frame = frame.copy(deep=False)
+        for name, values in changed.items():
+            frame[name] = values
+    return Typed(frame, schema, notes)
+
+
+def _spelt(column: Column, way: str | None) -> Column:
+    if way is None:
+        return column
+    return (
+        replace(column, decimal=way) if column.kind == "number" else replace(column, date_order=way)
+    )
+
+
+def _select(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    places = {name: place for place, name in enumerate(frame.columns.tolist())}
+    if list(places) == names:
+        return frame
+    if missing := [name for name in names if name not in places]:
+        raise UsageError(f"The model needs the missing column(s) {listing(map(repr, missing))}.")
+    return frame.take([places[name] for name in names], axis=1)
+
+
+def _not_ready(frame: pd.DataFrame, schema: Schema) -> list[str]:
+    """The columns that must be read. The others are typed already, as a server's often are."""
+    names, dtypes = list(schema.columns), frame.dtypes.tolist()
+    ready = [_has_dtype(c, dtype) for c, dtype in zip(schema.columns.values(), dtypes, strict=True)]
+    floats = [place for place, dtype in enumerate(dtypes) if ready[place] and dtype.kind == "f"]
+    if frame.size > FEW_CELLS:
+        infinite = [np.isinf(frame[names[place]].to_numpy()).any() for place in floats]
+    else:  # taking out one column costs pandas as much as taking out all
+        block = frame if len(floats) == len(names) else frame.take(floats, axis=1)
+        infinite = np.isinf(block.to_numpy(float)).any(axis=0).tolist()
+    for place, found in zip(floats, infinite, strict=True):
+        ready[place] = not found
+    return [name for name, done in zip(names, ready, strict=True) if not done]
+
+
+def _has_dtype(column: Column, dtype: object) -> bool:
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = dtype.categories
+        return column.kind == "category" and column.level_set.issuperset(levels.tolist())
+    if column.kind == "flag" and column.gap_share and not column.blank_is_false:
+        return isinstance(dtype, pd.BooleanDtype)
+    return isinstance(dtype, np.dtype) and dtype == DTYPES.get(column.kind, "V")

@@ -1,0 +1,120 @@
+"""A category's levels: settling them, and finding them again however they were respelt."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harness.arrays import Ints
+from harness.data.schema import Column
+from harness.read.texts import MISSING, MISSING_NUMBER, Texts, as_text, factorize, tidy
+
+WHOLE = r"-?\d+"
+WHOLE_AS_FLOAT = r"-?\d+[.,]0{1,2}|\d(?:[.,]\d+)?e\+\d\d"
+DECIMAL = r"-?(?:\d+\.?\d*|\.\d+)"
+NUMBER = re.compile(rf"\+?{DECIMAL}(?:e[-+]?\d\d?)?")
+GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.0+)?")
+FLOAT_DIGITS = 15
+MANY_LEVELS = 30
+
+
+def settle_levels(texts: Texts, declared: bool) -> "pd.Categorical[str]":
+    """Spellings that differ only in case are one level, under the commonest of them.
+
+    Levels that a file or a DataFrame has `declared` stay as they are.
+    """
+    spelt = texts.distinct
+    absent = (spelt == "").to_numpy() if declared else texts.among(MISSING)
+    floats = texts.matching(WHOLE_AS_FLOAT)
+    if not declared and texts.filled.any() and (texts.matching(WHOLE) | floats)[texts.filled].all():
+        absent = ~texts.filled
+        spelt = spelt.mask(floats, spelt[floats].map(_digits)) if floats.any() else spelt
+    merged, keys = pd.factorize((spelt if declared else spelt.str.lower()).mask(absent))
+    present = pd.DataFrame({"level": merged, "count": -texts.counts, "text": spelt})[~absent]
+    if len(present) > len(keys):
+        present = present.sort_values(["level", "count", "text"]).drop_duplicates("level")
+    return _sorted_category(merged[texts.codes], present["text"])
+
+
+def _digits(text: str) -> str:
+    """5411.0 or 5.411E+03 as 5411. Zeros at the front stay."""
+    if "e" not in text.lower():
+        return re.split("[.,]", text)[0]
+    return f"{Decimal(text.replace(',', '.')).normalize():f}"
+
+
+def _sorted_category(codes: Ints, levels: Any) -> "pd.Categorical[str]":
+    """Levels in the order of their numbers if all are numbers, or else of their text."""
+    text = pa.array(levels, pa.large_string())
+    keys = {"text": text}
+    if pc.all(pc.match_substring_regex(text, f"^{DECIMAL}$")).as_py():
+        keys = {"number": text.cast(pa.float64()), "text": text}
+    order = np.asarray(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))
+    ranks = np.full(len(order) + 1, -1)
+    ranks[order] = np.arange(len(order))
+    dtype = pd.CategoricalDtype(pd.Index(text.take(order), dtype="str"))
+    return pd.Categorical.from_codes(ranks[codes], dtype=dtype, validate=False)
+
+
+def match_levels(cells: "pd.Series[Any]", column: Column) -> "pd.Categorical[str]":
+    """Each cell as the level that it spells. A text that spells none is a level of its own."""
+    codes, values = factorize(cells)
+    known = column.level_set
+    texts = values.tolist() if values.dtype == "str" else map(as_text, values)
+    found = [text if text in known else _level(text, column) for text in texts]
+    places = {level: place for place, level in enumerate({*found} - {None})}
+    merged = np.array([*(places.get(level, -1) for level in found), -1])
+    return _sorted_category(merged[codes], list(places))
+
+
+def _level(text: str, column: Column) -> str | None:
+    text = tidy(text)
+    if text in column.level_set:
+        return text
+    if column.levels is None:
+        return None if text.lower() in MISSING else text
+    if level := _aliases(column.level_set).get(_key(text)):
+        return level
+    if text.lower() in MISSING_NUMBER:
+        return None
+    return _digits(text) if re.fullmatch(WHOLE_AS_FLOAT, text.lower()) else text
+
+
+def _key(text: str) -> str:
+    """What stays the same when a spreadsheet or pandas respells a code."""
+    key = " ".join(text.casefold().split())
+    number = re.sub("[, ']", "", key) if GROUPED.fullmatch(key) else key.replace(",", ".")
+    if not NUMBER.fullmatch(number):
+        return key
+    return number.lstrip("0") or "0" if number.isdecimal() else as_text(float(number))
+
+
+@lru_cache(maxsize=256)
+def _aliases(levels: frozenset[str]) -> dict[str, str]:
+    """Each level under its keys. A key that two levels share finds neither."""
+    pairs = {(_key(level), level) for level in levels}
+    long = (level for level in levels if len(level) > FLOAT_DIGITS and level.isdecimal())
+    pairs |= {(as_text(float(level)), level) for level in long}
+    uses = Counter(key for key, _ in pairs)
+    return {key: level for key, level in pairs if uses[key] == 1}
+
+
+def expected_new_share(values: "pd.Categorical[str]") -> float:
+    """The share of further rows that may be expected to have a level that these rows lack."""
+    codes = values.codes[values.codes >= 0]
+    if not len(codes):
+        return 1.0
+    counts = np.bincount(codes)
+    once = float((counts == 1).sum() / len(codes))  # Good and Turing's estimate
+    if len(counts) <= MANY_LEVELS:
+        return once
+    # Where levels come and go, as accounts do, the last rows show it.
+    cut = len(codes) * 4 // 5
+    earlier = np.bincount(codes[:cut], minlength=len(counts))
+    return max(once, float((earlier[codes[cut:]] == 0).mean()))
