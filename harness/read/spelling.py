@@ -48,9 +48,9 @@ def presume(table: Table, cells: Cells, kind: Kind, points: bool) -> str | None:
     if written is None or not written.ambiguous.any():
         return None
     commas = cells.raw[written.ambiguous].astype("str").str.contains(",").any()
-    if kind == "number" and points and not commas:
-        return "."
-    ask(table, cells, kind)
+    if kind != "number" or commas or not points:
+        ask(table, cells, kind)
+    return "."
 
 
 def ask(table: Table, cells: Cells, kind: Kind, why: str = "") -> NoReturn:
