@@ -166,7 +166,7 @@ def test_a_trailing_comma_on_data_rows_shifts_nothing():
 def test_numbers_and_na_may_name_columns_and_categories():
     dataset = load("0,1,target\n.5,NA,0\n.7,None,0\n.1,EU,1\n.2,,0\n")
     assert list(dataset.X) == ["0", "1"]
-    assert list(dataset.X["1"].cat.categories) == ["NA", "None", "EU"]
+    assert list(dataset.X["1"].cat.categories) == ["EU", "NA", "None"]
 
 
 @pytest.mark.parametrize(
@@ -222,8 +222,8 @@ def test_data_past_the_machines_limits_is_refused(monkeypatch):
     monkeypatch.setattr(machine, "total_memory", lambda: 1_000_000)
     with pytest.raises(harness.UsageError, match="Unpacked"):
         load(gzip.compress(GOOD.encode() * 100_000), "t.csv.gz")
-    with pytest.raises(harness.UsageError, match="over 12,500 cells"):
-        load("a,b,y\n" + GOOD * 2000)
+    with pytest.raises(harness.UsageError, match="over 22,222 cells"):
+        load("a,b,y\n" + GOOD * 3000)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass, field
 from statistics import median, mode
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from harness.data.notes import Note
@@ -13,6 +15,7 @@ from harness.read.table import column_names
 from harness.read.texts import MISSING_NUMBER
 
 HEAD_ROWS = 120
+JUDGED_COLUMNS = 100  # of a wider table, this many, evenly spread, tell the header from the data
 NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d.,:/ '\xa0\u202f-]*([eE][+-]?\d+)?[^\w]{0,3}")
 
 Record = tuple[int, list[str]]
@@ -29,7 +32,7 @@ class Layout:
 
 
 def find_layout(head: list[Record], options: Reading) -> Layout:
-    rows = [[cell.strip() for cell in cells] for _, cells in head]
+    rows = [list(map(str.strip, cells)) for _, cells in head]
     lines = [line for line, _ in head]
     if len(rows) < 2:
         raise UsageError("There is no row of data.")
@@ -70,8 +73,9 @@ def _header_rows(
     rows: list[list[str]], full: list[int], body: list[list[str]], lines: list[int]
 ) -> tuple[int, int]:
     """The row that holds the names, and the last row above the data."""
-    columns = [[row[n] for row in body if n < len(row)] for n in range(max(map(len, body)))]
-    numeric = [n for n, cells in enumerate(columns) if _mostly_numbers(cells)]
+    width = max(map(len, body))
+    judged = range(0, width, max(1, width // JUDGED_COLUMNS))
+    numeric = [n for n in judged if _mostly_numbers([row[n] for row in body if n < len(row)])]
 
     def words(row: list[str]) -> int:
         return sum(_is_word(row[n]) for n in numeric if n < len(row))
@@ -79,8 +83,9 @@ def _header_rows(
     def recurs(row: list[str]) -> int:
         below = [other for other in rows[full[0] + 1 :] if other != row]
         return sum(
-            _is_word(cell) and any(other[n : n + 1] == [cell] for other in below)
-            for n, cell in enumerate(row)
+            _is_word(row[n]) and any(other[n : n + 1] == [row[n]] for other in below)
+            for n in judged
+            if n < len(row)
         )
 
     titled: list[int] = []
@@ -93,7 +98,7 @@ def _header_rows(
     if titled and (titled[0] == full[0] or not recurs(rows[full[0]])):
         return max(reversed(titled), key=lambda n: len(set(rows[n]) - {""})), titled[-1]
     first = rows[full[0]]
-    named = sum(map(_is_word, first))
+    named = sum(map(_is_word, first[:: judged.step]))
     counted = first == [str(number) for number in range(len(first))]
     if counted or 2 * recurs(first) < named or len(first) < min(map(len, body)):
         return full[0], full[0]
@@ -104,7 +109,7 @@ def _header_rows(
 
 
 def _filled(row: list[str]) -> int:
-    return sum(map(bool, row))
+    return len(row) - row.count("")
 
 
 def _is_word(cell: str) -> bool:
@@ -120,20 +125,24 @@ def name_columns(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """The body under its names, without blank rows, unnamed blank columns or repeated headers."""
     names = layout.names
     for number in range(len(names), frame.shape[1]):
-        if (filled := _has_text(frame.iloc[:, number])).any():
+        if (filled := _stripped(frame.iloc[:, number]) != "").any():
             raise UsageError(
                 f"Line {filled.idxmax()}, column {number + 1}: there is a value, but the header "
                 f"names only {len(names)} columns. Add the missing name, or check --sep."
             )
     frame = frame.iloc[:, : len(names)].set_axis(names, axis=1)
     unnamed = [name for name in names if name.startswith("Unnamed: ")]
-    frame = frame.drop(columns=[name for name in unnamed if not _has_text(frame[name]).any()])
-    idle = frame
+    frame = frame.drop(columns=[name for name in unnamed if (_stripped(frame[name]) == "").all()])
+    idle = np.arange(len(frame))
     for name in frame.columns:
-        cells = idle[name]
-        idle = idle[~_has_text(cells) | (cells.astype("str").str.strip() == name)]
-    return frame.drop(index=idle.index) if len(idle) else frame
+        cells = frame[name].iloc[idle] if len(idle) < len(frame) else frame[name]
+        idle = idle[_stripped(cells).isin(["", name])]
+        if not len(idle):
+            return frame
+    if len(idle) == len(frame):
+        raise UsageError("There is a header but no row of data.")
+    return frame.drop(index=frame.index[idle])
 
 
-def _has_text(cells: "pd.Series[str]") -> "pd.Series[bool]":
-    return cells.notna() & (cells.str.strip() != "") if cells.dtype == "str" else cells.notna()
+def _stripped(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    return cells.astype("str").str.strip().fillna("")

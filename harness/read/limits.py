@@ -1,17 +1,31 @@
 """The largest data that this machine can hold through a run."""
 
+import psutil
+
 from harness import machine
 from harness.errors import UsageError
 
-BYTES_PER_CELL = 80  # the table, a prepared fold, its over-sampled copy and a model's own
+BYTES_PER_CELL = 45  # the table, a prepared fold, its over-sampled copy and a model's own
 UNPACKED_SHARE = 5
 
 
+def _memory() -> int:
+    """The machine's memory, or what `ulimit -v` leaves if that is less."""
+    total = machine.total_memory()
+    if not hasattr(psutil, "RLIMIT_AS"):  # Windows and macOS enforce none
+        return total
+    process = psutil.Process()
+    cap, _ = process.rlimit(psutil.RLIMIT_AS)
+    return total if cap < 0 else max(0, min(total, cap - process.memory_info().vms))
+
+
 def most_bytes() -> int:
-    return machine.total_memory() // UNPACKED_SHARE
+    """The largest that a file may be once it is unpacked."""
+    return _memory() // UNPACKED_SHARE
 
 
 def check_bytes(size: int) -> None:
+    """Refuse a file that unpacks to more than the limit."""
     if size > most_bytes():
         raise UsageError(
             f"Unpacked, it is over {machine.gigabytes(most_bytes())}, the limit for this machine's "
@@ -20,7 +34,8 @@ def check_bytes(size: int) -> None:
 
 
 def check_cells(rows: int, columns: int) -> None:
-    most = machine.total_memory() // BYTES_PER_CELL
+    """Refuse a table that a run could not hold."""
+    most = _memory() // BYTES_PER_CELL
     if rows * columns > most:
         raise UsageError(
             f"{rows:,} rows of {columns:,} columns are over {most:,} cells, the limit for this "
