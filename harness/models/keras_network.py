@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.arrays import Floats
 from harness.models.blocks import in_equal_blocks
-from harness.models.network import compiled_loop
+from harness.models.network import block_loop, compiled
 
 # isort: split
 import keras  # after `network`, whose settings must come before TensorFlow's import
@@ -73,7 +73,7 @@ class KerasNetwork:
         if keras.backend.backend() == "tensorflow":
             self._model.optimizer.build(self._model.trainable_variables)
             jit = all(layer.supports_jit for layer in self._model.layers)
-            self._loop = compiled_loop(self._step, jit)
+            self._loop = compiled(block_loop(self._step), jit)
 
     def train(self, block: Floats, count: int) -> float:
         if self._loop is not None:

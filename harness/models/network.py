@@ -4,6 +4,7 @@ That network takes Keras's steps, bit for bit, but in TensorFlow's operations. S
 and float type, which are the user's to set for the whole process, cannot change it.
 """
 
+import math
 import os
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.arrays import Floats
+from harness.arrays import Floats, chunks
 from harness.models.dense_layers import forward, logits
 
 # oneDNN changes the weights and hides a loss that is NaN, so it is pinned before the import.
@@ -23,11 +24,16 @@ import tensorflow as tf
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7  # the defaults of keras.optimizers.Adam
 
+Shapes = tuple[tuple[int, ...], ...]
 Step = Callable[[Any, Any, Any], tuple[Any, Any]]
 
 
-def compiled_loop(step: Step, jit: bool = True) -> Any:
-    """A function of (state, block, count) that takes `step` on each batch without leaving XLA.
+def compiled(function: Callable[..., Any], jit: bool = True) -> Any:
+    return tf.function(function, autograph=False, jit_compile=jit)
+
+
+def block_loop(step: Step) -> Step:
+    """A function of (state, block, count) to compile, which takes `step` on each batch.
 
     `step` gets the state, a batch and its number of real rows. It gives the new state and those
     rows' summed loss, as the function does for the block.
@@ -44,24 +50,26 @@ def compiled_loop(step: Step, jit: bool = True) -> Any:
         start = (0, state, tf.zeros([], block.dtype))
         return tf.while_loop(lambda number, *_: number * size < count, body, start)[1:]
 
-    return tf.function(run, autograph=False, jit_compile=jit)
+    return run
 
 
 class DefaultNetwork:
+    """Its state is one vector, as TensorFlow takes long over each argument of a call."""
+
     dtype = "float32"
 
     def __init__(self, weights: list[Floats], rate: float) -> None:
+        self._shapes = tuple(each.shape for each in weights)
         zeros = [np.zeros_like(each) for each in weights]
-        state = (weights, zeros, zeros, np.float32(rate), np.int64(0))
-        self._state = tf.nest.map_structure(tf.constant, state)
-        self._loop = _default_loop(*weights[2].shape)
+        self._state = _packed((weights, zeros, zeros, np.float32(rate), np.float32(0)))
+        self._loop = _default_loop(self._shapes)
 
     def train(self, block: Floats, count: int) -> float:
-        self._state, total = self._loop(self._state, block, tf.constant(count))
+        self._state, total = self._loop(self._state, block, np.array(count, np.int32))
         return float(total)
 
     def weights(self) -> list[Floats]:
-        return [each.numpy() for each in self._state[0]]
+        return [each.numpy() for each in _unpacked(self._state, self._shapes)[0]]
 
     def losses(self, X: Any, y: Floats) -> Floats:
         scores = logits(self.weights(), X)
@@ -70,9 +78,26 @@ class DefaultNetwork:
 
 
 @lru_cache(maxsize=8)
-def _default_loop(width: int, hidden: int) -> Any:
+def _default_loop(shapes: Shapes) -> Any:
     """Compiled once for each shape, and shared by its fits: the function holds no state."""
-    return compiled_loop(_adam_step)
+    loop = block_loop(_adam_step)
+
+    def run(vector: Any, block: Any, count: Any) -> tuple[Any, Any]:
+        state, total = loop(_unpacked(vector, shapes), block, count)
+        return _packed(state), total
+
+    return compiled(run)
+
+
+def _packed(state: Any) -> Any:
+    return tf.concat([tf.reshape(each, [-1]) for each in tf.nest.flatten(state)], 0)
+
+
+def _unpacked(vector: Any, shapes: Shapes) -> Any:
+    """The weights, Adam's two moments of each, its rate and its count of steps."""
+    every = [*shapes * 3, (), ()]
+    parts = list(map(tf.reshape, tf.split(vector, [math.prod(each) for each in every]), every))
+    return *(parts[part] for part in chunks(3 * len(shapes), len(shapes))), *parts[-2:]
 
 
 def _adam_step(state: Any, rows: Any, real: Any) -> tuple[Any, Any]:
@@ -84,7 +109,7 @@ def _adam_step(state: Any, rows: Any, real: Any) -> tuple[Any, Any]:
         summed = tf.reduce_sum(losses * rows[:, -1])
         mean = summed / real
     gradients = tape.gradient(mean, weights)
-    time = tf.cast(steps + 1, tf.float32)
+    time = steps + 1
     alpha = rate * tf.sqrt(1 - BETA_2**time) / (1 - BETA_1**time)
     means = [m + (g - m) * (1 - BETA_1) for m, g in zip(means, gradients, strict=True)]
     squares = [v + (g * g - v) * (1 - BETA_2) for v, g in zip(squares, gradients, strict=True)]
@@ -92,4 +117,4 @@ def _adam_step(state: Any, rows: Any, real: Any) -> tuple[Any, Any]:
         w - m * alpha / (tf.sqrt(v) + EPSILON)
         for w, m, v in zip(weights, means, squares, strict=True)
     ]
-    return (weights, means, squares, rate, steps + 1), summed
+    return (weights, means, squares, rate, time), summed
