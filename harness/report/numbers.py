@@ -43,7 +43,7 @@ def short(value: float, spread: float = 0.0) -> str:
     """Four significant digits, or enough to show three of the `spread` of the values beside it."""
     size = abs(value)
     if size and not PLAIN[0] <= size < PLAIN[1]:
-        return f"{value:.4g}".replace("-", MINUS)
+        return MINUS * (value < 0) + f"{size:.4g}"
     decimals = _decimals(size or 1, 4)
     if 0 < spread < size:
         decimals = min(max(decimals, _decimals(spread, 3)), _decimals(size, 15))

@@ -56,7 +56,7 @@ def views_of(form: Form, cells: Cells, y: Ints, seed: int) -> Iterator[View]:
         yield View("by its gaps", gaps * 1.0, Levels(gaps.astype(int), ("present", "missing")))
     if form == "date":
         yield by("by month", cells.dt.month - 1, MONTHS)
-        yield by("by weekday", cells.dt.dayofweek, WEEKDAYS)
+        yield by("by weekday", cells.dt.day_of_week, WEEKDAYS)
     if form in ("date", "time of day"):
         yield by("by hour", pd.Series(values // 3600 % 24), HOURS)
 
