@@ -20,7 +20,7 @@ pytestmark = pytest.mark.xdist_group("pages")
 HOSTILE = "=1+1</script><img src=x onerror=console.error(1)>|*$x^$ 100%"
 LONG = "the_number_of_card_payments_that_were_declined_in_the_last_days_"
 FOREIGN = "取引金額", "거래 금액", "लेनदेन की राशि"
-SETS = "scores", "threshold", "tuned", "resampling", "more"
+SETS = "scores", "threshold", "tuned", "resampling", "rates", "more"
 PAGES = "index.html", "data/index.html", "data/explore.html", "log/index.html"
 ROW = "#ranking .ranking > tbody > tr:first-child"
 PLUGIN = f"""
@@ -254,7 +254,8 @@ def test_the_switch_changes_the_columns_of_the_one_table(site, visit):
     headings = "#ranking .ranking > thead th[data-set]"
     default = ["Average precision", "Precision", "Recall", "F1", "ROC AUC", "Against the leader"]
     assert page.texts(headings) == default
-    for name, title in zip(SETS[1:], ["Alert from", "Cost, tuned", "Control", "MCC"], strict=True):
+    titles = "Alert from", "Cost, tuned", "Control", "MCC", "Seconds a fold"
+    for name, title in zip(SETS[1:], titles, strict=True):
         page.click(f".switch [value={name}]")
         assert page.texts(headings)[0] == "Average precision"
         assert title in page.texts(headings)

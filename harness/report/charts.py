@@ -48,14 +48,13 @@ class Axis:
             inside, low, high = math.log(inside), math.log(low), math.log(high)
         return (inside / 2 - low / 2) / (high / 2 - low / 2 or 1)
 
-    @cached_property
-    def ticks(self) -> Ticks:
-        """Each tick's share of the axis, and its label."""
+    def ticks(self, letters: float = math.inf) -> Ticks:
+        """Each tick's share of the axis, and its label. The labels fit in so many `letters`."""
         named = self.named
         if named is None:
             fewer = (self._round_values(steps) for steps in (5, 4, 3, 2))
             choices = [[(v, short(v, self.high - self.low)) for v in values] for values in fewer]
-            fitting = (c for c in choices if sum(len(text) + 1 for _, text in c) <= TICK_LETTERS)
+            fitting = (c for c in choices if sum(len(text) + 1 for _, text in c) <= letters)
             named = next(fitting, choices[-1])
         return [(self.share(value), label) for value, label in named]
 
@@ -78,6 +77,11 @@ class Plot:
 
     across: Axis
     up: Axis
+
+    @cached_property
+    def ticks(self) -> tuple[Ticks, Ticks]:
+        """Across and up."""
+        return self.across.ticks(TICK_LETTERS), self.up.ticks()
 
     def _at(self, points: Points) -> list[str]:
         x, y = self.across.share, self.up.share

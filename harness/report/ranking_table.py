@@ -11,6 +11,8 @@ from harness.formats.results_thresholds import Tally
 from harness.report.charts import Axis, Whisker
 from harness.report.numbers import NO_VALUE, count, exact, score, short, signed
 
+RATES = "accuracy", "balanced_accuracy", "specificity", "g_mean", "iba", "mcc"
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -55,7 +57,9 @@ def columns_of(results: Results) -> list[Column]:
         *_threshold_columns(run, passed),
         *_resampling_columns(run, passed),
         *(
-            Column("more", run.metrics[name].title, partial(_bare, name))
+            Column(
+                "rates" if name in RATES else "more", run.metrics[name].title, partial(_bare, name)
+            )
             for name in others
             if name not in main
         ),
@@ -100,7 +104,7 @@ def _threshold_columns(run: RunRecord, passed: list[Passed]) -> Iterator[Column]
     if all(run.goal in row.goals for row in passed):
         yield Column("threshold", "Alert from", threshold, shows="threshold")
         parts = {"tp": "Caught", "fn": "Missed", "fp": "False alarms"}
-        for part, title in (parts | ({"cost": "Cost"} if priced else {})).items():
+        for part, title in (parts | ({"cost": "Cost at this threshold"} if priced else {})).items():
             yield Column("threshold", title, partial(counted, part), shows=part)
     for part, title in {"precision": "Precision", "recall": "Recall", "f1": "F1"}.items():
         yield Column("tuned", f"{title}, tuned for F1", partial(rate, lambda r: r.tuned, part))

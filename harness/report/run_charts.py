@@ -37,10 +37,10 @@ def _series(
 
 
 def fold_metric(results: Results) -> str:
-    """The ranking metric, unless the folds have no value of it."""
+    """The ranking metric, unless it is a total over the folds or some fold has no value of it."""
     run, folds = results.run, results.passed[0].folds
-    has_it = any(fold.metrics.get(run.rank_by) is not None for fold in folds)
-    return run.rank_by if has_it else run.curve_metric
+    has_it = all(fold.metrics.get(run.rank_by) is not None for fold in folds)
+    return run.rank_by if has_it and run.rank_by != "cost" else "average_precision"
 
 
 def by_fold(results: Results) -> Chart | None:
