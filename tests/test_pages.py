@@ -492,5 +492,5 @@ def test_explore_describes_each_column_in_its_own_terms(visit):
     assert f"yes in {(frame.abroad == 'Yes').sum()} rows" in rows["abroad"][2]
     quartiles = frame.latitude.quantile([0, 0.25, 0.5, 0.75, 1])
     assert list(map(number, rows["latitude"][4:])) == pytest.approx(list(quartiles), abs=1e-4)
-    assert rows["opened"][0] == "time of day"
+    assert rows["opened"][0] == "time"
     assert rows["opened"][4::4] == [frame.opened.min()[:5], frame.opened.max()[:5]]

@@ -12,7 +12,7 @@ from harness.data.schema import kind_of
 from harness.report.numbers import NO_VALUE, count, percent, short
 
 Cells: TypeAlias = "pd.Series[Any]"
-Form = Literal["number", "flag", "date", "time of day", "category"]
+Form = Literal["number", "flag", "date", "time", "category"]
 
 MOST_DESCRIBED = 300
 DAY = 86_400
@@ -35,8 +35,8 @@ def form_of(dataset: Dataset, name: str) -> Form:
     if kind != "number":
         return kind
     column = dataset.schema.columns.get(name) if hasattr(dataset, "schema") else None
-    if getattr(column, "clock", False) and cells.between(0, DAY).sum() == cells.count():
-        return "time of day"
+    if getattr(column, "clock", False) and not (cells < 0).any():
+        return "time"
     return "flag" if ((cells == 0) | (cells == 1) | cells.isna()).all() else "number"
 
 
@@ -74,7 +74,7 @@ def spell(form: Form, value: float, spread: float) -> str:
     if form == "date":
         unit: Literal["D", "m"] = "m" if 0 < spread < 3 * DAY else "D"
         return str(np.datetime_as_string(np.datetime64(round(value), "s"), unit)).replace("T", " ")
-    if form == "time of day":
+    if form == "time":
         minutes, seconds = divmod(round(value), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if spread < 600 else "")
     return short(value, spread)

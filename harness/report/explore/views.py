@@ -57,7 +57,7 @@ def views_of(form: Form, cells: Cells, y: Ints, seed: int) -> Iterator[View]:
     if form == "date":
         yield by("by month", cells.dt.month - 1, MONTHS)
         yield by("by weekday", cells.dt.day_of_week, WEEKDAYS)
-    if form in ("date", "time of day"):
+    if form in ("date", "time"):
         yield by("by hour", pd.Series(values // 3600 % 24), HOURS)
 
 
