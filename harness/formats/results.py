@@ -120,6 +120,8 @@ class Results:
             or run.repeats < 1
         ):
             raise MismatchError("contradicts itself", "run")
+        if not results.strategies:
+            raise MismatchError("is empty", "strategies")
         for row in results.passed:
             if not (needed <= row.metrics.keys() & row.intervals.keys() and row.folds):
                 raise MismatchError("lacks some of its scores", row.name)

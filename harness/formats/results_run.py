@@ -58,8 +58,11 @@ class MetricRecord:
     high: float | None = 1.0
 
     def text(self, value: float) -> str:
-        """Three decimals, or a whole number for an amount of 1,000 or more."""
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"
+        """Three decimals: none from 1,000 up, and more where three would read as 0 or as 1."""
+        decimals = 0 if abs(value) >= 1000 else 3
+        while 0 < round(abs(value), 6) < 1 and round(abs(value), decimals) in (0, 1):
+            decimals += 1
+        return f"{value:z,.{decimals}f}"
 
 
 @dataclass(frozen=True, kw_only=True)

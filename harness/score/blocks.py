@@ -24,7 +24,9 @@ def blocks_of(oof: OutOfFold) -> Ints:
 
 def _dealt_cases(oof: OutOfFold) -> Ints:
     random = np.random.default_rng(0)
-    units = np.arange(len(oof.y)) if oof.units is None else oof.units - oof.units.min()
+    units = np.arange(len(oof.y)) if oof.units is None else oof.units
+    if units.min() < 0 or units.max() >= len(units):
+        units = np.unique(units, return_inverse=True)[1]
     holders = np.unique(units[oof.y == 1])
     blocks = random.integers(NEGATIVE_BLOCKS, size=int(units.max()) + 1, dtype=np.int16)
     if len(blocks) - len(holders) <= NEGATIVE_BLOCKS:  # few groups: no two need share a block

@@ -9,7 +9,9 @@ from harness.arrays import Flags, Floats, Ints
 from harness.errors import UsageError
 from harness.formats.results_run import FoldRecord
 from harness.outcomes import OutOfFold
+from harness.score.allowances import OF_SCORES, Allowance
 from harness.score.blocks import blocks_of
+from harness.score.inference import Estimate
 from harness.score.settings import ScoreSettings
 
 
@@ -112,6 +114,18 @@ class Design:
         """The degrees of freedom in the blocks' influences."""
         used = np.count_nonzero(sum(fold.sizes.sum(axis=1) for fold in self.folds))
         return max(0.0, int(used) - len(self.folds) / self.passes)
+
+    def estimate(
+        self,
+        value: float,
+        folds: Floats,
+        influence: Floats,
+        cases: float | None = None,
+        allowance: Allowance = OF_SCORES,
+    ) -> Estimate:
+        """A metric on these folds. It rests on the positives, unless `cases` says otherwise."""
+        cases = self.positives if cases is None else cases
+        return Estimate(value, folds, influence, self.freedom, self.passes, cases, allowance)
 
     def records(self) -> list[FoldRecord]:
         return [

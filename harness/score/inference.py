@@ -6,7 +6,7 @@ differ. docs/statistics.md gives the method, and benchmarks/intervals.py measure
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -15,9 +15,9 @@ from harness.arrays import Floats
 from harness.formats.results_run import MetricRecord
 from harness.formats.results_strategy import Comparison
 from harness.formats.results_thresholds import Interval
+from harness.score.allowances import PAIRED, Allowance
 
 LEVEL = 0.05
-TRAINING_SHARE = 0.5  # of the variance between folds; set by simulation
 TINY = 1e-12
 DRAWS = 2000
 
@@ -31,6 +31,7 @@ class Estimate:
         influence: What each block of rows adds to it, with `freedom` degrees of freedom.
         passes: How many times each row was tested.
         cases: How many cases it rests on. This bounds an interval when they all agree.
+        allowance: How much of the folds' spread counts.
         bias: How far a small fold is known to overstate it.
     """
 
@@ -40,18 +41,24 @@ class Estimate:
     freedom: float
     passes: float
     cases: float
+    allowance: Allowance
     bias: float = 0.0
 
     def less(self, other: "Estimate") -> "Estimate":
         """The paired difference."""
-        paired = self.folds - other.folds, self.influence - other.influence
-        return Estimate(self.value - other.value, *paired, self.freedom, self.passes, self.cases)
+        return replace(
+            self,
+            value=self.value - other.value,
+            folds=self.folds - other.folds,
+            influence=self.influence - other.influence,
+            allowance=PAIRED,
+            bias=0.0,
+        )
 
-    def fold_noise(self) -> Floats:
+    def fold_noise(self, allowance: Allowance) -> Floats:
         """Terms whose squares add up to the variance of the folds' mean."""
         count = len(self.folds)
-        # Repeats average out the luck of a split and a seed, but not that of the training rows.
-        worth = count / math.sqrt(self.passes)
+        worth = count / self.passes ** (1 - allowance.repeat_gain)
         noise: Floats = (self.folds - self.folds.mean()) / math.sqrt(max(count - 1, 1) * worth)
         return noise
 
@@ -60,9 +67,10 @@ class Estimate:
         count = len(self.folds)
         if count < 2 and self.freedom < 1:
             return math.inf, 1.0
-        rows, between = (float(np.square(x).sum()) for x in (self.influence, self.fold_noise()))
-        # Folds that differ by more than their rows explain have a dependence that no block holds.
-        folds = max(TRAINING_SHARE * between, between - rows)
+        rows, between = (
+            float(np.square(x).sum()) for x in (self.influence, self.fold_noise(self.allowance))
+        )
+        folds = max(self.allowance.share * between, self.allowance.excess * (between - rows))
         if rows + folds < TINY**2:
             return 0.0, max(self.freedom, count - 1)
         doubt = rows**2 / max(self.freedom, 1) + folds**2 / max(count - 1, 1)
@@ -137,8 +145,8 @@ def corrected_best(estimates: Sequence[Estimate], higher_is_better: bool) -> flo
     """
     sign = 1 if higher_is_better else -1
     values = sign * np.array([each.value for each in estimates])
-    share = math.sqrt(TRAINING_SHARE)
-    terms = np.array([np.r_[each.influence, share * each.fold_noise()] for each in estimates])
+    share = math.sqrt(PAIRED.share)
+    terms = np.array([np.r_[each.influence, share * each.fold_noise(PAIRED)] for each in estimates])
     root = np.linalg.qr(terms.T, mode="r")
     luck = np.random.default_rng(0).standard_normal((DRAWS, len(root))) @ root
     luck = np.concatenate([luck, -luck])

@@ -4,7 +4,7 @@ A row's influence is how much the metric would move if that row weighed a little
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,15 +29,9 @@ def averaged(design: Design, parts: Sequence[FoldValue], cases: float | None = N
     """The weighted mean of a metric over all the folds."""
     weights, values = np.array([[part.weight, part.value] for part in parts]).T
     centred = [design.centred(f, part.sums) for f, part in zip(design.folds, parts, strict=True)]
-    return Estimate(
-        float(np.average(values, weights=weights)),
-        values,
-        np.average(centred, axis=0, weights=weights),
-        design.freedom,
-        design.passes,
-        design.positives if cases is None else cases,
-        float(np.average([part.bias for part in parts], weights=weights)),
-    )
+    value, influence = (np.average(each, axis=0, weights=weights) for each in (values, centred))
+    bias = float(np.average([part.bias for part in parts], weights=weights))
+    return replace(design.estimate(float(value), values, influence, cases), bias=bias)
 
 
 def _spread(tested: Tested, of_negative: Floats, of_positive: Floats) -> Floats:

@@ -1,8 +1,11 @@
 """The user's own metrics. Their form is unknown, so blocks of rows are left out in turn."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from harness.errors import UsageError
+from harness.score.allowances import FOLDS_ALONE
 from harness.score.inference import Estimate
 from harness.score.trial import Trial
 
@@ -27,11 +30,6 @@ def own_estimate(name: str, trial: Trial) -> Estimate:
         if count := len(present):
             influence[present] += (np.mean(found[1:]) - found[1:]) * np.sqrt((count - 1) / count)
             used |= set(present.tolist())
-    return Estimate(
-        float(np.mean(values)),
-        np.array(values, float),
-        influence / len(values),
-        min(design.freedom, max(len(used) - 1, 0)),
-        design.passes,
-        design.positives,
-    )
+    estimate = design.estimate(float(np.mean(values)), np.array(values), influence / len(values))
+    freedom = min(design.freedom, max(len(used) - 1, 0))
+    return replace(estimate, freedom=freedom, allowance=estimate.allowance if used else FOLDS_ALONE)

@@ -1,8 +1,10 @@
 """Results for each level of a column, at one threshold."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from harness.arrays import Floats
+from harness.arrays import Floats, Ints
 from harness.formats.results_thresholds import Breakdown, Confusion, Interval, Segment
 from harness.outcomes import Segments
 from harness.score.design import Design
@@ -34,7 +36,7 @@ class Segmenter:
         self._cells = [places[codes[f.rows]] * (2 * f.width) + f.cells for f in folds]
         self._sizes = self._count(self._cells)
 
-    def _count(self, cells: list[np.ndarray]) -> Floats:
+    def _count(self, cells: Sequence[Ints]) -> Floats:
         """By segment, block and label."""
         counts = [np.bincount(each, minlength=int(np.prod(self._shape))) for each in cells]
         table: Floats = np.sum(counts, axis=0).reshape(self._shape)

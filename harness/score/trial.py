@@ -11,6 +11,7 @@ from harness.arrays import Flags, Floats
 from harness.formats.results_thresholds import Advice, Costs, CrossTally, Goal, Tally
 from harness.outcomes import Answers
 from harness.score import thresholds
+from harness.score.allowances import AT_A_THRESHOLD
 from harness.score.counts import Counts
 from harness.score.design import Design
 from harness.score.inference import Estimate
@@ -75,13 +76,12 @@ class Trial:
         by_fold, slopes = [counts.metrics() for counts in self.counts], pooled.slopes()
         rows = {"precision": pooled.tp + pooled.fp, "specificity": pooled.fp + pooled.tn}
         return {
-            name: Estimate(
+            name: design.estimate(
                 value,
                 np.array([fold[name] for fold in by_fold]),
                 slopes[name] @ cells,
-                design.freedom,
-                design.passes,
-                rows[name] / design.passes if name in rows else design.positives,
+                rows[name] / design.passes if name in rows else None,
+                allowance=AT_A_THRESHOLD,
             )
             for name, value in pooled.metrics().items()
         }
@@ -99,8 +99,7 @@ class Trial:
             bills.append(sums.sum() / design.repeats)
             sizes.append(len(alerts))
         scaled = np.array(bills) * sum(sizes) / sizes
-        total = float(sum(bills))
-        return Estimate(total, scaled, influence, design.freedom, design.passes, design.positives)
+        return design.estimate(float(sum(bills)), scaled, influence, allowance=AT_A_THRESHOLD)
 
     def tally(self, outcome: Floats) -> Tally:
         """From the five figures of a sweep, summed over the counted folds."""
