@@ -1,8 +1,10 @@
 """What a folder of the site holds, and which of its files may be replaced."""
 
+import hashlib
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from harness.errors import UsageError
@@ -42,7 +44,7 @@ class Folder:
         explored = tuple(_meta(path / "explore.html", "harness-data").split())
         explored = explored if len(explored) == 2 else ()
         try:
-            return cls(path, read_results(path / "results.json"), explored)
+            return cls(path, _results(path / "results.json"), explored)
         except NotResultsError as error:
             ours = _head(path / "index.html") + _head(path / "results.json")
             damaged = GENERATOR in ours and (path / "results.json").exists()
@@ -69,6 +71,19 @@ def check_replaceable(path: Path) -> None:
     version = _meta(path, "harness-format") if path.suffix == ".html" else ""
     if version.isdecimal() and int(version) > FORMAT:
         raise UsageError(f"{path} has format {version}, from a later release. Upgrade the harness.")
+
+
+def _results(path: Path) -> Results:
+    """A run looks at each folder several times, but need only parse what has changed."""
+    digest = b""
+    with suppress(OSError):
+        digest = hashlib.sha256(path.read_bytes()).digest()
+    return _parsed(path, digest)
+
+
+@lru_cache(maxsize=128)
+def _parsed(path: Path, digest: bytes) -> Results:
+    return read_results(path)
 
 
 def _head(path: Path) -> str:

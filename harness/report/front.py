@@ -32,8 +32,7 @@ class Overall:
 def front_page(folders: Iterable[Folder]) -> str:
     ordered = sorted(folders, key=lambda f: f.results.created if f.results else "", reverse=True)
     boards = {folder.path.name: folder.results for folder in ordered if folder.results}
-    shown = [folder for folder in ordered if folder.results or folder.explored or folder.problem]
-    return render("front.html", folders=shown, overall=overall(boards))
+    return render("front.html", folders=ordered, overall=overall(boards))
 
 
 def overall(boards: dict[str, Results]) -> Overall | None:

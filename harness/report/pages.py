@@ -35,8 +35,9 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         lstrip_blocks=True,
         auto_reload=False,
-        bytecode_cache=_Compiled(pattern=f"{GENERATOR}-{__version__}-%s.cache"),
     )
+    with suppress(OSError, RuntimeError):  # Jinja could not make a private folder for it
+        environment.bytecode_cache = _Compiled(pattern=f"{GENERATOR}-{__version__}-%s.cache")
     environment.globals.update(
         FOLLOWED=FOLLOWED,
         FORMAT=FORMAT,

@@ -104,8 +104,8 @@ class Site:
 
     def _write(self, fresh: Folder, files: Files) -> None:
         """results.json moves in first: after a kill, the next write makes the rest from it."""
-        paths = sorted({path.parent for path in self.root.glob("*/*")} - {fresh.path})
-        others = [Folder.read(path) for path in paths]
+        found = map(Folder.read, sorted(set(self.root.glob("*/")) - {fresh.path}))
+        others = [each for each in found if each.results or each.explored or each.problem]
         self.notes += [
             f"{f.problem} It is left out of the front page." for f in others if f.problem
         ]
