@@ -101,5 +101,6 @@ def _summary(name: str, form: Form, cells: Cells) -> Summary:
     five = quantiles(values, 0, 0.25, 0.5, 0.75, 1)
     spread = five[3] - five[1] or five[4] - five[0]
     mean, sd = mean_and_sd(values)
+    mean = 0.0 if abs(mean) < 1e-12 * sd else mean  # what centring leaves behind
     centre = (short(mean, spread), short(sd)) if form == "number" else (NO_VALUE, NO_VALUE)
     return Summary(name, form, missing, (*centre, *(spell(form, each, spread) for each in five)))
