@@ -10,8 +10,8 @@ import pandas as pd
 
 import harness
 from benchmarks.measure import Bench, Cost, report
-from harness.data.splits import make_folds, scheme_for
-from harness.options import Options
+from harness.data.folds import make_folds, rules_for
+from harness.data.settings import Splitting
 
 HERE = Path(__file__).parent
 JOBS = os.cpu_count() or 1
@@ -20,9 +20,9 @@ SLOW_CELLS = 5_000_000  # past this the plain SVC takes many minutes a fold, so 
 
 def write_job(bench: Bench, data: Path | None, most_folds: int, **settings: Any) -> None:
     """The harness's own features and folds, for a peer to read at no cost."""
-    options = Options().updated(settings)
+    options = Splitting(**settings)
     dataset = harness.load(data)
-    folds = make_folds(dataset, scheme_for(dataset, options), options)[:most_folds]
+    folds = make_folds(dataset, rules_for(dataset, options), options)[:most_folds]
     tests = [np.isin(np.arange(len(dataset.y)), fold.test) for fold in folds]
     np.savez(bench.folder / "job.npz", dataset.X.to_numpy(), dataset.y, tests)
 

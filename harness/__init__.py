@@ -4,17 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
-from harness.strategy import Strategy
+from harness.strategy import Strategy, parametrize
 
 if TYPE_CHECKING:
     from harness.api import Evaluation, evaluate, load
+    from harness.serving.model import Model, load_model
 
-__version__ = "0.1.0"
-__all__ = ["Evaluation", "Strategy", "UsageError", "evaluate", "load"]
+__version__ = "0.2.0"
+__all__ = [
+    "Evaluation",
+    "Model",
+    "Strategy",
+    "UsageError",
+    "evaluate",
+    "load",
+    "load_model",
+    "parametrize",
+]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that --help and the pytest plugin import no numeric library.
     if name in __all__:
-        return getattr(import_module("harness.api"), name)
+        import_module("harness.run.versions").check_libraries()
+        home = "harness.serving.model" if name in ("Model", "load_model") else "harness.api"
+        return getattr(import_module(home), name)
     raise AttributeError(f"module 'harness' has no attribute {name!r}")

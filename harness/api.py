@@ -3,14 +3,18 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.cli import configured
+from harness import session as sessions
+from harness.description import Failure
 from harness.errors import UsageError
-from harness.options import Options, flag
+from harness.files import check_ours, write_file
+from harness.options import Options, configured, flag
 from harness.session import Result, Session
+from harness.strategy import Strategy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,13 +32,20 @@ class Evaluation:
         results: What results.json holds.
         data: The features `X` and the 0/1 labels `y` that were used.
         breaches: What `require` and `compare` found wrong.
+        errors: The whole error of each strategy that failed. `results` has only what may be
+            published.
+
+    Example:
+        >>> run = harness.evaluate("cards.csv", strategies=["smote-lr", "baseline-lr"])
+        >>> run.ranking, run.write_site(), run.export()
     """
 
-    def __init__(self, result: Result, breaches: list[str]) -> None:
-        self._result = result
+    def __init__(self, result: Result, breaches: list[str], options: Options) -> None:
+        self._result, self._options = result, options
         self.results = result.results.to_json()
         self.data = result.plan.dataset
         self.breaches = breaches
+        self.errors = {run.spec.name: _whole(run.failure) for run in result.runs if run.failure}
 
     @property
     def _metrics(self) -> list[str]:
@@ -57,7 +68,7 @@ class Evaluation:
         """Each row's fold and label, and its out-of-fold score from each strategy."""
         from harness.report.scores import scores_frame
 
-        return scores_frame(self._result.plan, self._result.rows)
+        return scores_frame(self.data, self._result.oof)
 
     @property
     def folds(self) -> "list[tuple[Ints, Ints]]":
@@ -67,15 +78,42 @@ class Evaluation:
     @property
     def ok(self) -> bool:
         """Whether no strategy failed and every gate held."""
-        return not self.breaches and not any(row.failed for row in self._result.rows)
+        return not self.breaches and not any(run.failed for run in self._result.runs)
 
     def write_site(self, out: str | os.PathLike[str] | None = None) -> Path:
         """Write the leaderboard, and return the path of its page."""
         from harness.report.site import Site
 
-        return Site(out or self._result.plan.options.out).write_board(
-            self.data, self._result.results
-        )
+        return Site(out or self._options.out).write_board(self.data, self._result.results)
+
+    def export(
+        self,
+        strategy: str | type[Strategy] | None = None,
+        path: str | os.PathLike[str] | None = None,
+        goal: str | None = None,
+    ) -> Path:
+        """Fit a strategy on all rows, save it for `harness.load_model`, and return the file's path.
+
+        Args:
+            strategy: Its name or class. The default is the leader.
+            path: The default is NAME.model.zip.
+            goal: The threshold to save, as for `--goal`.
+        """
+        from harness.formats.model import MANIFEST, SUFFIX
+        from harness.serving.export import export
+
+        name = strategy.name if isinstance(strategy, type) else strategy
+        fitted = [run.spec.name for run in self._result.runs]
+        name = name or next(row for row in self.ranking.index if row in fitted)
+        file = Path(path or f"{Path(name).name}{SUFFIX}")
+        check_ours(file, MANIFEST.encode(), "`path`")
+        options = self._options.updated({"goal": goal or self._options.goal, "scheduler": None})
+        with Session([], replace(options, no_cache=True, cache_clear=False)) as session:
+            exported = export(self._result, name, options, session.pool.first)
+        if isinstance(exported, Failure):
+            raise UsageError(f"{name} cannot be exported: {_whole(exported)}")
+        write_file(file, exported.file.to_bytes())
+        return file
 
     def __repr__(self) -> str:
         table = self.ranking[["status", *self._metrics]].round(3).to_string()
@@ -115,26 +153,37 @@ def evaluate(
     wanted = list(strategies) if several else [] if strategies is None else [strategies]
     if several and not wanted:
         raise UsageError("strategies is empty.")
+    given = options.get("metric") or []
+    metrics = [given] if callable(given) or isinstance(given, str) else list(given)
+    functions = {
+        f"YOUR_MODULE:{each.__name__.strip('<>')}": each for each in metrics if callable(each)
+    }
+    if functions:
+        options["metric"] = [*(each for each in metrics if not callable(each)), *functions]
     settings = configured().updated({"all": False, **options})
-    with Session(wanted, settings, only_selected=True) as session:
+    with Session(wanted, settings, alone=True, functions=functions) as session:
         from harness.report.progress import ProgressBar, ProgressSettings
         from harness.report.terminal import Terminal, TerminalSettings
         from harness.run.runner import Progress
 
         plan = session.plan(_load(data, y, settings))
-        gates = session.gates(plan)
+        gates, progress = session.gates(plan), Progress()
         if not settings.quiet:
-            Terminal(settings.only(TerminalSettings)).dataset(plan.dataset)
-        result = session.run(
-            plan, Progress() if settings.quiet else ProgressBar(settings.only(ProgressSettings))
-        )
-    for row in result.rows:
-        if row.failure and row.failed:
-            print(f"{row.spec.name} {row.failure.status}: {row.failure.message}", file=sys.stderr)
-    return Evaluation(result, [f"{b.strategy}: {b.text}" for b in gates.breaches(result.results)])
+            Terminal(settings.only(TerminalSettings)).dataset(
+                plan.dataset, plan.dataset.split_reason
+            )
+            progress = ProgressBar(settings.only(ProgressSettings))
+        result = session.score(plan, session.fit(plan, progress), progress)
+    for run in result.runs:
+        if run.failure and run.failed:
+            print(f"{run.spec.name} {run.failure.status}: {_whole(run.failure)}", file=sys.stderr)
+    breaches = [f"{breach.strategy}: {breach.text}" for breach in gates.breaches(result.results)]
+    return Evaluation(result, breaches, settings)
+
+
+def _whole(failure: Failure) -> str:
+    return failure.detail.strip() or failure.message
 
 
 def _load(data: Any, y: Any, options: Options) -> "Dataset":
-    from harness.read.sources import load_dataset
-
-    return load_dataset(next(iter(options.data), None) if data is None else data, options, y)
+    return sessions.load(next(iter(options.data), None) if data is None else data, options, y)

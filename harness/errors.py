@@ -37,3 +37,11 @@ def nearest(word: str, names: Iterable[str]) -> str:
     if close:
         return f"Did you mean {listing(by_folded[name] for name in close)}?"
     return f"There are: {listing(by_folded.values(), 40)}."
+
+
+class StrategyError(ValueError):
+    """A mistake in a strategy. The message is the harness's, holds no cell, and is published."""
+
+
+class StrategyWarning(UserWarning):
+    """A doubt about a fit. Like a `StrategyError`'s, its message may be published."""

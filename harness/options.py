@@ -2,13 +2,22 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.errors import UsageError, nearest
 
 Settings = TypeVar("Settings")
+BYTES_FROM = 10_000_000
+# Options that mean nothing without another.
+NEEDS = (
+    *((name, "time") for name in ("gap", "test_span", "train_span", "entity", "account")),
+    ("amount", "entity"),
+    ("skip_known", "account"),
+)
 
 
 def _number(kind: type, fits: Callable[[float], bool], wanted: str) -> Callable[[str], Any]:
@@ -42,10 +51,12 @@ def _choice(*choices: str) -> Callable[[str], str]:
 
 
 def _size(text: str) -> int:
-    match = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])i?B?)?", text.strip(), re.IGNORECASE)
+    match = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])i?B?|(B))?", text.strip(), re.IGNORECASE)
     if not match or not float(match[1]):
         raise ValueError("a size such as 4G or 500M")
-    return int(float(match[1]) * 1000 ** ("KMGT".index((match[2] or "M").upper()) + 1))
+    # A bare number is in megabytes, unless no machine has that many.
+    unit = match[2] or match[3] or ("B" if float(match[1]) >= BYTES_FROM else "M")
+    return int(float(match[1]) * 1000 ** "BKMGT".index(unit.upper()))
 
 
 def _separator(text: str) -> str:
@@ -108,6 +119,7 @@ class Options:
     group: str | None = _option(None, "splitting", "keep rows that share this column's value in one fold", "COL")
     time: str | None = _option(None, "splitting", "train on the past and test on what follows", "COL")
     gap: str | None = _option(None, "splitting", "the label delay under --time: a number, or 7d or 12h for dates", "GAP")
+    cv: object = _option(None, "python", "a scikit-learn splitter, or pairs of train and test positions")
     split_copies: bool = _option(False, "splitting", "let copies of a row fall in different folds")
     shuffle: bool = _option(False, "splitting", "use stratified k-fold, even if the rows depend on each other")
     fold_column: str | None = _option(None, "splitting", "take each row's fold from this column", "COL")
@@ -150,6 +162,10 @@ class Options:
     quiet: bool = _option(False, "reporting", "print only failures, warnings and the summary", flags=("-q", "--quiet"))
     verbose: bool = _option(False, "reporting", "print each fit as it ends", flags=("-v", "--verbose"))
 
+    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", _choice("f1", "precision", "fpr", "budget", "cost"))
+    history: str | None = _option(None, "serving", "the labelled past, for a model with history features", "FILE")
+    allow_drift: bool = _option(False, "serving", "score a batch in which a column has gone empty or has only new levels")
+
     require: tuple[str, ...] = _option((), "gates", "fail unless each selected strategy meets this, as in 'recall>=0.8'", "TEST")
     compare: str | None = _option(None, "gates", "fail on a drop from this results.json", "FILE")
     tolerance: float = _option(0.01, "gates", "the drop in any metric that --compare allows", "DROP", _amount)
@@ -163,14 +179,19 @@ class Options:
             name = {"j": "jobs", "x": "exitfirst"}.get(key, key.replace("-", "_"))
             if name not in known:
                 raise UsageError(f"There is no option {key!r}. {nearest(name, known)}")
-            if value is None:
-                continue
             default, parse = known[name].default, known[name].metadata["parse"]
+            if name == "cv" and type(value) is int:
+                name, default, parse = "folds", 5, known["folds"].metadata["parse"]
+            if value is None or name == "cv":
+                changes[name] = _held(value) if name == "cv" else default
+                continue
+            if getattr(value, "ndim", 0) > 1:
+                raise UsageError(f"{flag(name)} takes a name or a path, not a table.")
             try:
                 if isinstance(default, bool):
                     changes[name] = _choice("True", "False")(repr(value)) == "True"
                 elif isinstance(default, tuple):
-                    several = value if isinstance(value, list | tuple) else [value]
+                    several = value if _is_collection(value) else [value]
                     changes[name] = tuple(parse(str(item)) for item in several)
                 else:
                     changes[name] = parse(str(value))
@@ -185,8 +206,21 @@ class Options:
 
     def check(self) -> None:
         """Refuse options that contradict each other."""
-        if self.gap is not None and self.time is None:
-            raise UsageError("--gap needs --time.")
+        for name, needed in NEEDS:
+            if getattr(self, name) not in (None, False, ()) and getattr(self, needed) in (None, ()):
+                raise UsageError(f"{flag(name)} needs {flag(needed)}.")
+        if self.entity and self.gap is None:
+            raise UsageError(
+                "--entity needs --gap: how long after a row its label is known, such as 7d. Pass "
+                "--gap 0 if it is known at once."
+            )
+        own = [name for name in ("fold_column", "cv") if getattr(self, name) is not None]
+        stated = [name for name in ("shuffle", "group", "time") if getattr(self, name)]
+        if len(own) > 1 or (self.shuffle and (own or len(stated) > 1)):
+            first, second, *_ = (flag(name) for name in (*stated[:1], *own, *stated[1:]))
+            raise UsageError(f"{first} and {second} ask for different folds. Give one.")
+        if own and (self.repeats > 1 or self.test_span or self.train_span):
+            raise UsageError("With your own folds, --repeats and the spans do not apply.")
         if self.time is not None and self.repeats > 1:
             raise UsageError("--time gives one fixed split, so --repeats does not apply.")
         if (self.cost_fp is None) != (self.cost_fn is None):
@@ -195,6 +229,25 @@ class Options:
             raise UsageError("--name names one data set, but there are several --data files.")
         if self.pdb and self.scheduler:
             raise UsageError("--pdb runs in this process, so --scheduler does not apply.")
+
+
+def configured() -> Options:
+    """The defaults, under `[tool.harness]` of the working folder's pyproject.toml."""
+    path = Path("pyproject.toml")
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+        return Options().updated(settings.get("tool", {}).get("harness", {}))
+    except ValueError as error:
+        raise UsageError(f"pyproject.toml: {error}") from None
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _held(cv: object) -> object:
+    """Folds that can be gone through more than once."""
+    return list(cv) if isinstance(cv, Iterator) else cv
 
 
 def flag(name: str) -> str:

@@ -20,14 +20,15 @@ def harness_scores() -> Callable[..., Any]:
         from harness import evaluate
 
         evaluation = evaluate(data, y, strategies=[strategy], **{"quiet": True, **options})
-        row, *others = evaluation.results["strategies"]
+        fitted = [row for row in evaluation.results["strategies"] if row["file"]]
+        row, *others = fitted
         if others:
             pytest.fail(f"{strategy} holds several strategies. Name one as file.py::Class.")
         if row["status"] == "skipped":
             pytest.skip(f"{row['name']} {row['error']}")
         if not evaluation.ok:
-            reason = row["traceback"] or row["error"] or "; ".join(evaluation.breaches)
+            reason = evaluation.errors.get(row["name"]) or "; ".join(evaluation.breaches)
             pytest.fail(f"{row['name']}: {reason}", pytrace=False)
-        return evaluation.ranking.iloc[0]
+        return evaluation.ranking.loc[row["name"]]
 
     return score

@@ -1,49 +1,84 @@
 """One run from end to end, as the command line and `harness.evaluate` both make it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from harness.errors import UsageError
 from harness.options import Options
-from harness.run.collect import Collection, collect
+from harness.plugins.select import Selection
+from harness.plugins.spec import Spec
+from harness.run.collect import Collection, collect, strategy_files
+from harness.run.environment import worker_environment
 from harness.run.pool import Pool
+from harness.run.settings import DEFAULT_SECONDS, Fitting, Workers
 
 if TYPE_CHECKING:
     from harness.data.dataset import Dataset
     from harness.formats.results import Results
-    from harness.outcomes import OutOfFold
+    from harness.outcomes import OutOfFold, OwnMetric
     from harness.run.jobs import Plan
-    from harness.run.runner import Progress, Row
+    from harness.run.runner import Progress, StrategyRun
     from harness.score.gates import Gates
 
 
 @dataclass(frozen=True)
 class Result:
+    """One data set's run: its `plan`, each strategy's fits, their scores, and the results."""
+
     plan: "Plan"
-    rows: "list[Row]"
+    runs: "list[StrategyRun]"
     oof: "OutOfFold"
     results: "Results"
 
 
+def load(given: Any, options: Options, y: Any = None) -> "Dataset":
+    """A data set, read and checked as the options say."""
+    from harness.data.settings import Roles, Splitting
+    from harness.read.load import Loading, load_dataset
+    from harness.read.settings import Reading
+
+    options.check()
+    parts = options.only(Reading), options.only(Roles), options.only(Splitting)
+    return load_dataset(given, Loading(*parts, options.name), y)
+
+
 class Session:
-    """A worker starts at once. Numeric imports are late, to overlap with it."""
+    """A worker starts at once. Numeric imports are late, to overlap with it.
+
+    Args:
+        wanted: Paths, names and classes of strategies.
+        alone: Whether to leave out the stored rows of strategies that are not selected.
+        functions: Own metrics that were given as functions, by their text in the options.
+    """
 
     def __init__(
-        self, wanted: Sequence[Any], options: Options, only_selected: bool = False
+        self,
+        wanted: Sequence[Any],
+        options: Options,
+        alone: bool = False,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         options.check()
-        self.options, self._wanted, self._only_selected = options, wanted, only_selected
+        self.options, self._wanted, self._alone = options, wanted, alone
+        self._functions = functions or {}
+        self.fitting = options.only(Fitting)
+        self._plans: list[Plan] = []
 
     def __enter__(self) -> Self:
-        self.pool = Pool(self.options)
+        options, self.pool = self.options, Pool(self.options.only(Workers))
         try:
             from harness.run.store import Store
 
-            if self.options.cache_clear:
-                Store(self.options.cache_dir).clear()
-            self.store = Store(None if self.options.no_cache else self.options.cache_dir)
-            self._last_failed = self.store.last_failed() if self.options.lf else set()
+            if options.cache_clear:
+                Store(options.cache_dir, {}).clear()
+            self.store = Store(
+                None if options.no_cache else options.cache_dir, worker_environment()
+            )
+            self._last_failed = self.store.last_failed() if options.lf else set()
         except BaseException:
             self.pool.close()
             raise
@@ -51,68 +86,122 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.pool.close()
+        for plan in self._plans:
+            plan.table.close()
 
     @cached_property
-    def _collected(self) -> Collection:
-        # Not on a thread: in Python 3.11, `ast.parse` can fail while another thread is parsing.
-        return collect(self._wanted, self.options, self.pool.first)
-
     def collection(self) -> Collection:
-        found = self._collected
+        # Not on a thread: in Python 3.11, `ast.parse` can fail while another thread is parsing.
+        self._files = strategy_files()
+        found = collect(self._wanted, self.options.only(Selection), self.fitting, self.pool.first)
         # A file that failed to load was listed by its own name; now its strategies stand for it.
         again = [s for s in found.selected if self._last_failed & {s.name, s.file}]
         return replace(found, selected=again or found.selected)
 
     def datasets(self) -> "list[Dataset]":
-        from harness.read.sources import load_dataset
-
-        return [
-            load_dataset(given, self.options)
-            for given in dict.fromkeys(self.options.data or [None])
-        ]
+        return [load(given, self.options) for given in dict.fromkeys(self.options.data or [None])]
 
     def plan(self, dataset: "Dataset") -> "Plan":
-        from harness.data.splits import make_folds, scheme_for
+        """The data's folds. A holdout that cannot be scored is refused now, before any fit."""
+        from harness.data.folds import make_folds, rules_for
+        from harness.data.holdout import rejoined
+        from harness.data.settings import Splitting
         from harness.run.jobs import Plan
 
-        scheme = scheme_for(dataset, self.options)
-        return Plan(dataset, scheme, make_folds(dataset, scheme, self.options), self.options)
-
-    def run(self, plan: "Plan", progress: "Progress") -> Result:
-        from harness.record import build_results
-        from harness.run.out_of_fold import folds_digest, out_of_fold, selection_words
-        from harness.run.runner import run_plan
-        from harness.run.versions import versions
-
-        found = self.collection()
-        specs = found.selected if self._only_selected else found.specs
-        rows = run_plan(plan, specs, found.selected, self.store, self.pool, progress)
-        if self.store.trouble:
-            progress.note(self.store.trouble)
-        oof = out_of_fold(plan, rows)
-        results = build_results(
-            plan.dataset,
-            self.options,
-            oof,
-            folds_sha256=folds_digest(plan),
-            versions=versions({package for row in rows for package in row.spec.packages}),
-            selection=selection_words(rows, len(rows) == len(found.specs)),
-        )
-        return Result(plan, rows, oof, results)
+        splitting = self.options.only(Splitting)
+        rules = rules_for(dataset, splitting)
+        plan = Plan(dataset, rules, make_folds(dataset, rules, splitting), self.fitting)
+        if dataset.holdout is not None:
+            whole, rules, fold = rejoined(dataset, splitting)
+            fitting = Fitting(self.fitting.seed, self.fitting.timeout)
+            plan = replace(plan, holdout=Plan(whole, rules, [fold], fitting))
+        self._plans += filter(None, (plan, plan.holdout))
+        return plan
 
     def gates(self, plan: "Plan") -> "Gates":
-        from harness.run.out_of_fold import folds_digest
+        """The gates, made before any fit so that a wrong one, or a wrong metric, costs no time."""
         from harness.score.gates import Gates, GateSettings
 
-        selected = {spec.name for spec in self.collection().selected}
-        return Gates(
-            self.options.only(GateSettings), selected, plan.dataset.digest, folds_digest(plan)
+        selected = {spec.name for spec in self.collection.selected}
+        selected |= set(filter(None, [plan.dataset.roles.baseline_score]))
+        gates = Gates(
+            self.options.only(GateSettings), selected, plan.dataset.digest, plan.folds_digest
         )
+        self._own_metrics  # noqa: B018
+        return gates
+
+    def fit(self, plan: "Plan", progress: "Progress") -> "list[StrategyRun]":
+        """Fit whatever the selected strategies lack."""
+        from harness.run.runner import run_plan
+
+        runs = run_plan(plan, self.collection.selected, self.store, self.pool, progress)
+        if self.store.trouble:
+            progress.note(self.store.trouble)
+        return runs
+
+    def score(self, plan: "Plan", fitted: "list[StrategyRun]", progress: "Progress") -> Result:
+        """Score these runs, beside the rows of other strategies that the store holds by now."""
+        from harness.record import build_results
+        from harness.run.out_of_fold import out_of_fold
+        from harness.run.runner import earlier_run, run_plan
+        from harness.run.versions import versions
+        from harness.score import ScoreSettings
+        from harness.score.holdout import contenders, with_holdout
+
+        names = {run.spec.name for run in fitted}
+        others = [] if self._alone else [s for s in self._specs_now() if s.name not in names]
+        runs = [*fitted, *filter(None, (earlier_run(plan, spec, self.store) for spec in others))]
+        oof, roles = out_of_fold(plan, runs, self._own_metrics), plan.dataset.roles
+        results = build_results(
+            plan.dataset, self.options, oof,
+            folds_sha256=plan.folds_digest,
+            versions=versions({package for run in runs for package in run.spec.packages}),
+            selection=_selection_words(runs, len(runs) == len(self.collection.specs)),
+            split_reason=plan.dataset.split_reason,
+        )  # fmt: skip
+        results = replace(results, run=replace(results.run, time=roles.time, group=roles.group))
+        if plan.holdout is not None and (leading := contenders(results)):
+            specs = [run.spec for run in runs if run.spec.name in leading]
+            refitted = run_plan(plan.holdout, specs, self.store, self.pool, progress)
+            held = out_of_fold(plan.holdout, refitted, self._own_metrics)
+            results = with_holdout(results, held, self.options.only(ScoreSettings))
+        return Result(plan, runs, oof, results)
 
     def remember_failures(self, results: list[Result]) -> None:
-        rows = [row for result in results for row in result.rows if row.selected]
-        failed = {row.spec.file if row.spec.broken else row.spec.name for row in rows if row.failed}
-        passed = {
-            name for row in rows if not row.failure for name in (row.spec.name, row.spec.file)
-        }
+        """Note what failed, for --lf."""
+        runs = [run for result in results for run in result.runs if run.selected]
+        failed = {run.spec.file if run.spec.broken else run.spec.name for run in runs if run.failed}
+        passed = {n for run in runs if not run.failure for n in (run.spec.name, run.spec.file)}
         self.store.note_failures(failed, passed)
+
+    def _specs_now(self) -> list[Spec]:
+        """Every strategy, with any that was written, and perhaps run, since this run began."""
+        specs = self.collection.specs
+        if strategy_files() != self._files:
+            with suppress(UsageError):  # such as a name that is now used twice
+                return collect(
+                    self._wanted, Selection(all=True), self.fitting, self.pool.first
+                ).specs
+        return specs
+
+    @cached_property
+    def _own_metrics(self) -> "dict[str, OwnMetric]":
+        from harness.run.own_metrics import guarded_metric
+
+        seconds = self.options.timeout or DEFAULT_SECONDS
+        return {
+            text.rpartition(":")[2]: guarded_metric(
+                text, self._functions.get(text), self.pool.apart(), seconds
+            )
+            for text in self.options.metric
+        }
+
+
+def _selection_words(runs: "list[StrategyRun]", everything: bool) -> list[str]:
+    """The words of a command that selects these strategies."""
+    away = {run.spec.file for run in runs if str(Path(run.spec.file).parent) != "strategies"}
+    names = [run.spec.name for run in runs if run.spec.file not in away and not run.spec.broken]
+    return [
+        *sorted(file for file in away if file.endswith(".py")),
+        *(["--all"] if everything else names),
+    ]

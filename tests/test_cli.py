@@ -236,11 +236,15 @@ def test_scores_are_saved_outside_the_site(project):
 
 def test_the_default_workers_fit_in_a_containers_memory(tmp_path, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 64)
-    monkeypatch.setattr(machine, "CGROUP_LIMITS", [tmp_path / "limit"])
-    (tmp_path / "limit").write_text("2000000000\n")
-    assert (machine.total_memory(), pool.default_workers(cells=10**6)) == (2e9, 1)
+    monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
+    (tmp_path / "cgroup").write_text("0::/jobs/mine\n")
+    (tmp_path / "jobs/mine").mkdir(parents=True)
+    (tmp_path / "jobs/mine/memory.max").write_text("max\n")
+    (tmp_path / "jobs/memory.max").write_text("2000000000\n")
+    assert (machine.total_memory(), pool.default_workers(10**8)) == (2e9, 1)
     monkeypatch.setattr(machine, "available_memory", lambda: 16e9)
-    assert pool.default_workers(cells=10**8) == 2
+    assert pool.default_workers(6 * 10**9) == 2
 
 
 def test_strategy_files_are_parsed_on_the_calling_thread(monkeypatch):
@@ -252,5 +256,5 @@ def test_strategy_files_are_parsed_on_the_calling_thread(monkeypatch):
 
     monkeypatch.setattr(ast, "parse", spy)
     with Session(["smote-lr"], Options()) as session:
-        assert [spec.name for spec in session.collection().selected] == ["smote-lr"]
+        assert [spec.name for spec in session.collection.selected] == ["smote-lr"]
     assert threads == {threading.current_thread()}

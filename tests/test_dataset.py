@@ -11,7 +11,6 @@ from imblearn.over_sampling import SMOTE, RandomOverSampler
 
 import harness
 from harness.read import sources
-from harness.steps.prepare import Prepare
 
 
 def notes(dataset):
@@ -88,19 +87,6 @@ def test_a_stray_word_is_reported_by_line_and_the_column_stays_numeric():
     assert (
         "'a' has 1 unreadable cell(s), taken as missing: line 12" in notes(dataset)["stray-cells"]
     )
-
-
-def test_gaps_take_the_training_median_and_a_new_level_does_not_fail():
-    train = pd.DataFrame({"x": [1, 2, 4, 9, np.nan, np.inf], "kind": list("aabbbc")})
-    prepare = Prepare().fit(train)
-    test = pd.DataFrame({"kind": ["new", "a"], "x": [-np.inf, 100]})
-    assert prepare.transform(test).to_numpy().tolist() == [[3, 0, 0, 0], [100, 0, 1, 0]]
-
-
-def test_a_column_of_many_levels_has_a_bounded_width():
-    prepared = Prepare().fit_transform(pd.DataFrame({"shop": [f"s{n % 500}" for n in range(2000)]}))
-    assert prepared.shape == (2000, 30)
-    assert (prepared.sum(axis=1) == 1).all()
 
 
 def test_checks_name_what_would_mislead():

@@ -5,14 +5,15 @@ from conftest import make_frame
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
 import harness
-from harness.data.splits import make_folds, scheme_for
+from harness.data.folds import make_folds, rules_for
+from harness.data.settings import Splitting
 from harness.options import Options
 
 
 def folds_of(frame, **options):
-    settings = Options().updated(options)
+    settings = Options().updated(options).only(Splitting)
     dataset = harness.load(frame, **options)
-    return make_folds(dataset, scheme_for(dataset, settings), settings)
+    return make_folds(dataset, rules_for(dataset, settings), settings)
 
 
 def same_as(folds, splitter, frame):
@@ -41,13 +42,13 @@ def test_copies_follow_their_first_row_unless_split():
     assert same_as(folds_of(twice, split_copies=True), plain, twice)
 
 
-def test_a_frequent_negative_is_spread_but_a_frequent_positive_is_not():
+def test_a_row_that_would_swamp_a_fold_is_spread_whatever_its_label():
     frame = make_frame()
     negatives, positives = (np.flatnonzero(frame.Class == label)[:20] for label in (0, 1))
     frame.iloc[[*negatives, *positives], :3] = 7.0
     folds = folds_of(frame)
     assert sum(np.isin(negatives, fold.test).any() for fold in folds) == 5
-    assert sum(np.isin(positives, fold.test).any() for fold in folds) == 1
+    assert sum(np.isin(positives, fold.test).any() for fold in folds) == 5
 
 
 def test_no_group_is_on_both_sides():

@@ -67,7 +67,9 @@ def spies(log):
 
 def seen(log):
     lines = (line.split() for line in log.read_text().splitlines())
-    return [(role, {int(tag) for tag in tags}) for role, *tags in lines]
+    calls = [(role, {int(tag) for tag in tags}) for role, *tags in lines]
+    # A model is asked for its scores, probabilities and labels in turn.
+    return [call for n, call in enumerate(calls) if call[0] != "test" or call != calls[n - 1]]
 
 
 def tagged():
@@ -152,7 +154,7 @@ def test_pipeline_reproduces_the_row_of_every_bundled_strategy():
     run = evaluate(frame, folds=2, seed=4)
     rows = by_name(run.results)
     assert {row["status"] for row in rows.values()} == {"passed"}
-    X, y = frame.drop(columns="Class"), frame.Class
+    X, y = run.data.X, frame.Class
     for path in (ROOT / "strategies").glob("*.py"):
         for cls in runpy.run_path(str(path)).values():
             if isinstance(cls, type) and issubclass(cls, Strategy) and cls.model is not None:

@@ -20,7 +20,7 @@ FITS = {
     "interrupts": ("raise KeyboardInterrupt", "KeyboardInterrupt"),
     "asks": ("input()", "EOFError"),
     "writes": ("X *= 0", "writes into its input"),
-    "forces": ("X.setflags(write=True)", "WRITEABLE"),
+    "forces": ("X.setflags(write=True)", "ValueError at strategies/x_forces.py:10: X.setflags"),
     "relabels": ("y[:] = 0", "writes into its input"),
     "swells": ("self.ballast = np.ones(200_000_000); time.sleep(60)", "--memory"),
     "meddles": ("os.chdir('/'); np.seterr(all='raise'); sys.stdout = None; 1 / 0", "Zero"),

@@ -19,8 +19,9 @@ STALLING = """
 class Model(LogisticRegression):
     def fit(self, X, y):
         with open("fits", "a") as log:
-            log.write(f"{os.getpid()}\\n")
-        if os.path.exists("stall") and len(open("fits").readlines()) > 2:
+            log.write("fit\\n")
+            third = log.tell() == 12
+        if third:
             import re; re.match("(a+)+b", "a" * 99)
         return super().fit(X, y)
 
@@ -145,7 +146,6 @@ def test_a_stopped_run_leaves_the_site_whole_and_no_worker_and_resumes(project, 
     project.run("smote-lr", "-j1")
     site = project.site()
     project.plugin("stalling", STALLING)
-    project.write("stall", "")
     project.write("fits", "")
     run = project.start(
         "stalling", "--data", "data.csv", "-j1",
@@ -159,7 +159,6 @@ def test_a_stopped_run_leaves_the_site_whole_and_no_worker_and_resumes(project, 
     assert children
     wait_for(lambda: all(map(gone, children)))
     assert project.site() == site
-    (project.path / "stall").unlink()
     assert "3 fits, 2 cached" in project.run("stalling", "-j1")
 
 
@@ -188,7 +187,7 @@ def test_two_runs_at_once_are_safe(project):
     outputs = [run.communicate(timeout=200)[0] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], outputs
     assert len(project.rows("data")) == len(project.rows("other")) == 2
-    assert b"Critical-difference diagram" in project.site()["leaderboard/index.html"]
+    assert b"best mean rank" in project.site()["leaderboard/index.html"]
 
 
 @pytest.mark.parametrize("name", ["index.html", "data/results.csv", "data"])

@@ -5,16 +5,14 @@ import importlib
 import io
 import os
 import sys
-import tomllib
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any, NoReturn
 
 from harness import __version__
 from harness.errors import Exit, UsageError
-from harness.options import Options, flag
+from harness.options import Options, configured, flag
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,9 @@ class Command:
 
 READING = ("input", "reading")
 WORKING = ("jobs", "timeout", "memory", "pdb", "quiet", "verbose")
+GOALS = ("goal", "min_precision", "max_fpr", "top_k", "cost_fp", "cost_fn")
+# What most people need, which --help shows first.
+COMMON = ("all", "k", "data", "target", "drop", "categorical", "time", "group", "entity", "rank_by")
 COMMANDS = {
     "run": Command(
         "Score strategies on untouched folds, and write the leaderboard.",
@@ -43,13 +44,13 @@ COMMANDS = {
     "export": Command(
         "Fit one strategy on all rows, and save it with its tuned threshold.",
         (("strategy", None, "a strategy's name, or file.py::Class"),),
-        (*READING, "splitting", *WORKING, "cache_dir", "no_cache", "cost_fp", "cost_fn"),
+        (*READING, "splitting", "logs", *WORKING, "cache_dir", "no_cache", *GOALS),
         "where to save the model; the default is NAME.model.zip",
     ),
     "predict": Command(
         "Score the rows of a file with an exported model.",
         (("model", None, "a file from `export`"), ("file", None, "the rows to score")),
-        ("reading", "keep", "timeout", "memory"),
+        ("reading", "keep", "history", "allow_drift", "timeout", "memory"),
         "a CSV or Parquet file to write; the default is CSV on standard output",
     ),
     "new": Command("Write a starter file in ./strategies.", (("title", None, "its name"),), ()),
@@ -84,29 +85,21 @@ def build_parser(name: str) -> argparse.ArgumentParser:
             *spellings, dest="output", metavar="FILE", default=None, help=command.output
         )
     groups: dict[str, Any] = {}
-    for option in fields(Options):
+    common = COMMON if name == "run" else ()
+    for option in sorted(fields(Options), key=lambda option: option.name not in common):
         about, default = option.metadata, option.default
         if option.name not in command.takes and about["group"] not in command.takes:
             continue
-        if about["group"] not in groups:
-            groups[about["group"]] = parser.add_argument_group(about["group"])
+        title = "the most used options" if option.name in common else about["group"]
+        if title not in groups:
+            groups[title] = parser.add_argument_group(title)
         shape = {"action": "store_true"}
         if not isinstance(default, bool):
             shape = {"action": "append" if default == () else "store", "metavar": about["value"]}
         text = about["help"] + (f" ({default})" if type(default) in (int, float, str) else "")
         spellings = about["flags"] or (flag(option.name),)
-        groups[about["group"]].add_argument(*spellings, dest=option.name, help=text, **shape)
+        groups[title].add_argument(*spellings, dest=option.name, help=text, **shape)
     return parser
-
-
-def configured() -> Options:
-    """The defaults, under `[tool.harness]` of the working folder's pyproject.toml."""
-    path = Path("pyproject.toml")
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-        return Options().updated(settings.get("tool", {}).get("harness", {}))
-    except ValueError as error:
-        raise UsageError(f"pyproject.toml: {error}") from None
 
 
 def main(argv: Sequence[str] | None = None) -> int:

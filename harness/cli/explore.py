@@ -1,13 +1,19 @@
 """Write the explore page of each data set."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
-from harness.description import Description
+from harness.description import Description, Failure
 from harness.errors import Exit
 from harness.options import Options
 from harness.plugins.spec import Spec
+from harness.run.tasks import Draw
 from harness.session import Session
+
+if TYPE_CHECKING:
+    from harness.arrays import Floats, Ints
+    from harness.run.sketch import Sketch
 
 DRAWN_BY_DEFAULT = "core or control"
 
@@ -21,7 +27,7 @@ def main(options: Options, strategy: list[str]) -> int:
         from harness.report.explore.page import page_values, plane
         from harness.report.explore.profile import profile
         from harness.report.site import Site
-        from harness.report.terminal import Terminal, TerminalSettings, say
+        from harness.report.terminal import Terminal, TerminalSettings, note, say
 
         site = Site(options.out)
         for dataset in session.datasets():
@@ -29,25 +35,24 @@ def main(options: Options, strategy: list[str]) -> int:
             Terminal(options.only(TerminalSettings)).dataset(dataset)
             found = profile(dataset, options.seed)
             points, y, box = plane(found, options.seed)
-            specs = session.collection().selected
-            drawing = session.pool.meanwhile(_sketches, session, specs, (points, y, box))
+            specs = session.collection.selected
+            drawing = session.pool.meanwhile(partial(_sketches, session, specs, points, y, box))
             with threadpool_limits(1):  # t-SNE's threads would only fight the worker for cores
                 values = page_values(dataset, found, options.seed, box, drawing.result)
-            say(f"Explore: {site.write_exploration(dataset, values)}")
+            page = site.write_exploration(dataset, values)
+            for text in site.notes:
+                note(text)
+            say(f"Explore: {page}")
     return Exit.OK
 
 
 def _sketches(
-    session: Session, specs: list[Spec], plane: tuple[Any, ...]
-) -> list[tuple[Description, Any]]:
+    session: Session, specs: list[Spec], points: "Floats", y: "Ints", box: "Floats"
+) -> "list[tuple[Description, Sketch | Failure]]":
     from harness.run.jobs import timed_call
 
-    def draw(spec: Spec) -> Any:
-        arguments = spec, session.options.seed, *plane
-        call = timed_call("harness.run.sketch:sketch", arguments, spec, session.options, None)
-        return session.pool.first.run(call)
+    def draw(spec: Spec) -> "Sketch | Failure":
+        task = Draw(spec.locator, spec.place, spec, session.fitting.seed, points, y, box)
+        return session.pool.first.run(timed_call(task, spec, session.fitting)).value
 
-    return [
-        (Description(spec.name, sampler=spec.sampler), spec.failure or draw(spec))
-        for spec in specs
-    ]
+    return [(spec.about, spec.failure or draw(spec)) for spec in specs]

@@ -21,7 +21,7 @@ def main(options: Options, title: str) -> int:
     if path.exists() or (BUNDLED_STRATEGIES / path.name).exists():
         raise UsageError(f"There is already a {path.as_posix()}. Choose another name.")
     with Session([], Options()) as session:
-        if taken := [spec for spec in session.collection().specs if spec.name == name]:
+        if taken := [spec for spec in session.collection.specs if spec.name == name]:
             raise UsageError(f"{taken[0].node} is already named {name!r}. Choose another name.")
     starter = Template((TEMPLATES / "strategy.py.txt").read_text("utf-8"))
     path.parent.mkdir(exist_ok=True)

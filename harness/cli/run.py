@@ -2,11 +2,17 @@
 
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.errors import Exit, UsageError
 from harness.files import check_ours, write_file
 from harness.options import Options
-from harness.session import Session
+from harness.session import Result, Session
+
+if TYPE_CHECKING:
+    from harness.formats.results import Results
+    from harness.run.jobs import Plan
+    from harness.run.runner import StrategyRun
 
 
 def main(options: Options, strategy: list[str]) -> int:
@@ -17,7 +23,7 @@ def main(options: Options, strategy: list[str]) -> int:
     if options.cache_clear and not (chosen or options.collect_only):
         from harness.run.store import Store
 
-        Store(options.cache_dir).clear()
+        Store(options.cache_dir, {}).clear()
         print("The store is empty.")
         return Exit.OK
     with Session(strategy, options) as session:
@@ -27,7 +33,7 @@ def main(options: Options, strategy: list[str]) -> int:
 def _collect_only(session: Session) -> int:
     from harness.report.terminal import note, show_collected
 
-    found = session.collection()
+    found = session.collection
     for text in found.notes:
         note(text)
     show_collected(found.selected, session.options.quiet)
@@ -45,7 +51,7 @@ def _run(session: Session, start: float) -> int:
     site, terminal = Site(options.out), Terminal(options.only(TerminalSettings))
     progress = ProgressBar(options.only(ProgressSettings))
     plans = [session.plan(dataset) for dataset in session.datasets()]
-    found = session.collection()
+    found = session.collection
     selected = {spec.name for spec in found.selected}
     gates = [session.gates(plan) for plan in plans]
     for plan in plans:
@@ -57,15 +63,25 @@ def _run(session: Session, start: float) -> int:
     for text in found.notes:
         note(text)
 
-    results, breaches = [], []
+    results: list[Result] = []
+    breaches = []
     for plan, gate in zip(plans, gates, strict=True):
-        terminal.dataset(plan.dataset)
-        results.append(result := session.run(plan, progress))
+        terminal.dataset(plan.dataset, plan.dataset.split_reason)
+        fitted = session.fit(plan, progress)
+
+        def scored(plan: "Plan" = plan, fitted: "list[StrategyRun]" = fitted) -> "Results":
+            # Under the site's lock, so that no row of a run that has ended meanwhile is lost.
+            results.append(session.score(plan, fitted, progress))
+            return results[-1].results
+
+        page, result = site.write_board(plan.dataset, scored), results[-1]
         breaches.append(gate.breaches(result.results))
         terminal.results(result.results, result.oof, breaches[-1])
-        say(f"Leaderboard: {site.write_board(plan.dataset, result.results)}\n")
+        for text in site.notes:
+            note(text)
+        say(f"Leaderboard: {page}\n")
         if options.exitfirst and (
-            breaches[-1] or any(r.failed and r.selected for r in result.rows)
+            breaches[-1] or any(r.failed and r.selected for r in result.runs)
         ):
             break
     session.remember_failures(results)
@@ -73,7 +89,9 @@ def _run(session: Session, start: float) -> int:
         runs = [(result.results, each) for result, each in zip(results, breaches, strict=True)]
         write_file(Path(options.junitxml), junit.junit_xml(runs, selected))
     if options.save_scores:
-        scores.save(Path(options.save_scores), [(result.plan, result.rows) for result in results])
+        scores.save(
+            Path(options.save_scores), [(result.plan.dataset, result.oof) for result in results]
+        )
     terminal.summary(time.perf_counter() - start, progress.fits, progress.stored)
-    failed = any(row.failed and row.selected for result in results for row in result.rows)
+    failed = any(row.failed and row.selected for result in results for row in result.runs)
     return Exit.FAILED if failed or any(breaches) else Exit.OK

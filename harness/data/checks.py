@@ -7,41 +7,45 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Flags, Floats
+from harness.data.clock import as_numbers
 from harness.data.dataset import Dataset
+from harness.data.frames import level_numbers
 from harness.data.notes import Note
 from harness.data.schema import kind_of
+from harness.data.settings import Splitting
 from harness.errors import listing
-from harness.options import Options
 
 STABLE_POSITIVES_PER_FOLD = 10
 
 
-def check_data(dataset: Dataset, options: Options) -> list[Note]:
+def check_data(dataset: Dataset, splitting: Splitting) -> list[Note]:
+    """What the user should know of the data before trusting a score."""
     positive = dataset.y == 1
     columns = {str(name): _ordinal(values) for name, values in dataset.X.items()}
-    repeated = pd.Series(dataset.copies).duplicated().to_numpy()
+    repeated = np.zeros(len(positive), bool)
+    if dataset.copies is not None:
+        repeated = pd.Series(dataset.copies).duplicated().to_numpy()
     return [
         *_giveaways(dataset, columns, positive),
         *_missing(dataset),
-        *_repeats(repeated, positive, options),
+        *_repeats(dataset, repeated, splitting),
         *_oversampled(columns, repeated, positive),
-        *_few_positives(int(positive.sum()), options.folds),
+        *_few_positives(int(positive.sum()), splitting.folds),
     ]
 
 
 def _ordinal(values: "pd.Series[Any]") -> Floats:
     if kind_of(values) == "category":
         return np.asarray(values.cat.codes, dtype=np.float64)
-    if kind_of(values) == "date":
-        values = (values - values.min()).dt.total_seconds()
-    return values.to_numpy()
+    return as_numbers(values)
 
 
 def _giveaways(dataset: Dataset, columns: dict[str, Floats], positive: Flags) -> Iterator[Note]:
     names = [
         name
         for name, values in columns.items()
-        if _gives_away(values, positive, ordered=kind_of(dataset.X[name]) != "category")
+        if name in dataset.schema.columns  # history features hold only what was known
+        and _gives_away(values, positive, ordered=kind_of(dataset.X[name]) != "category")
     ]
     if names:
         yield Note(
@@ -78,23 +82,38 @@ def _gives_away(values: Floats, positive: Flags, ordered: bool) -> bool:
 
 
 def _missing(dataset: Dataset) -> Iterator[Note]:
-    counts = {name: int(values.isna().sum()) for name, values in dataset.X.items()}
-    if gaps := [f"{name} ({count:,})" for name, count in counts.items() if count]:
-        yield Note("missing", f"Missing or infinite cells, filled in each fold: {listing(gaps)}.")
+    counts = len(dataset.y) - dataset.X.count()
+    read = (name for name in dataset.X.columns if name in dataset.schema.columns)
+    if gaps := [f"{name} ({counts[name]:,})" for name in read if counts[name]]:
+        yield Note("missing", f"Missing or infinite cells, marked as such: {listing(gaps)}.")
 
 
-def _repeats(repeated: Flags, positive: Flags, options: Options) -> Iterator[Note]:
+def _repeats(dataset: Dataset, repeated: Flags, splitting: Splitting) -> Iterator[Note]:
     if not repeated.any():
         return
     text = (
         f"{repeated.sum():,} rows repeat an earlier one, "
-        f"{(repeated & positive).sum():,} of them positive."
+        f"{dataset.y[repeated].sum():,} of them positive."
     )
-    if options.split_copies:
-        risk = "With --split-copies, models are scored on some rows that they trained on."
-        yield Note("repeated-rows", f"{text} {risk}", "warning")
+    parted = "a model may be scored on copies of rows that it trained on."
+    if splitting.split_copies:
+        yield Note("repeated-rows", f"{text} With --split-copies, {parted}", "warning")
+    elif dataset.split == "stratified":
+        yield Note("repeated-rows", f"{text} Copies stay in one fold, unless they would swamp it.")
+    elif dataset.split == "group" and not _straddle(dataset):
+        yield Note("repeated-rows", f"{text} Each row's copies are in its own group.")
     else:
-        yield Note("repeated-rows", f"{text} Copies of a row stay in one fold.")
+        roles = dataset.roles
+        decider = roles.fold_column or roles.time or roles.group or "cv"
+        yield Note("repeated-rows", f"{text} {decider} decides the folds, so {parted}", "warning")
+
+
+def _straddle(dataset: Dataset) -> bool:
+    """Whether the copies of some row lie in different groups."""
+    assert dataset.roles.group is not None
+    assert dataset.copies is not None
+    groups = pd.Series(level_numbers(dataset.column(dataset.roles.group)))
+    return bool(groups.groupby(dataset.copies).nunique().max() > 1)
 
 
 def _oversampled(columns: dict[str, Floats], repeated: Flags, positive: Flags) -> Iterator[Note]:

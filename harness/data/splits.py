@@ -1,38 +1,60 @@
-"""Split rows into folds. The harness owns them, and every strategy gets the same ones."""
+"""Ways to split rows that keep copies and groups together, and the past before the future."""
 
 import hashlib
-import math
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from harness.arrays import Floats, Ints
-from harness.data.dataset import Dataset
-from harness.data.schema import kind_of
-from harness.errors import UsageError
-from harness.options import Options
+from harness.arrays import Flags, Floats, Ints
 
 FREQUENT_SHARE = 0.1  # of a fold
+UNUSED, TRAIN, TEST = range(3)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
-    train: Ints
-    test: Ints
+    """`sides` says of each row whether it is UNUSED, or there to TRAIN or to TEST."""
+
+    sides: NDArray[np.int8]
     repeat: int = 0
+
+    @classmethod
+    def of(cls, train: Flags, test: Flags, repeat: int = 0) -> Self:
+        return cls(train * np.int8(TRAIN) + test * np.int8(TEST), repeat)
+
+    @property
+    def train(self) -> Ints:
+        return np.flatnonzero(self.sides == TRAIN).astype(np.int32)
+
+    @property
+    def test(self) -> Ints:
+        return np.flatnonzero(self.sides == TEST).astype(np.int32)
+
+    @cached_property
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of training and of test rows."""
+        return int((self.sides == TRAIN).sum()), int((self.sides == TEST).sum())
 
     @cached_property
     def digest(self) -> str:
         rows = self.train.astype("<i4").tobytes() + b"/" + self.test.astype("<i4").tobytes()
         return hashlib.sha256(rows).hexdigest()
 
+    def has_both_classes(self, y: Ints) -> bool:
+        """Whether there are positives and negatives both to train and to test on."""
+        positives = np.bincount(self.sides[y == 1], minlength=3)[TRAIN:]
+        return bool(((positives > 0) & (positives < self.sizes)).all())
+
 
 @dataclass(frozen=True)
-class Scheme:
+class SplitRules:
     """What a split must respect. Rows that share a number in `copies` or `groups` stay together."""
 
     copies: Ints | None = None
@@ -40,107 +62,78 @@ class Scheme:
     times: Floats | None = None
     gap: float = 0.0
 
-    def split(self, y: Ints, count: int, seed: int, repeats: int = 1) -> list[Fold] | None:
-        """The folds, or None if one would lack a class on either side."""
-        if count > np.bincount(y, minlength=2).min():
-            return None
-        if self.times is not None:
-            folds = list(self._by_time(self.times, count))
-        else:
-            random = np.random.RandomState(seed)
-            folds = []
-            for repeat in range(repeats):
-                homes = self._homes(y, count, random)
-                folds += [Fold(_rows(homes != n), _rows(homes == n), repeat) for n in range(count)]
-        sides = (y[rows] for fold in folds for rows in (fold.train, fold.test))
-        return folds if all(0 < side.sum() < len(side) for side in sides) else None
+    def among(self, rows: Ints) -> Self:
+        """The rules for a further split of these rows."""
+        arrays: dict[str, Any] = {
+            n: v[rows] for n, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **arrays)
 
-    def _homes(self, y: Ints, count: int, random: np.random.RandomState) -> Ints:
+    def folds(self, y: Ints, count: int, seed: int, repeats: int = 1) -> list[Fold]:
+        """`count` folds, for each repeat. Some may lack a class."""
+        if self.times is not None:
+            return self.blocks(self.equal_edges(count))
+        random, folds = np.random.RandomState(seed), []
+        for repeat in range(repeats):
+            tested_in = self._test_folds(y, count, random)
+            folds += [Fold.of(tested_in != n, tested_in == n, repeat) for n in range(count)]
+        return folds
+
+    def equal_edges(self, count: int) -> list[float]:
+        """The edges of the last `count` of `count` + 1 blocks with equally many rows."""
+        assert self.times is not None
+        places = len(self.times) * np.arange(1, count + 1) // (count + 1)
+        return [*np.sort(self.times)[places], np.inf]
+
+    def blocks(self, edges: Iterable[float], train_span: float = np.inf) -> list[Fold]:
+        """A fold that tests the time between each edge and the next, and trains on its past."""
+        assert self.times is not None
+        times, folds = self.times, []
+        for start, end in pairwise(edges):
+            train = (times < start - self.gap) & (times >= start - self.gap - train_span)
+            test = (times >= start) & (times < end)
+            if self.groups is not None:
+                train &= ~np.isin(self.groups, self.groups[test])
+            folds.append(Fold.of(train, test))
+        return folds
+
+    def set_aside(self, y: Ints, share: float, seed: int) -> Fold:
+        """One fold that tests about `share` of the rows: the latest, or whole cases at random."""
+        if self.times is not None:
+            return self.blocks([np.sort(self.times)[int(len(y) * (1 - share))], np.inf])[0]
+        cases = self._cases(len(y), share) if self.groups is None else self.groups
+        sizes, positives = np.bincount(cases), np.bincount(cases, y)
+        order, taken = np.random.default_rng(seed).permutation(len(sizes)), sizes < 0
+        for weights in (positives, sizes * (positives == 0)):
+            drawn = order[weights[order] > 0]
+            middles = np.cumsum(weights[drawn]) - weights[drawn] / 2
+            taken[drawn[: max(1, np.count_nonzero(middles <= share * weights.sum()))]] = True
+        return Fold.of(~taken[cases], taken[cases])
+
+    def _cases(self, rows: int, test_share: float) -> Ints:
+        """A number for each row that its copies share, unless they would swamp a test fold."""
+        cases = np.arange(rows)
+        if self.copies is None:
+            return cases
+        sizes = np.bincount(self.copies)[self.copies]
+        frequent = sizes > max(2, FREQUENT_SHARE * rows * test_share)
+        return pd.factorize(np.where(frequent, -1 - cases, self.copies))[0]
+
+    def _test_folds(self, y: Ints, count: int, random: np.random.RandomState) -> Ints:
         """The fold in which each row is tested."""
         from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-        units, splitter = np.arange(len(y)), StratifiedKFold
-        if self.groups is not None:
-            splitter = StratifiedGroupKFold
-        elif self.copies is not None:
-            sizes = np.bincount(self.copies)[self.copies]
-            frequent = (y == 0) & (sizes > max(2, FREQUENT_SHARE * len(y) / count))
-            units = pd.factorize(np.where(frequent, -1 - units, self.copies))[0]
-        labels = np.zeros(units.max() + 1, int)
-        labels[units] = y
-        homes = np.zeros(len(labels), int)
+        grouped = self.groups is not None
+        cases = np.arange(len(y)) if grouped else self._cases(len(y), 1 / count)
+        labels = np.zeros(cases.max() + 1, np.int8)
+        labels[cases[y == 1]] = 1
+        tested_in = np.zeros(len(labels), np.int32)
         if np.bincount(labels).min() >= count and (
             self.groups is None or len(np.unique(self.groups)) >= count
         ):
+            splitter = StratifiedGroupKFold if grouped else StratifiedKFold
             splits = splitter(count, shuffle=True, random_state=random)
             with warnings.catch_warnings(action="ignore"):
                 for number, (_, test) in enumerate(splits.split(labels, labels, self.groups)):
-                    homes[test] = number
-        return homes[units]
-
-    def _by_time(self, times: Floats, count: int) -> Iterator[Fold]:
-        """Equal blocks in time order. Rows of one moment are never parted."""
-        starts = np.sort(times)[len(times) * np.arange(1, count + 1) // (count + 1)]
-        for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
-            train, test = times < start - self.gap, (times >= start) & (times < end)
-            if self.groups is not None:
-                train &= ~np.isin(self.groups, self.groups[test])
-            yield Fold(_rows(train), _rows(test))
-
-
-def _rows(chosen: np.ndarray) -> Ints:
-    return np.flatnonzero(chosen).astype(np.int32)
-
-
-def scheme_for(dataset: Dataset, options: Options) -> Scheme:
-    copies = None if options.split_copies else dataset.copies
-    times = dataset.times
-    if times is None:
-        return Scheme(copies, dataset.groups)
-    dated = kind_of(times) == "date"
-    if dated:
-        times = (times - times.min()).dt.total_seconds()
-    return Scheme(copies, dataset.groups, times.to_numpy(float), _gap(options.gap, dated))
-
-
-def _gap(text: str | None, dated: bool) -> float:
-    if text is None or text == "0":
-        return 0.0
-    try:
-        unit = text.rstrip()[-1:].isalpha()
-        spelt = text[:-1] + text[-1:].replace("d", "D").replace("w", "W")
-        gap = pd.Timedelta(spelt).total_seconds() if dated and unit else float(text)
-    except ValueError:
-        gap = math.nan
-    if not 0 <= gap < math.inf or unit != dated:
-        wanted = (
-            "a length of time such as 7d or 12h" if dated else "a number in that column's units"
-        )
-        raise UsageError(f"--gap must be {wanted}, not {text!r}.")
-    return gap
-
-
-def make_folds(dataset: Dataset, scheme: Scheme, options: Options) -> list[Fold]:
-    """The run's folds, or a refusal that says how many would work."""
-    y = dataset.y
-    folds = scheme.split(y, options.folds, options.seed, options.repeats)
-    if folds is not None:
-        return folds
-    fewer = range(min(options.folds - 1, int(np.bincount(y).min())), 1, -1)
-    works = next((n for n in fewer if scheme.split(y, n, options.seed, options.repeats)), None)
-    kept = ""
-    if scheme.times is not None:
-        kept = " in time order"
-    elif scheme.groups is not None:
-        kept = f" in {len(np.unique(scheme.groups[y == 1])):,} group(s)"
-    elif (
-        scheme.copies is not None and (distinct := len(np.unique(scheme.copies[y == 1]))) < y.sum()
-    ):
-        kept = f" ({distinct:,} distinct; --split-copies would part the copies)"
-    advice = (
-        f"{works} folds would work: pass --folds {works}." if works else "No number would work."
-    )
-    raise UsageError(
-        f"{dataset.name}: with {y.sum():,} positive(s){kept}, one of {options.folds} folds would "
-        f"lack a class to train or to test on. {advice}"
-    )
+                    tested_in[test] = number
+        return tested_in[cases]

@@ -1,181 +1,186 @@
 """Load strategies and describe them. This runs a plugin's code, so it runs in a worker."""
 
-import ast
 import hashlib
-import importlib.util
 import inspect
-import re
+import json
+import linecache
+import os
 import sys
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
-from imblearn.over_sampling.base import BaseOverSampler
-from imblearn.under_sampling.base import BaseUnderSampler
-
-from harness.description import Failure, Part
-from harness.fingerprint import fingerprint
-from harness.plugins.bundle import Bundle, importable
-from harness.plugins.spec import Ref, Spec, classes_in, strategy_class
+from harness.description import Description
+from harness.errors import StrategyError
+from harness.locations import published
+from harness.plugins import outline, syntax
+from harness.plugins.attributes import check_attributes
+from harness.plugins.bundle import Bundle
+from harness.plugins.loading import Visit, pipeline_of
+from harness.plugins.requirements import awaiting, unmet, words
+from harness.plugins.spec import Place, Spec
+from harness.plugins.spelling import Speller
 from harness.plugins.tracebacks import failure_from
-from harness.steps.prepare import Prepare
-from harness.steps.resample import Resample
-from harness.steps.search import Search, untuned
+from harness.plugins.variants import variants
+from harness.steps.fingerprint import fingerprint
+from harness.steps.parts import walk
+from harness.steps.search import search_in, untuned
 from harness.strategy import Strategy, kebab_case
 
 KERAS = {"keras", "scikeras", "tensorflow"}
-PIP_NAMES = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn", "cv2": "opencv-python"}
+SHORTEST_SECRET = 6
 
 
-def describe_file(bundle: Bundle, file: str, seed: int) -> list[Spec]:
-    with importable(bundle, by_value=False):
-        try:
-            classes = classes_in(bundle)
-        except ModuleNotFoundError as error:
-            if specs := _awaiting(bundle, file, error):
-                return specs
-            raise
-        nodes = _class_nodes(bundle)
-        text = importlib.util.decode_source(bundle.sources[bundle.main].code)
-        return [
-            _describe(cls, Ref(bundle, place), file, _source(cls, nodes, text), seed)
-            for place, cls in enumerate(classes)
-        ]
-
-
-def describe_class(ref: Ref, source: str, seed: int) -> list[Spec]:
-    with strategy_class(ref) as cls:
-        return [_describe(cls, ref, "(in memory)", source, seed)]
-
-
-def _describe(cls: type[Strategy], ref: Ref, file: str, source: str, seed: int) -> Spec:
-    doc = inspect.cleandoc(cls.__doc__ or "")
-    spec = Spec(kebab_case(cls.__name__), file, cls.__name__, ref, doc=doc, source=source)
+def describe(visit: Visit, file: str, seed: int, text: str, place: Place | None) -> list[Spec]:
+    """The rows of a file. For a class with no file, `text` and `place` give what is known of it."""
+    bundle = visit.locator.bundle
+    main = bundle.sources.get(bundle.main)
     try:
-        if not isinstance(cls.name, str) or not cls.name.strip() or not cls.name.isprintable():
-            raise TypeError(f"name must be one line of text, not {cls.name!r}.")
-        spec = replace(spec, name=cls.name, marks=_words(cls.marks))
-        if cls.timeout is not None and not float(cls.timeout) > 0:
-            raise TypeError(f"timeout must be a number of seconds above 0, not {cls.timeout!r}.")
-        if skip := _unmet(_words(cls.requires)):
-            return replace(spec, failure=skip)
-        pipeline = cls(seed).pipeline()
-        whole = fingerprint(pipeline)
-        if skip := _unmet(tuple(sorted(whole.packages))):
-            return replace(spec, failure=skip)
-        named = {*_words(cls.requires), *(ref.bundle.libraries if ref.bundle else ())}
-        named = {name.partition(".")[0] for name in named}
-        code = ref.bundle.digest if ref.bundle else ""
-        if not ref.bundle and not whole.complete:
-            code = hashlib.sha256(ref.pickled).hexdigest()
-        return replace(
-            _with_parts(spec, pipeline),
-            timeout=cls.timeout and float(cls.timeout),
-            key=f"{code}:{ref.place}:{cls.__name__}:{whole.digest}",
-            storable=ref.bundle is not None or whole.complete,
-            own_keras=bool(named & KERAS) or not (ref.bundle or whole.complete),
-            packages=whole.packages | named,
-        )
-    except (Exception, SystemExit) as error:
-        return replace(spec, failure=failure_from(error))
+        classes = visit.classes(seed)
+    except ModuleNotFoundError as error:
+        if main and (specs := awaiting(main, file, error)):
+            return specs
+        raise
+    specs = []
+    for position, cls in enumerate(classes):
+        if cls.model is None and "model" not in cls._axes:
+            continue
+        if main is not None:
+            text, node = syntax.class_text(cls, main), syntax.class_nodes(main).get(cls.__name__)
+            line = node.lineno if node else 1
+            place = Place(published(main.path), line, linecache.getline(main.path, line))
+        about = Description(
+            kebab_case(cls.__name__), published(main.path) if main else file,
+            inspect.cleandoc(cls.__doc__ or ""), text,
+        )  # fmt: skip
+        base = Spec(about, file, cls.__name__, replace(visit.locator, position=position), place)
+        specs += _rows(cls, base, visit, seed)
+    return _keyed(specs, visit)
 
 
-def _with_parts(spec: Spec, pipeline: Any) -> Spec:
-    search = pipeline[-1] if isinstance(pipeline[-1], Search) else None
-    *head, model = untuned(pipeline).named_steps.values()
-    samplers = [
-        step.sampler if isinstance(step, Resample) else step
-        for step in head
-        if hasattr(step, "fit_resample")
-    ]
-    scalers = [
-        step.scaler for step in head if isinstance(step, Prepare) and step.scaler is not None
-    ]
-    steps = ["impute and encode", *map(_text, [*scalers, *samplers, model])]
-    others = [step for step in head if not hasattr(step, "fit_resample")]
-    label, text = type(model).__name__, f"{_text(model)} after {' '.join(map(_text, scalers))}"
-    if search:
-        steps.append(f"searched by {_text(search.scoring)} over {_text(search.grid)}")
-        others.append((search.grid, search.scoring))
-        label += ", tuned"
-    resizes: Any = None
-    if any(isinstance(each, BaseOverSampler) or hasattr(each, "smote") for each in samplers):
-        resizes = "up"
-    elif any(isinstance(each, BaseUnderSampler) for each in samplers):
-        resizes = "down"
-    sampler = Part(
-        " + ".join(type(each).__name__ for each in samplers),
-        " + ".join(map(_text, samplers)),
-        fingerprint(samplers).digest if samplers else "",
+def _rows(cls: type[Strategy], base: Spec, visit: Visit, seed: int) -> list[Spec]:
+    speller = Speller(base.about.source, bool(visit.recorder.reads))
+    speller.offer(*walk([cls.model, cls.sampler, cls.prepare, dict(cls._axes)]))
+    try:
+        rows = variants(cls, speller)
+    except StrategyError as error:
+        return [replace(base, failure=failure_from(error))]
+    specs = []
+    for variant, row in enumerate(rows):
+        spec = replace(base, locator=replace(base.locator, variant=variant))
+        try:
+            spec = replace(spec, about=_named(row, spec.about, visit))
+            specs.append(_described(row, spec, visit, speller, seed))
+        except (Exception, SystemExit) as error:
+            if spec.about is base.about:  # its own name and text could not be used
+                name = spec.name + f"[{variant + 1}]" * (len(rows) > 1)
+                spec = replace(spec, about=replace(spec.about, name=name, doc=""))
+            specs.append(replace(spec, failure=failure_from(error, base.place)))
+    return specs
+
+
+def _named(cls: type[Strategy], about: Description, visit: Visit) -> Description:
+    if not isinstance(cls.name, str) or not cls.name.strip() or not cls.name.isprintable():
+        raise StrategyError("`name` must be one line of text.")
+    marks, recorder = words(cls.marks), visit.recorder
+    for label in recorder.reads:
+        value = recorder.environment.get(label.removeprefix("env:"), "")
+        shown = any(value in text for text in (cls.name, about.doc, *marks))
+        if len(value) >= SHORTEST_SECRET and shown and value not in about.source:
+            raise StrategyError(
+                f"Its name, marks or docstring holds the value of {label.removeprefix('env:')}, "
+                "and nothing from the environment is published."
+            )
+    return replace(about, name=cls.name, marks=marks)
+
+
+def _described(cls: type[Strategy], spec: Spec, visit: Visit, speller: Speller, seed: int) -> Spec:
+    if cls.timeout is not None and not float(cls.timeout) > 0:
+        raise StrategyError("`timeout` must be a number of seconds above 0.")
+    if skip := unmet(words(cls.requires)):
+        return replace(spec, failure=skip)
+    check_attributes(cls, _names_read(visit))
+    pipeline = pipeline_of(cls, seed)
+    whole = fingerprint(pipeline)
+    if skip := unmet(tuple(sorted(whole.packages))):
+        return replace(spec, failure=skip)
+    named = {*visit.recorder.libraries, *(name.partition(".")[0] for name in words(cls.requires))}
+    named -= visit.importer.sources.keys()
+    in_file, plain = not spec.locator.pickled, untuned(pipeline)
+    identity: list[object] = [cls.__name__, whole.digest, _declared(cls, visit)]
+    if not in_file and not whole.complete:
+        identity += [hashlib.sha256(spec.locator.pickled).hexdigest(), spec.locator.variant]
+    elif not whole.exact:
+        sources = visit.importer.sources.values()
+        identity += [hashlib.sha256(b"".join(s.code for s in sources)).hexdigest(), cls.name]
+    about = replace(
+        spec.about,
+        steps=outline.step_texts(pipeline, speller),
+        sampler=outline.sampler_part(pipeline, speller),
+        model=outline.model_part(pipeline, speller),
+        version=_version(cls, visit),
     )
     return replace(
         spec,
-        steps=tuple(steps),
-        sampler=sampler,
-        model=Part(label, text, fingerprint([others, model]).digest),
-        resizes=resizes,
-        tuned=search is not None,
+        about=about,
+        timeout=cls.timeout and float(cls.timeout),
+        weight=plain.weight,
+        workload=outline.workload(pipeline),
+        packages=whole.packages | named,
+        key=json.dumps(identity),
+        storable=bool(cls.cache) and (in_file or whole.complete),
+        splits_again=bool(search_in(pipeline) or plain.validation),
+        resamples=bool(outline.leading_samplers(pipeline)),
+        own_keras=bool(named & KERAS) or not (in_file or whole.complete),
     )
 
 
-def _text(part: Any) -> str:
-    text = re.sub(r" at 0x[0-9a-f]+", "", " ".join(repr(part).split()))
-    return re.sub(r", random_state=\d+|random_state=\d+(, )?", "", text)[:600]
-
-
-def _words(value: Any) -> tuple[str, ...]:
-    words = (value,) if isinstance(value, str) else tuple(value)
-    if not all(isinstance(word, str) for word in words):
-        raise TypeError(f"marks and requires hold text, not {value!r}.")
-    return words
-
-
-def _unmet(modules: tuple[str, ...]) -> Failure | None:
-    for module in modules:
-        top = module.partition(".")[0]
-        if top not in sys.modules and importlib.util.find_spec(top) is None:
-            return Failure("skipped", f"needs {module}: pip install {PIP_NAMES.get(top, top)}")
+def _names_read(visit: Visit) -> set[str] | None:
+    if not visit.locator.pickled:
+        trees = map(syntax.tree_of, visit.importer.sources.values())
+        return {name for tree in trees for name in syntax.names_read(tree)}
     return None
 
 
-def _class_nodes(bundle: Bundle) -> dict[str, ast.ClassDef]:
-    tree = ast.parse(bundle.sources[bundle.main].code)
-    return {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
+def _declared(cls: type[Strategy], visit: Visit) -> list[str]:
+    """Record the files that the strategy declares, and give the rest as they are."""
+    given = [cls.depends_on] if isinstance(cls.depends_on, str | os.PathLike) else cls.depends_on
+    for path in (Path(str(each)) for each in given):
+        for each in sorted(path.rglob("*")) if os.path.isdir(path) else [path]:
+            visit.recorder.note(f"file:{each}")
+    return [str(each) for each in given]
 
 
-def _source(cls: type, nodes: dict[str, ast.ClassDef], text: str) -> str:
-    """The class as written, after those of its bases that are in the same file."""
-    own = [base for base in reversed(cls.__mro__) if base.__module__ == cls.__module__]
-    written = [nodes[base.__name__] for base in own if base.__name__ in nodes]
-    lines = text.split("\n")
-    return "\n\n\n".join("\n".join(lines[node.lineno - 1 : node.end_lineno]) for node in written)
+def _version(cls: type[Strategy], visit: Visit) -> str:
+    """It changes with the strategy's parts and its own code, but not with the seed."""
+    mark = fingerprint(pipeline_of(cls, 0))
+    code = [] if mark.complete else _code_digests(visit)
+    return hashlib.sha256(json.dumps([mark.digest, code]).encode()).hexdigest()[:16]
 
 
-def _awaiting(bundle: Bundle, file: str, error: ModuleNotFoundError) -> list[Spec]:
-    """Skips for a file that cannot load without a module that one of its classes `requires`."""
-    missing = (error.name or "").partition(".")[0]
-    stated: dict[str, dict[str, Any]] = {}
-    for name, node in _class_nodes(bundle).items():
-        bases = [ast.unparse(base).rpartition(".")[2] for base in node.bases]
-        if "Strategy" not in bases and not stated.keys() & set(bases):
-            continue
-        values = {k: v for base in bases for k, v in stated.get(base, {}).items() if k != "name"}
-        for line in node.body:
-            if isinstance(line, ast.Assign):
-                try:
-                    values[ast.unparse(line.targets[0])] = ast.literal_eval(line.value)
-                except ValueError:
-                    values[ast.unparse(line.targets[0])] = ()
-        stated[name] = values
-    required = {w.partition(".")[0] for v in stated.values() for w in _words(v.get("requires", ()))}
-    skip = _unmet((missing,)) if missing in required else None
+def _code_digests(visit: Visit) -> list[tuple[str, str]]:
+    main = visit.locator.bundle.main
+    return sorted(
+        ("", syntax.digest_without_values(each))
+        if name == main
+        else (name, hashlib.sha256(each.code).hexdigest())
+        for name, each in visit.importer.sources.items()
+    )
+
+
+def _keyed(specs: list[Spec], visit: Visit) -> list[Spec]:
+    """The specs with all that loading read in their keys, and the modules that must travel."""
+    old = visit.locator.bundle
+    sources = {name: replace(each, late_as="") for name, each in visit.importer.sources.items()}
+    folders = (*old.folders, *(os.path.abspath(entry) for entry in sys.path))
+    bundle = Bundle(old.main, sources, tuple(dict.fromkeys(folders)))
+    reads = visit.recorder.reads
+    loaded = json.dumps([_code_digests(visit), sorted(reads.items())])
     return [
-        Spec(
-            str(v.get("name") or kebab_case(name)),
-            file,
-            name,
-            failure=skip,
-            marks=_words(v.get("marks", ())),
+        replace(
+            spec,
+            locator=replace(spec.locator, bundle=bundle),
+            key=hashlib.sha256((loaded + spec.key).encode()).hexdigest(),
+            reads_outside=bool(reads),
         )
-        for name, v in stated.items()
-        if skip and "model" in v
+        for spec in specs
     ]

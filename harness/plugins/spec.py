@@ -1,98 +1,90 @@
 """What the parent process knows of a strategy. It never runs the strategy's code."""
 
-import importlib
-import os
-import pickle
-import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.description import Failure, Part
-from harness.plugins.bundle import Bundle, importable
-from harness.strategy import DEFINED, Strategy
+from harness.description import Description, Failure
+from harness.plugins.bundle import Bundle
 
 
 @dataclass(frozen=True)
-class Ref:
-    """How a worker gets the class: by its place in a file, or pickled if it has no file."""
+class Place:
+    """A line of the user's source, as it may be published."""
 
-    bundle: Bundle | None = None
-    place: int = 0
+    file: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + (f": {self.text.strip()}" if self.text else "")
+
+
+@dataclass(frozen=True)
+class Locator:
+    """How a worker gets the class: by its position in a file, or `pickled` if it has no file.
+
+    `variant` is the row's position among those that `parametrize` makes of the class.
+    """
+
+    bundle: Bundle = Bundle()
+    position: int = 0
+    variant: int = 0
     pickled: bytes = b""
 
 
 @dataclass(frozen=True)
-class Spec:
-    """`key` stands for everything in the strategy that bears on its scores.
+class Workload:
+    """What decides a fit's cost: each model's class and bases by name, and the rows it gets."""
 
-    Scores are stored only if it is `storable`. A `broken` spec stands for a file that did not load.
-    `own_keras` says that it may call Keras itself, and not only through `KerasMLP`.
+    models: tuple[tuple[str, ...], ...] = ()
+    resizes: Literal["up", "down"] | None = None
+    picks_blindly: bool = False
+    choices: int = 0
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A collected strategy.
+
+    Attributes:
+        file: Its file as the user would type it, which is not for the site.
+        broken: Whether it stands for a file that did not load.
+        key: It stands for everything that loading saw to bear on the scores.
+        storable: Whether its scores may be stored under that key.
+        splits_again: Whether it splits its training rows, to search or to stop early.
+        resamples: Whether it has a sampler that could be run before the split.
+        own_keras: Whether it may call Keras itself, and not only through `KerasMLP`.
+        alters: Whether its file changes libraries, so that no other fit may share its process.
+        reads_outside: Whether its file read other files or the environment as it loaded.
     """
 
-    name: str
+    about: Description
     file: str
     class_name: str = ""
-    ref: Ref = Ref()
+    locator: Locator = Locator()
+    place: Place | None = None
     failure: Failure | None = None
     broken: bool = False
-    marks: tuple[str, ...] = ()
     timeout: float | None = None
-    doc: str = ""
-    source: str = ""
-    steps: tuple[str, ...] = ()
-    sampler: Part = Part()
-    model: Part = Part()
-    resizes: Literal["up", "down"] | None = None
-    tuned: bool = False
+    weight: str | None = None
+    workload: Workload = Workload()
+    packages: frozenset[str] = frozenset()
     key: str = ""
     storable: bool = False
+    splits_again: bool = False
+    resamples: bool = False
     own_keras: bool = False
-    packages: frozenset[str] = frozenset()
+    alters: bool = False
+    reads_outside: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.about.name
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return self.about.marks
 
     @property
     def node(self) -> str:
         return f"{self.file}::{self.class_name}" if self.class_name else self.file
-
-
-@contextmanager
-def settings_restored() -> Iterator[None]:
-    """Undo the global settings that plugins are apt to change, for the next one's sake."""
-    import numpy as np
-    import sklearn
-
-    streams, environment = (sys.stdout, sys.stderr), dict(os.environ)
-    try:
-        with chdir("."), warnings.catch_warnings(), sklearn.config_context(), np.errstate():
-            yield
-    finally:
-        sys.stdout, sys.stderr = streams
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment)
-
-
-def classes_in(bundle: Bundle) -> list[type[Strategy]]:
-    """The strategies that an importable bundle's own file defines."""
-    start = len(DEFINED)
-    try:
-        with settings_restored():
-            module = importlib.import_module(bundle.main)
-        own = [cls for cls in DEFINED[start:] if cls.__module__ == bundle.main]
-    finally:
-        del DEFINED[start:]
-    found: list[type[Strategy]] = vars(module).setdefault("__strategies__", own)
-    return [cls for cls in found if cls.model is not None]
-
-
-@contextmanager
-def strategy_class(ref: Ref, by_value: bool = True) -> Iterator[type[Strategy]]:
-    if ref.bundle is None:
-        yield pickle.loads(ref.pickled)
-        return
-    with importable(ref.bundle, by_value=False):
-        cls = classes_in(ref.bundle)[ref.place]
-    with importable(ref.bundle, by_value):
-        yield cls

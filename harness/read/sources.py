@@ -4,19 +4,17 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from harness.data.checks import check_data
-from harness.data.dataset import Dataset, build_dataset
+from harness.data.dataset import Dataset
+from harness.data.frames import as_frame
 from harness.data.notes import Note
 from harness.errors import UsageError
 from harness.locations import PACKAGE
-from harness.options import Options
 from harness.read.files import from_frame, read_table
 from harness.read.settings import Reading
 from harness.read.table import Table
@@ -32,64 +30,68 @@ CARD_CREDIT = (
     "The card data was collected and labelled by Worldline and the Machine Learning Group of ULB "
     "(Dal Pozzolo, Caelen, Johnson and Bontempi, 2015). Licence: ODbL 1.0, contents DbCL 1.0."
 )
+HANDBOOK_COLUMNS = {"TX_DATETIME", "CUSTOMER_ID", "TERMINAL_ID", "TX_AMOUNT"}
+HANDBOOK_CREDIT = (
+    "These columns are those of the simulated transactions published with Le Borgne, Siblini, "
+    "Lebichot and Bontempi (2022), Reproducible Machine Learning for Credit Card Fraud Detection: "
+    "Practical Handbook."
+)
 EXTENSIONS = r"(\.(csv|tsv|tab|txt|data?|arff|parquet|pq|xls[xmb]?|ods|gz|zip))+$"
 
 
-def load_dataset(source: Any, options: Options, y: Any = None) -> Dataset:
-    """A checked data set from a path or known name, a DataFrame, or features and `y`."""
-    if source is None or isinstance(source, str | os.PathLike):
-        if y is not None:
-            raise UsageError("y goes with an array or a DataFrame. Name strategies by keyword.")
-        dataset = _from_file(SAMPLE if source is None else os.fspath(source), options)
-    else:
-        table = from_frame(as_frame(source))
-        if y is not None:
-            table, options = _with_labels(table, y), replace(options, target=None)
-        dataset = build_dataset(table, options.name or "data", None, options)
-    dataset.notes.extend(check_data(dataset, options))
+@dataclass(frozen=True)
+class Source:
+    """A table, with its default name and the `origin` of `Dataset`."""
+
+    table: Table
+    name: str = "data"
+    origin: str | None = None
+
+
+def open_source(given: Any, y: Any, reading: Reading) -> Source:
+    """The cells of a path or known name, of a DataFrame, or of features and `y`."""
+    if not isinstance(given, str):
+        table = from_frame(as_frame(given))
+        return Source(table if y is None else _with_labels(table, y))
+    if y is not None:
+        raise UsageError("y goes with an array or a DataFrame. Name strategies by keyword.")
+    path = Path(given).expanduser()
+    known = given in (SAMPLE, CARD) and not path.is_file()
+    if known:
+        path = SAMPLE_FILE if given == SAMPLE else fetch_card_data()
+    name = re.sub(EXTENSIONS, "", path.resolve().name if path.is_dir() else path.name, flags=re.I)
+    return Source(
+        read_table(path, reading), name or "data", given if known else str(path.resolve())
+    )
+
+
+def source_notes(dataset: Dataset) -> Iterator[Note]:
+    """What goes with the card data: its credit, and a warning on the sample."""
+    if dataset.origin in (SAMPLE, str(SAMPLE_FILE)):
+        text = (
+            "This is a sample of the card data whose fraud rate is "
+            f"{CARD_ROWS / dataset.shape[0]:.0f} times the real one, so precision is higher here "
+            f"than on the whole. Run the whole with: python -m harness --all --data {CARD}"
+        )
+        yield Note("sample", text, "warning")
     if list(dataset.X.columns) == CARD_COLUMNS and dataset.y.sum() == CARD_FRAUDS:
-        dataset.notes.append(Note("credit", CARD_CREDIT))
-    return dataset
-
-
-def as_frame(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    values = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
-    if values.ndim != 2:
-        raise UsageError(f"The features must be a table, but their shape is {values.shape}.")
-    return pd.DataFrame(values, copy=False).add_prefix("x").infer_objects()
+        yield Note("credit", CARD_CREDIT)
+    if dataset.target == "TX_FRAUD" and set(dataset.schema.columns) >= HANDBOOK_COLUMNS:
+        yield Note("credit", HANDBOOK_CREDIT)
 
 
 @contextmanager
-def about_file(name: str) -> Iterator[None]:
-    """Put the file's name before any error about its contents."""
+def about_file(name: object) -> Iterator[None]:
+    """Put the file's name before any error about its contents, if the data is from a file."""
+    if not isinstance(name, str):
+        yield
+        return
     if "://" in name:
         raise UsageError("Data is read from files, not addresses. Download it first.")
     try:
         yield
     except UsageError as error:
         raise UsageError(f"{name}: {error}") from None
-
-
-def _from_file(given: str, options: Options) -> Dataset:
-    path = Path(given).expanduser()
-    known = given in (SAMPLE, CARD) and not path.is_file()
-    if known:
-        path = SAMPLE_FILE if given == SAMPLE else fetch_card_data()
-    name = options.name or re.sub(EXTENSIONS, "", path.name, flags=re.IGNORECASE) or "data"
-    with about_file(given):
-        table = read_table(path, options.only(Reading))
-        dataset = build_dataset(table, name, given if known else str(path.resolve()), options)
-    if path == SAMPLE_FILE:
-        times = CARD_ROWS / len(dataset.y)
-        text = (
-            f"This is a sample of the card data whose fraud rate is {times:.0f} "
-            "times the real one, so precision is higher here than on the whole. Run the whole "
-            f"with: python -m harness --all --data {CARD}"
-        )
-        dataset.notes.insert(0, Note("sample", text, "warning"))
-    return dataset
 
 
 def _with_labels(table: Table, y: Any) -> Table:
@@ -112,6 +114,14 @@ def fetch_card_data() -> Path:
 
     folder = os.environ.get("HARNESS_DATA_DIR") or pooch.os_cache("imbalance-harness")
     url = os.environ.get("HARNESS_CREDITCARD_URL", CARD_URL)
+    kept = Path(folder, "creditcard.csv")
+    if kept.is_file():  # pooch would replace a file that differs
+        if pooch.file_hash(str(kept)) != CARD_SHA256:
+            raise UsageError(
+                f"{kept} is not the published card data, and is left as it is. Pass its path to "
+                "--data to use it, or move it away to download the original."
+            )
+        return kept
     pooch.get_logger().setLevel("WARNING")
     try:
         found = pooch.retrieve(

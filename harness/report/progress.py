@@ -9,6 +9,7 @@ from harness.description import Failure
 from harness.report.terminal import note, say
 from harness.run.jobs import Job
 from harness.run.runner import Progress
+from harness.run.store import Outcome
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,20 @@ class ProgressBar(Progress):
         hidden = not fits or self._settings.quiet or self._settings.pdb
         self._bar = tqdm(total=fits, unit="fit", leave=False, disable=True if hidden else None)
 
-    def advance(self, job: Job, answer: Any) -> None:
+    def advance(self, job: Job, answer: Outcome | Failure) -> None:
         self.fits += 1
         self._bar.set_description(job.spec.name, refresh=False)
         self._bar.update()
         what = f"{job.spec.name} {job.kind} {job.number + 1}"
         if isinstance(answer, Failure) and job.kind != "fold":
-            note(f"{what} is left out: {answer.message}")
-        elif self._settings.verbose and isinstance(answer, Failure):
+            note(f"{what} is left out: {answer.detail.strip() or answer.message}")
+        elif not self._settings.verbose:
+            return
+        elif isinstance(answer, Failure):
             say(f"{what} {answer.status.upper()}", "red")
-        elif self._settings.verbose:
-            seconds = answer.facts.get("fit_seconds", 0) + answer.facts.get("score_seconds", 0)
-            say(f"{what} PASSED {seconds:.2f}s")
+        else:
+            facts = answer.answers.facts
+            say(f"{what} PASSED {facts.fit_seconds + facts.score_seconds:.2f}s")
 
     def end(self) -> None:
         self._bar.close()

@@ -2,37 +2,47 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from harness.data.dataset import Dataset
 from harness.errors import UsageError
 from harness.files import check_ours, write_file
-from harness.run.jobs import Plan
-from harness.run.runner import Row
+from harness.outcomes import OutOfFold
 
 MARK = b"imbalance-harness"
 
 
-def scores_frame(plan: Plan, rows: list[Row]) -> pd.DataFrame:
+def scores_frame(dataset: Dataset, oof: OutOfFold) -> pd.DataFrame:
     """One line for each tested row and repeat, with a column of scores for each strategy.
 
-    `row` counts the labelled rows from 0, and `line` is the row's place in its file.
+    `row` counts the rows of `dataset` from 0, and `line` is the row's place in its file. The
+    columns that the options named, and the split's time and group, are carried along.
     """
-    tested = np.concatenate([fold.test for fold in plan.folds])
-    sizes = [len(fold.test) for fold in plan.folds]
-    columns = {
+    tested = np.concatenate([fold.rows for fold in oof.folds])
+    sizes, repeats = [len(fold.rows) for fold in oof.folds], [fold.repeat for fold in oof.folds]
+    numbers = [repeats[:place].count(repeat) for place, repeat in enumerate(repeats)]
+    columns: dict[str, Any] = {
         "row": tested,
-        "line": plan.dataset.places[tested],
-        "repeat": np.repeat([fold.repeat for fold in plan.folds], sizes),
-        "fold": np.repeat(np.arange(len(sizes)) % plan.options.folds, sizes),
-        "y": plan.dataset.y[tested],
+        "line": dataset.places[tested],
+        "repeat": np.repeat(repeats, sizes),
+        "fold": np.repeat(numbers, sizes),
+        "y": dataset.y[tested],
     }
-    for row in (row for row in rows if row.failure is None):
-        name = row.spec.name + "_" * (row.spec.name in (*columns, "data"))
-        columns[name] = np.concatenate([outcome.scores for outcome in row.outcomes])
+
+    def add(name: str, values: Any) -> None:
+        while name in (*columns, "data"):
+            name += "_"
+        columns[name] = values
+
+    for each in (each for each in oof.strategies if each.failure is None):
+        add(each.about.name, np.concatenate([answers.scores for answers in each.folds]))
+    for name in (name for name in dataset.carried if name != dataset.roles.baseline_score):
+        add(str(name), dataset.carried[name].array[tested])
     return pd.DataFrame(columns).sort_values(["repeat", "row"], ignore_index=True)
 
 
@@ -55,6 +65,6 @@ def check_place(path: Path, site: Path) -> None:
     check_parquet(path, "--save-scores")
 
 
-def save(path: Path, runs: list[tuple[Plan, list[Row]]]) -> None:
-    frames = [scores_frame(plan, rows).assign(data=plan.dataset.name) for plan, rows in runs]
+def save(path: Path, runs: list[tuple[Dataset, OutOfFold]]) -> None:
+    frames = [scores_frame(dataset, oof).assign(data=dataset.name) for dataset, oof in runs]
     write_file(path, as_parquet(pd.concat(frames, ignore_index=True)))

@@ -3,44 +3,50 @@
 import inspect
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from harness.description import Failure
+from harness.description import Description, Failure
 from harness.errors import UsageError, nearest
-from harness.fingerprint import is_library
-from harness.locations import BUNDLED_STRATEGIES, shown
-from harness.options import Options
-from harness.plugins.bundle import read_bundle
-from harness.plugins.select import select
-from harness.plugins.spec import Ref, Spec
-from harness.run.worker import Call, Runner
+from harness.locations import BUNDLED_STRATEGIES, is_library, published, shown
+from harness.plugins.bundle import Bundle, read_bundle
+from harness.plugins.select import Selection, select
+from harness.plugins.spec import Locator, Place, Spec
+from harness.run.calls import Call, Runner
+from harness.run.settings import Fitting
+from harness.run.tasks import Describe
 from harness.strategy import Strategy, kebab_case
 
+IN_MEMORY = "(in memory)"
 IMPORT_SECONDS = 120.0
 LEAST_IMPORT_SECONDS = 20.0  # a short --timeout is meant for fits, not for a slow import
 
 
 @dataclass(frozen=True)
 class Collection:
+    """Every strategy that was found, those that are `selected`, and `notes` for the user."""
+
     specs: list[Spec]
     selected: list[Spec]
     notes: list[str]
 
 
-def collect(wanted: Sequence[Any], options: Options, worker: Runner) -> Collection:
+def collect(
+    wanted: Sequence[Any], selection: Selection, fitting: Fitting, worker: Runner
+) -> Collection:
     """`wanted` holds paths, `file.py::Class`, strategy names and strategy classes."""
     texts = [os.fspath(item) for item in wanted if isinstance(item, str | os.PathLike)]
     paths = {text: _files_at(text.partition("::")[0]) for text in texts}
     files, notes = _files([path for found in paths.values() for path in found])
     if wanted and not texts:
         files, notes = [], []
-    by_file = {path: _from_file(path, options, worker) for path in files}
+    by_file = {path: _from_file(path, fitting, worker) for path in files}
     specs = [spec for found in by_file.values() for spec in found]
     named: list[Spec] = []
     for text, found in paths.items():
@@ -49,15 +55,16 @@ def collect(wanted: Sequence[Any], options: Options, worker: Runner) -> Collecti
         named += _called(word, inside if found else specs) if word else inside
     for item in wanted:
         if not isinstance(item, str | os.PathLike):
-            given = _from_class(item, options, worker)
+            given = _from_class(item, fitting, worker)
             # A class given outright stands in for a collected strategy of its name.
-            specs = [s for s in specs if s.name != given.name or s.ref.pickled or s in named]
-            specs.append(given)
-            named.append(given)
+            taken = {spec.name for spec in given}
+            specs = [s for s in specs if s.name not in taken or s.locator.pickled or s in named]
+            specs += given
+            named += given
     _check_names(specs)
     once = list({spec.name: spec for spec in named}.values())
     return Collection(
-        specs, select(specs, once if wanted and not options.all else None, options), notes
+        specs, select(specs, once if wanted and not selection.all else None, selection), notes
     )
 
 
@@ -98,53 +105,72 @@ def _files(named: list[Path]) -> tuple[list[Path], list[str]]:
     return files, notes
 
 
-def _from_file(path: Path, options: Options, worker: Runner) -> list[Spec]:
+def strategy_files() -> list[tuple[Path, int]]:
+    """The files in ./strategies, each with the time of its last change."""
+    return [(path, path.stat().st_mtime_ns) for path in _files_in(Path("strategies"))]
+
+
+def _from_file(path: Path, fitting: Fitting, worker: Runner) -> list[Spec]:
     try:
-        found = _describe("describe_file", (read_bundle(path), shown(path)), options, worker)
+        task = Describe(Locator(read_bundle(path)), None, shown(path), fitting.seed)
+        found = _describe(task, fitting, worker)
     except OSError as error:
         found = Failure("failed", f"It cannot be read: {error.strerror}")
     if isinstance(found, Failure):
-        return [Spec(path.name, shown(path), failure=found, broken=True)]
+        about = Description(path.name, published(str(path)))
+        return [Spec(about, shown(path), failure=found, broken=True)]
     return found
 
 
-def _from_class(item: Any, options: Options, worker: Runner) -> Spec:
-    if not (isinstance(item, type) and issubclass(item, Strategy) and item.model is not None):
+def _from_class(item: Any, fitting: Fitting, worker: Runner) -> list[Spec]:
+    subclass = isinstance(item, type) and issubclass(item, Strategy)
+    if not (subclass and (item.model is not None or "model" in item._axes)):
         raise UsageError(f"{item!r} is not a subclass of Strategy that has a model.")
-    source = ""
+    source, place = "", None
     with suppress(OSError, TypeError):
-        source = inspect.getsource(item)
-    module = sys.modules.get(item.__module__)
-    # The worker must get the class as it is now, not as its file reads.
-    own = module is not None and not is_library(getattr(module, "__file__", None) or "")
+        lines, line = inspect.getsourcelines(item)
+        source = textwrap.dedent("".join(lines))
+        place = Place(published(inspect.getfile(item)), line, lines[0])
     try:
-        if own:
-            cloudpickle.register_pickle_by_value(module)
-        ref = Ref(pickled=cloudpickle.dumps(item))
+        locator = in_memory(item)
     except Exception as error:  # the class may hold anything
-        found: Any = Failure("failed", f"It cannot be sent to a worker: {error}")
+        text = f"It cannot be sent to a worker: {type(error).__name__}"
+        found: list[Spec] | Failure = Failure("failed", text, detail=f"{text}: {error}")
     else:
-        found = _describe("describe_class", (ref, source), options, worker)
+        found = _describe(
+            Describe(locator, place, IN_MEMORY, fitting.seed, source), fitting, worker
+        )
+    if isinstance(found, Failure):
+        about = Description(kebab_case(item.__name__), IN_MEMORY)
+        return [Spec(about, IN_MEMORY, item.__name__, failure=found)]
+    return found
+
+
+def in_memory(item: Any) -> Locator:
+    """A class or function for a worker, as it is now and not as its file reads."""
+    module = sys.modules.get(item.__module__)
+    own = module is not None and not is_library(getattr(module, "__file__", None) or "")
+    if own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return Locator(Bundle(folders=(os.getcwd(),)), pickled=cloudpickle.dumps(item))
     finally:
         if own:
             cloudpickle.unregister_pickle_by_value(module)
-    if isinstance(found, Failure):
-        return Spec(kebab_case(item.__name__), "(in memory)", item.__name__, failure=found)
-    spec: Spec = found[0]
-    return spec
 
 
-def _describe(
-    function: str, arguments: tuple[Any, ...], options: Options, worker: Runner
-) -> list[Spec] | Failure:
-    seconds = max(options.timeout, LEAST_IMPORT_SECONDS) if options.timeout else IMPORT_SECONDS
-    call = Call(f"harness.plugins.describe:{function}", (*arguments, options.seed), seconds)
-    found: list[Spec] | Failure = worker.run(call)
-    return found
+def _describe(task: Describe, fitting: Fitting, worker: Runner) -> list[Spec] | Failure:
+    seconds = max(fitting.timeout, LEAST_IMPORT_SECONDS) if fitting.timeout else IMPORT_SECONDS
+    reply = worker.run(Call(task, seconds))
+    if isinstance(reply.value, Failure):
+        return reply.value
+    return [replace(spec, alters=reply.spoilt) for spec in reply.value]
 
 
 def _called(word: str, specs: list[Spec]) -> list[Spec]:
-    found = [spec for spec in specs if word in (spec.name, spec.class_name)]
+    found = [
+        spec for spec in specs if word in (spec.name, spec.class_name, spec.name.partition("[")[0])
+    ]
     if not found and len(specs) == 1 and specs[0].broken:
         return specs
     if not found:

@@ -9,132 +9,184 @@ from typing import Any, Literal
 
 import numpy as np
 
-from harness.arrays import Ints, stratified_sample
+from harness.arrays import Floats, Ints, stratified_sample
+from harness.data.clock import as_numbers
 from harness.data.dataset import Dataset
-from harness.data.splits import Fold, Scheme
-from harness.options import Options
+from harness.data.schema import kind_of
+from harness.data.splits import Fold, SplitRules
+from harness.description import Failure
+from harness.errors import nearest
 from harness.plugins.spec import Spec
 from harness.run import costs
-from harness.run.versions import versions
-from harness.run.worker import Call, Shared
+from harness.run.calls import Call, Task, Value
+from harness.run.settings import DEFAULT_SECONDS, Fitting
+from harness.run.store import Outcome
+from harness.run.table import SharedTable
+from harness.run.tasks import Fit, FitLeaky, Lesson
+from harness.run.versions import keras_settings, versions
 
-DEFAULT_SECONDS = 900.0
 CURVE_SHARES = (0.1, 0.25, 0.5, 1.0)
+LEAK_FOLDS = 5  # if the run's own folds are fewer than two
+
+Kind = Literal["fold", "curve", "leak", "explain"]
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A curve's job answers for its fold's test rows, followed by some of its own training rows."""
+    """One fit, on fold `number`. Jobs of one `split` can share stages."""
 
     spec: Spec
-    kind: Literal["fold", "curve", "leak"]
+    kind: Kind
     number: int
-    split: Fold | None
+    split: str
     key: str
-    cost: float
-    call: Callable[[], Call]
+    seconds: float
+    memory: int
+    call: Callable[[], Call[Outcome]]
     share: float = 1.0
-
-    @property
-    def preload(self) -> str:
-        return heavy_import(self.spec)
-
-
-def timed_call(
-    function: str, arguments: tuple[Any, ...], spec: Spec, options: Options, shared: Shared | None
-) -> Call:
-    seconds = options.timeout or spec.timeout or DEFAULT_SECONDS
-    return Call(function, arguments, seconds, shared, heavy_import(spec))
 
 
 def heavy_import(spec: Spec) -> str:
-    return "keras" if spec.packages & {"keras", "tensorflow"} else ""
+    """A library that takes seconds to import, which must not count against the time limit."""
+    if spec.alters or not spec.packages & {"keras", "tensorflow"}:
+        return ""
+    return "keras" if spec.own_keras else "harness.models.network"
+
+
+def timed_call(
+    task: Task[Value], spec: Spec, fitting: Fitting, table: SharedTable | None = None
+) -> Call[Value]:
+    """A strategy's task, under the limit that applies to it."""
+    seconds = fitting.timeout or spec.timeout or DEFAULT_SECONDS
+    return Call(task, seconds, table, heavy_import(spec), spec.alters)
+
+
+def _hashed(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A data set and its folds, and the plan for its `holdout`."""
+
     dataset: Dataset
-    scheme: Scheme
+    rules: SplitRules
     folds: list[Fold]
-    options: Options
+    fitting: Fitting
+    holdout: "Plan | None" = None
 
     @cached_property
-    def shared(self) -> Shared:
-        return Shared(self.dataset.digest, self.dataset.X)
+    def table(self) -> SharedTable:
+        return SharedTable(self.dataset.digest, self.dataset.X)
+
+    def share_table(self) -> None:
+        """Have the data set and the workers use one copy of the features."""
+        self.table.map()
+        self.dataset.move_features(self.table.frame)
+
+    @cached_property
+    def folds_digest(self) -> str:
+        return hashlib.sha256("".join(fold.digest for fold in self.folds).encode()).hexdigest()
+
+    @property
+    def leak_folds(self) -> int:
+        count = sum(fold.repeat == 0 for fold in self.folds)
+        return count if count > 1 else LEAK_FOLDS
+
+    def refusal(self, spec: Spec) -> Failure | None:
+        """Why the strategy cannot run on this data, if that is plain before any fit."""
+        if spec.failure or spec.weight is None:
+            return spec.failure
+        columns = {**self.dataset.X, **self.dataset.aside}
+        numeric = [str(name) for name, v in columns.items() if kind_of(v) in ("number", "flag")]
+        text = f"`weight` names no column of numbers. {nearest(spec.weight, numeric)}"
+        return None if spec.weight in numeric else Failure("failed", text)
+
+    def row_key(self, spec: Spec) -> str:
+        """It stands for the strategy's row on these folds."""
+        return self._key(spec, spec.name, self.folds_digest)
 
     def jobs(self, spec: Spec) -> Iterator[Job]:
-        for number, fold in enumerate(self.folds):
-            yield self._fit(spec, "fold", number, fold)
-        if self.options.learning_curves:
-            for share, number, split in self._curve_splits:
-                yield self._fit(spec, "curve", number, split, share)
-        if self.options.show_leak and spec.sampler.key:
-            yield from (self._leak(spec, number) for number in range(self.options.folds))
+        """Every fit that the options ask for."""
+        fitting, folds = self.fitting, range(len(self.folds))
+        yield from (self._fit(spec, "fold", number) for number in folds)
+        if fitting.learning_curves:
+            yield from (self._fit(spec, "curve", n, share) for share in CURVE_SHARES for n in folds)
+        if fitting.show_leak and spec.resamples:
+            yield from (self._leak(spec, number) for number in range(self.leak_folds))
+        if fitting.explain:
+            yield from (self._fit(spec, "explain", number) for number in folds)
 
-    def search_scheme(self, rows: Ints | slice) -> dict[str, Any]:
-        """What a search on these rows must respect in its inner folds."""
-        groups, times = self.scheme.groups, self.scheme.times
-        return {
-            "groups": None if groups is None else groups[rows],
-            "times": None if times is None else times[rows],
-            "gap": self.scheme.gap,
-        }
+    def lesson(self, spec: Spec, key: str, rows: Ints) -> Lesson:
+        """What a fit on these rows is sent."""
+        rules = self.rules.among(rows) if spec.splits_again else SplitRules()
+        weights = None if spec.weight is None else self._weights(spec.weight)[rows]
+        return Lesson(key, rows, self.dataset.y[rows].astype(np.int8), rules, weights)
 
-    def _fit(self, spec: Spec, kind: Any, number: int, split: Fold, share: float = 1.0) -> Job:
-        def call() -> Call:
-            scheme = self.search_scheme(split.train) if spec.tuned else {}
-            y = self.dataset.y[split.train]
-            arguments = spec, self.options.seed, split.digest, split.train, y, split.test, scheme
-            return timed_call(
-                "harness.run.tasks:fit_fold", arguments, spec, self.options, self.shared
-            )
+    def curve_rows(self, number: int, share: float) -> tuple[Ints, Ints]:
+        """A share of a fold's training rows, and as many of those as the fold has test rows."""
+        train = self._part(self.folds[number].train, share)
+        return train, self._part(train, self.folds[number].sizes[1] / len(train))
 
-        key = self._key(spec, split.digest, self._roles if spec.tuned else "")
-        return Job(spec, kind, number, split, key, self._cost(spec, split), call, share)
+    def _fit(self, spec: Spec, kind: Kind, number: int, share: float = 1.0) -> Job:
+        fold = self.folds[number]
+        split = fold.digest + f"/{share}" * (kind == "curve")
+
+        def call() -> Call[Outcome]:
+            train, test = fold.train, fold.test
+            if kind == "curve":  # it answers for the test rows, and then for some training rows
+                train, seen = self.curve_rows(number, share)
+                test = np.concatenate([test, seen])
+            lesson, seed = self.lesson(spec, split, train), self.fitting.seed
+            task = Fit(spec.locator, spec.place, spec, seed, lesson, test, kind == "explain")
+            return timed_call(task, spec, self.fitting, self.table)
+
+        key = self._key(spec, kind, split, self._rules_digest if spec.splits_again else "")
+        return Job(spec, kind, number, split, key, *self._costs(spec, fold, share), call, share)
 
     def _leak(self, spec: Spec, number: int) -> Job:
-        arguments = spec, self.options.seed, self.dataset.y, self.options.folds, number
-        call = timed_call("harness.run.tasks:fit_leaky", arguments, spec, self.options, self.shared)
-        key = self._key(spec, "leak", self.options.folds, number)
-        return Job(spec, "leak", number, None, key, self._cost(spec, self.folds[0]), lambda: call)
+        def call() -> Call[Outcome]:
+            lesson = self.lesson(spec, "all", np.arange(len(self.dataset.y)))
+            arguments = spec, self.fitting.seed, lesson, self.leak_folds, number
+            task = FitLeaky(spec.locator, spec.place, *arguments)
+            return timed_call(task, spec, self.fitting, self.table)
+
+        key = self._key(spec, "leak", self.leak_folds, number)
+        return Job(spec, "leak", number, "all", key, *self._costs(spec, self.folds[0], 1), call)
 
     def _key(self, spec: Spec, *particulars: Any) -> str:
-        parts = (
-            spec.key,
-            versions(spec.packages),
-            self.dataset.digest,
-            self.options.seed,
-            particulars,
-        )
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+        weights = None
+        if spec.weight is not None and self.refusal(spec) is None:
+            weights = hashlib.sha256(self._weights(spec.weight).tobytes()).hexdigest()
+        keras = keras_settings() if "keras" in spec.packages else None
+        data, seed = self.dataset.digest, self.fitting.seed
+        return _hashed(spec.key, versions(spec.packages), keras, data, weights, seed, particulars)
 
-    def _cost(self, spec: Spec, split: Fold) -> float:
-        positives = int(self._rate * len(split.train))
-        width = self.dataset.X.shape[1]
-        return costs.estimate(spec, len(split.train), positives, len(split.test), width)
+    def _weights(self, name: str) -> Floats:
+        return as_numbers(self.dataset.column(name))
+
+    def _costs(self, spec: Spec, fold: Fold, share: float) -> tuple[float, int]:
+        rows = int(fold.sizes[0] * share)
+        size = costs.Size(rows, int(self._rate * rows), fold.sizes[1], self._width)
+        return costs.seconds(spec.workload, size), costs.memory(spec.workload, size)
 
     @cached_property
     def _rate(self) -> float:
         return float(self.dataset.y.mean())
 
     @cached_property
-    def _roles(self) -> str:
-        values = self.search_scheme(slice(None)).values()
-        written = (b"" if value is None else np.asarray(value).tobytes() for value in values)
-        return hashlib.sha256(b"/".join(written)).hexdigest()
+    def _width(self) -> int:
+        """About how many columns the default preparation gives."""
+        levels = (len(getattr(dtype, "categories", [0])) for dtype in self.dataset.X.dtypes)
+        return sum(count if count <= 30 else 1 for count in levels)
 
     @cached_property
-    def _curve_splits(self) -> list[tuple[float, int, Fold]]:
-        splits = []
-        for share in CURVE_SHARES:
-            for number, fold in enumerate(self.folds):
-                train = self._part(fold.train, share)
-                # As many training rows as there are test rows, at the true share of positives.
-                seen = self._part(train, len(fold.test) / len(train))
-                splits.append((share, number, Fold(train, np.concatenate([fold.test, seen]))))
-        return splits
+    def _rules_digest(self) -> str:
+        values = vars(self.rules).values()
+        written = (b"" if value is None else np.asarray(value).tobytes() for value in values)
+        return hashlib.sha256(b"/".join(written)).hexdigest()
 
     def _part(self, rows: Ints, share: float) -> Ints:
         y = self.dataset.y[rows]
         negatives, positives = np.ceil(share * np.bincount(y)).astype(int)
-        return rows[stratified_sample(y, (negatives, positives), self.options.seed)]
+        return rows[stratified_sample(y, (negatives, positives), self.fitting.seed)]

@@ -1,62 +1,146 @@
-"""The table of out-of-fold scores, from a plan and its rows."""
+"""Turn a plan's runs into the table of out-of-fold scores that scoring takes."""
 
-import hashlib
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
+import numpy as np
+import pandas as pd
+
+from harness.arrays import Floats
+from harness.data.clock import as_numbers
+from harness.data.folds import clock_of
+from harness.data.frames import level_numbers
+from harness.data.schema import kind_of
+from harness.data.splits import Fold
 from harness.description import Description
-from harness.outcomes import Answers, CurveFit, FitFacts, Labelled, OutOfFold, Scores, TestedRows
-from harness.run.jobs import Plan
-from harness.run.outcome import Outcome
-from harness.run.runner import Row
+from harness.outcomes import (
+    Answers,
+    CurveFit,
+    Labelled,
+    OutOfFold,
+    OwnMetric,
+    Scores,
+    Segments,
+    TestedRows,
+)
+from harness.run.jobs import Job, Kind, Plan
+from harness.run.runner import StrategyRun
+from harness.run.store import Outcome
+
+EXTRAS: tuple[Kind, Kind] = ("leak", "explain")
+NO_VALUE = "(missing)"
+MOST_NUMBERS = 30  # a column of more distinct numbers is cut into fifths
+
+Item = TypeVar("Item")
 
 
-def folds_digest(plan: Plan) -> str:
-    return hashlib.sha256("".join(fold.digest for fold in plan.folds).encode()).hexdigest()
+class _OnDemand(Sequence[Item]):
+    """One item for each job, made from its outcome whenever it is asked for."""
+
+    def __init__(self, run: StrategyRun, jobs: list[Job], make: Callable[[Job, Outcome], Item]):
+        self._run, self._jobs, self._make = run, jobs, make
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def __getitem__(self, place: Any) -> Any:
+        job = self._jobs[place]
+        if isinstance(job, list):
+            return _OnDemand(self._run, job, self._make)
+        return self._make(job, self._run.outcomes[job]())
 
 
-def selection_words(rows: list[Row], everything: bool) -> list[str]:
-    away = {row.spec.file for row in rows if str(Path(row.spec.file).parent) != "strategies"}
-    names = [row.spec.name for row in rows if row.spec.file not in away and not row.spec.broken]
-    return sorted(f for f in away if f.endswith(".py")) + (["--all"] if everything else names)
-
-
-def out_of_fold(plan: Plan, rows: list[Row]) -> OutOfFold:
-    y, scheme = plan.dataset.y, plan.scheme
-    grouped, timed = scheme.groups is not None, scheme.times is not None
+def out_of_fold(
+    plan: Plan, runs: Sequence[StrategyRun], own_metrics: Mapping[str, OwnMetric]
+) -> OutOfFold:
+    """Every run's scores, with the labels and the columns by which they are judged."""
+    dataset, rules, roles = plan.dataset, plan.rules, plan.dataset.roles
+    strategies = [_scores(plan, run) for run in runs]
+    if roles.baseline_score is not None:
+        strategies.append(_baseline(plan, roles.baseline_score, {run.spec.name for run in runs}))
+    days = None if rules.times is None else (rules.times // clock_of(dataset).day).astype(np.int64)
     return OutOfFold(
-        y,
-        [TestedRows(f.test, len(f.train), int(y[f.train].sum()), f.repeat) for f in plan.folds],
-        [_scores(plan, row) for row in rows],
-        "time" if timed else "group" if grouped else "stratified",
-        scheme.groups if grouped else scheme.copies,
-        amounts=plan.dataset.amounts,
+        dataset.y,
+        [_tested(plan, fold) for fold in plan.folds],
+        strategies,
+        dataset.split,
+        units=rules.copies if rules.groups is None else rules.groups,
+        days=days,
+        accounts=None if roles.account is None else level_numbers(dataset.column(roles.account)),
+        amounts=as_numbers(dataset.column(c)) if isinstance(c := roles.cost_fn, str) else None,
+        segments={name: _segments(dataset.column(name)) for name in roles.by},
+        own_metrics=own_metrics,
     )
 
 
-def _answers(outcome: Outcome, part: slice = slice(None)) -> Answers:
-    given = outcome.probabilities
-    margin = given is None or not (given == outcome.scores).all()
-    facts = FitFacts(**outcome.facts)
-    return Answers(outcome.scores[part], outcome.labels[part], given, margin, facts)
+def _tested(plan: Plan, fold: Fold) -> TestedRows:
+    train, test, times = fold.train, fold.test, plan.rules.times
+    tested = TestedRows(test, len(train), int(plan.dataset.y[train].sum()), fold.repeat)
+    if times is None:
+        return tested
+    period = clock_of(plan.dataset).period
+    return replace(tested, train_period=period(times[train]), test_period=period(times[test]))
 
 
-def _scores(plan: Plan, row: Row) -> Scores:
-    s = row.spec
-    about = Description(
-        s.name, s.file, s.doc, s.source, s.marks, s.steps, s.sampler, s.model, s.key
+def _scores(plan: Plan, run: StrategyRun) -> Scores:
+    if run.failure is not None:
+        return Scores(run.spec.about, run.failure, run.selected)
+    y = plan.dataset.y
+
+    def curve(job: Job, outcome: Outcome) -> CurveFit:
+        test, (train, seen) = plan.folds[job.number].test, plan.curve_rows(job.number, job.share)
+        answers, cut = outcome.answers, len(test)
+        assert answers.labels is not None
+        training, validation = (
+            Labelled(y[rows], Answers(answers.scores[part], answers.labels[part]))
+            for rows, part in ((seen, slice(cut, None)), (test, slice(cut)))
+        )
+        return CurveFit(job.share, len(train), training, validation)
+
+    def leaky(_: Job, outcome: Outcome) -> Labelled:
+        assert outcome.truth is not None
+        return Labelled(outcome.truth, outcome.answers)
+
+    def permuted(_: Job, outcome: Outcome) -> Mapping[str | None, Floats]:
+        assert outcome.permuted is not None
+        return dict(zip([None, *plan.dataset.X.columns], outcome.permuted, strict=True))
+
+    leaks, explained = (run.done(kind) if run.complete(kind) else [] for kind in EXTRAS)
+    asked = any(job.kind == "leak" for job in run.jobs) and (run.selected or bool(leaks))
+    return Scores(
+        run.spec.about,
+        selected=run.selected,
+        folds=_OnDemand(run, run.done("fold"), lambda _, outcome: outcome.answers),
+        curve=_OnDemand(run, run.done("curve"), curve),
+        leak=_OnDemand(run, leaks, leaky) if asked else None,
+        permuted=_OnDemand(run, explained, permuted),
     )
-    curve = []
-    for job, outcome in row.done("curve"):
-        assert job.split is not None
-        y, cut = plan.dataset.y[job.split.test], len(plan.folds[job.number].test)
-        sides = (Labelled(y[p], _answers(outcome, p)) for p in (slice(cut, None), slice(cut)))
-        curve.append(CurveFit(job.share, len(job.split.train), *sides))
-    leak = [
-        Labelled(o.truth.astype(int), _answers(o))
-        for _, o in row.done("leak")
-        if o.truth is not None
-    ]
-    whole = leak if len(leak) == plan.options.folds else []
-    folds = [_answers(outcome) for outcome in row.outcomes]
-    asked = plan.options.show_leak and s.sampler.key
-    return Scores(about, row.failure, row.selected, folds, curve, whole if asked else None)
+
+
+def _baseline(plan: Plan, column: str, taken: set[str]) -> Scores:
+    """The row of the system in use. Only scores of 0 and 1 come with a threshold of their own."""
+    scores = as_numbers(plan.dataset.column(column))
+    binary, margin = np.isin(scores, (0, 1)).all(), bool(scores.min() < 0 or scores.max() > 1)
+    parts = (scores[fold.test] for fold in plan.folds)
+    name = f"{column} (in use)" if column in taken else column
+    doc = f"The scores that the system in use gave, from the column {column}. Nothing is fitted."
+    return Scores(
+        Description(name, doc=doc, marks=("baseline",), version=column),
+        folds=[Answers(part, part == 1 if binary else None, margin=margin) for part in parts],
+    )
+
+
+def _segments(values: "pd.Series[Any]") -> Segments:
+    if kind_of(values) == "date":
+        codes, months = pd.factorize(values.to_numpy("datetime64[M]"), sort=True)
+        names = [str(month)[:7] for month in months]
+    elif kind_of(values) == "number" and values.nunique() > MOST_NUMBERS:
+        codes, ranges = pd.factorize(pd.qcut(values, 5, duplicates="drop"), sort=True)
+        names = [f"{each.left:.4g} to {each.right:.4g}" for each in ranges]
+    else:
+        codes, levels = pd.factorize(values, sort=True)
+        names = [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels]
+    if (codes < 0).any():
+        return Segments(np.where(codes < 0, len(names), codes), [*names, NO_VALUE])
+    return Segments(codes, names)

@@ -1,118 +1,112 @@
-"""A run's workers, and the order in which they take jobs."""
+"""A run's workers, kept busy within the machine's memory."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from harness import machine
-from harness.options import Options
-from harness.run.worker import InProcess, Runner, Worker, memory_share
+from harness.run.calls import Reply, Runner
+from harness.run.settings import Workers
+from harness.run.worker import Worker, memory_share
 
 if TYPE_CHECKING:
     from harness.run.cluster import Cluster
     from harness.run.jobs import Job
+    from harness.run.store import Outcome
 
 IDLE_WORKER_BYTES = 1_200_000_000  # with TensorFlow loaded
-BYTES_PER_CELL = 64
-LONG_SECONDS = 10.0
-IMPORT_SECONDS = 4.0
+FITS_SHARE = 0.55  # of the machine, for the table and the fits; the rest is for their libraries
+
+Value = TypeVar("Value")
 
 
 class Pool:
     """`first` is a local worker, started at once, that loads the strategy files."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, settings: Workers) -> None:
+        self._settings = settings
         self._threads = ThreadPoolExecutor(256)
-        self._local: list[Worker] = []
+        self._local = [Worker(settings.memory or memory_share(1))]
+        self._local[0].start()
+        self._apart: Worker | None = None
         self._cluster: Cluster | None = None
-        self.first: Runner = InProcess()
-        if not options.pdb:
-            self.first = self._add_local()
-            self._local[0].start()
+        self.first: Runner = self._local[0]
+        if settings.pdb:
+            from harness.run.debugger import Debugger
+
+            self.first = Debugger(self._local[0])
+
+    def apart(self) -> Worker:
+        """A worker that never fits, so that it may be given test labels."""
+        self._apart = self._apart or Worker(self._settings.memory or memory_share(1))
+        return self._apart
 
     def close(self) -> None:
-        for worker in self._local:
+        for worker in filter(None, (*self._local, self._apart, self._cluster)):
             worker.close()
-        if self._cluster is not None:
-            self._cluster.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def meanwhile(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+    def meanwhile(self, work: Callable[[], Value]) -> "Future[Value]":
         """Start a call that waits on a worker. The debugger needs the main thread, so it waits."""
-        if not self._options.pdb:
-            return self._threads.submit(function, *arguments)
-        done: Future[Any] = Future()
-        done.set_result(function(*arguments))
+        if not self._settings.pdb:
+            return self._threads.submit(work)
+        done: Future[Value] = Future()
+        done.set_result(work())
         return done
 
-    def run(self, jobs: "list[Job]", cells: int) -> "Iterator[tuple[Job, Any]]":
-        """Each job with its answer, as they end. The caller may take jobs out of the list."""
+    def run(self, jobs: "list[Job]", table_bytes: int) -> "Iterator[tuple[Job, Reply[Outcome]]]":
+        """Each job with its reply, as they end. The caller may take jobs out of the list."""
+        from harness.run.order import Seat, next_job, sort_jobs
+
         if not jobs:
             return
-        jobs.sort(key=_order)
-        idle = self._runners(jobs, cells)
-        running: dict[Future[Any], tuple[Runner, Job]] = {}
+        sort_jobs(jobs)
+        seats = [Seat(runner) for runner in self._runners(jobs)]
+        room = min(FITS_SHARE * machine.total_memory() - table_bytes, machine.available_memory())
+        running: dict[Future[Reply[Outcome]], tuple[Seat, Job]] = {}
         while jobs or running:
-            while jobs and idle:
-                runner = idle.pop(0)
-                busy = [job for _, job in running.values()]
-                job = _next_job(jobs, runner, busy, [other for other, _ in running.values()])
+            if self._cluster is not None:
+                seats += map(Seat, self._cluster.runners()[len(seats) : self._settings.jobs])
+            for seat in (seat for seat in seats if jobs and not seat.busy):
+                used = sum(job.memory for _, job in running.values())
+                free = room - used if running and self._cluster is None else float("inf")
+                if not (possible := [job for job in jobs if job.memory <= free]):
+                    seat.runner.release()
+                    continue
+                job = seat.last = next_job(possible, seat, seats)
+                seat.busy = True
                 jobs.remove(job)
-                running[self.meanwhile(runner.run, job.call())] = runner, job
+                running[self.meanwhile(partial(seat.runner.run, job.call()))] = seat, job
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                runner, job = running.pop(future)
-                idle.append(runner)
+                seat, job = running.pop(future)
+                seat.busy = False
                 yield job, future.result()
+        if table_bytes > IDLE_WORKER_BYTES:  # scoring needs the memory next
+            for seat in seats:
+                seat.runner.release()
 
-    def _runners(self, jobs: "list[Job]", cells: int) -> list[Runner]:
-        options = self._options
-        if options.pdb:
+    def _runners(self, jobs: "list[Job]") -> list[Runner]:
+        settings = self._settings
+        if settings.pdb:
             return [self.first]
-        if options.scheduler:
+        if settings.scheduler:
             from harness.run.cluster import Cluster
 
-            self._cluster = self._cluster or Cluster(options.scheduler, options.memory)
-            packages = {package for job in jobs for package in job.spec.packages}
-            return self._cluster.runners(packages)[: options.jobs]
-        count = min(options.jobs or default_workers(cells, len(self._local) - 1), len(jobs))
-        while len(self._local) < count:
-            self._add_local()
+            self._cluster = self._cluster or Cluster(settings.scheduler, settings.memory)
+            self._cluster.expect({package for job in jobs for package in job.spec.packages})
+            return self._cluster.runners()[: settings.jobs]
+        smallest = min(job.memory for job in jobs)
+        count = min(settings.jobs or default_workers(smallest, len(self._local) - 1), len(jobs))
+        self._local += [Worker(0) for _ in range(count - len(self._local))]
         for worker in self._local:
-            worker.memory = options.memory or memory_share(count)
+            worker.memory = settings.memory or memory_share(count)
         return list(self._local[:count])
 
-    def _add_local(self) -> Worker:
-        self._local.append(Worker(self._options.memory or memory_share(1)))
-        return self._local[-1]
 
-
-def default_workers(cells: int, already: int = 0) -> int:
+def default_workers(fit_bytes: int, already: int = 0) -> int:
     """Every core that this process may use, as far as the free memory goes."""
     from joblib import cpu_count
 
-    fitting = machine.available_memory() // (IDLE_WORKER_BYTES + BYTES_PER_CELL * cells)
-    return max(1, min(int(cpu_count()), fitting + already))
-
-
-def _order(job: "Job") -> tuple[Any, ...]:
-    """Long jobs first. The rest go fold by fold and sampler by sampler, to share that work."""
-    first = -job.cost if job.cost > LONG_SECONDS else 0
-    fold = 0 if job.kind == "leak" else job.number
-    return first, job.kind, job.share, fold, job.spec.tuned, job.spec.sampler.key, -job.cost
-
-
-def _next_job(jobs: "list[Job]", runner: Runner, busy: "list[Job]", others: list[Runner]) -> "Job":
-    """The first job, except that one worker pays for TensorFlow when one can do all its jobs."""
-    heavy = [job for job in jobs if job.preload]
-    if not heavy or jobs[0].cost > LONG_SECONDS:
-        return jobs[0]
-    loaded = heavy[0].preload in runner.loaded
-    if sum(job.cost for job in heavy) > 2 * IMPORT_SECONDS:
-        return jobs[0]
-    elsewhere = any(job.preload for job in busy) or any(
-        heavy[0].preload in o.loaded for o in others
-    )
-    if loaded or not elsewhere:
-        return heavy[0]
-    return next((job for job in jobs if not job.preload), heavy[0])
+    fitting = machine.available_memory() // (IDLE_WORKER_BYTES + fit_bytes)
+    return max(1, min(int(cpu_count()), int(fitting) + already))

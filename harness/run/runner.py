@@ -1,46 +1,57 @@
 """Get every outcome that a plan needs, from the store where it can and from workers otherwise."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 from harness.description import Failure
+from harness.errors import UsageError
 from harness.plugins.spec import Spec
 from harness.run import costs
-from harness.run.jobs import Job, Plan
-from harness.run.outcome import Outcome
+from harness.run.jobs import Job, Kind, Plan
 from harness.run.pool import Pool
-from harness.run.store import Store
+from harness.run.store import Outcome, Store
 
 NOTABLE_SECONDS = 60
+HELD_SCORES = 200_000  # an outcome with more is read from the store again when it is needed
 
 
 @dataclass
-class Row:
-    """A strategy on one data set. Only a failed fold fails it, not a failed extra."""
+class StrategyRun:
+    """A strategy on one data set. Only a failed fold fails it, not a failed extra.
+
+    `outcomes` holds a way to get the outcome of each job that is done.
+    """
 
     spec: Spec
     selected: bool
     jobs: list[Job]
     failure: Failure | None
-    answers: dict[Job, Outcome | Failure] = field(default_factory=dict)
-    fits: int = 0
+    outcomes: dict[Job, Callable[[], Outcome]] = field(default_factory=dict)
 
-    def done(self, kind: str) -> list[tuple[Job, Outcome]]:
-        answers = ((job, self.answers.get(job)) for job in self.jobs if job.kind == kind)
-        return [(job, answer) for job, answer in answers if isinstance(answer, Outcome)]
+    def done(self, kind: Kind) -> list[Job]:
+        return [job for job in self.jobs if job.kind == kind and job in self.outcomes]
 
-    @property
-    def outcomes(self) -> list[Outcome]:
-        return [outcome for _, outcome in self.done("fold")]
+    def complete(self, kind: Kind = "fold") -> bool:
+        return all(job in self.outcomes for job in self.jobs if job.kind == kind)
 
     @property
     def failed(self) -> bool:
         return self.failure is not None and self.failure.status != "skipped"
 
-    @property
-    def complete(self) -> bool:
-        return all(job in self.answers for job in self.jobs if job.kind == "fold")
+    def keep(self, job: Job, outcome: Outcome, store: Store | None) -> None:
+        """Hold a small outcome, and leave a large one in the `store` that has it."""
+        size = (outcome.answers.scores if outcome.permuted is None else outcome.permuted).size
+        if store is None or size <= HELD_SCORES:
+            self.outcomes[job] = lambda: outcome
+        else:
+            self.outcomes[job] = partial(_read_again, store, job.key)
+
+
+def _read_again(store: Store, key: str) -> Outcome:
+    if (outcome := store.get(key, check_reads=False)) is None:
+        raise UsageError("Scores were removed from the store while they were in use. Run again.")
+    return outcome
 
 
 class Progress:
@@ -52,72 +63,77 @@ class Progress:
     def begin(self, fits: int, stored: int) -> None:
         pass
 
-    def advance(self, job: Job, answer: Any) -> None:
+    def advance(self, job: Job, answer: Outcome | Failure) -> None:
         pass
 
     def end(self) -> None:
         pass
 
 
+def stored_run(plan: Plan, spec: Spec, selected: bool, store: Store) -> StrategyRun:
+    """As much of a strategy's run as the store holds."""
+    failure = plan.refusal(spec)
+    run = StrategyRun(spec, selected, [] if failure else list(plan.jobs(spec)), failure)
+    for job in run.jobs if spec.storable else []:
+        if (outcome := store.get(job.key)) is not None:
+            run.keep(job, outcome, store)
+        elif not selected and job.kind == "fold":
+            break
+    return run
+
+
+def earlier_run(plan: Plan, spec: Spec, store: Store) -> StrategyRun | None:
+    """The row of a strategy that is not selected, if its scores or its failure still stand."""
+    run = stored_run(plan, spec, False, store)
+    if spec.broken or (run.failure is None and run.complete()):
+        return run
+    failure = store.failure(plan.row_key(spec))
+    run.failure = run.failure or failure
+    return run if failure else None
+
+
 def run_plan(
-    plan: Plan,
-    specs: list[Spec],
-    selected: list[Spec],
-    store: Store,
-    pool: Pool,
-    progress: Progress,
-) -> list[Row]:
-    """A row for each selected strategy, each broken file, and each other with all folds stored."""
-    chosen = {spec.name for spec in selected}
-    rows = {spec.name: _stored_row(plan, spec, spec.name in chosen, store) for spec in specs}
-    active = [row for row in rows.values() if row.selected]
-    waiting = [job for row in active for job in row.jobs if job not in row.answers]
-    if plan.options.exitfirst and any(row.failed for row in active):
+    plan: Plan, selected: list[Spec], store: Store, pool: Pool, progress: Progress
+) -> list[StrategyRun]:
+    """Fit whatever the selected strategies lack."""
+    runs = {spec.name: stored_run(plan, spec, True, store) for spec in selected}
+    waiting = [job for run in runs.values() for job in run.jobs if job not in run.outcomes]
+    if plan.fitting.exitfirst and any(run.failed for run in runs.values()):
         waiting = []
     for text in _forecasts(waiting):
         progress.note(text)
-    progress.begin(len(waiting), sum(len(row.answers) for row in active))
+    if waiting:
+        plan.share_table()
+    progress.begin(len(waiting), sum(len(run.outcomes) for run in runs.values()))
+    reads = {}
     try:
-        for job, answer in pool.run(waiting, plan.dataset.X.size):
-            row = rows[job.spec.name]
-            row.answers[job] = answer
-            row.fits += 1
-            progress.advance(job, answer)
-            if isinstance(answer, Outcome):
-                if job.spec.storable:
-                    store.put(job.key, answer)
-            elif job.kind == "fold":
-                row.failure = row.failure or answer
+        for job, reply in pool.run(waiting, plan.table.size):
+            run = runs[job.spec.name]
+            progress.advance(job, reply.value)
+            if isinstance(reply.value, Outcome):
+                stored = job.spec.storable and store.put(job.key, reply.value, reply.reads)
+                run.keep(job, reply.value, store if stored else None)
+            elif job.kind == "fold" and run.failure is None:
+                run.failure, reads[job.spec.name] = reply.value, reply.reads
                 waiting[:] = [other for other in waiting if other.spec is not job.spec]
-                if plan.options.exitfirst:
+                if plan.fitting.exitfirst:
                     break
     finally:
         progress.end()
-    for row in active:
-        if row.failure is None and not row.complete:
-            row.failure = Failure("skipped", "not run, as -x stopped at the first failure")
-    return [
-        row
-        for row in rows.values()
-        if row.selected or row.spec.broken or (row.failure is None and row.complete)
-    ]
-
-
-def _stored_row(plan: Plan, spec: Spec, selected: bool, store: Store) -> Row:
-    row = Row(spec, selected, [] if spec.failure else list(plan.jobs(spec)), spec.failure)
-    for job in row.jobs if spec.storable else []:
-        stored = store.get(job.key, None if job.split is None else len(job.split.test))
-        if stored is not None:
-            row.answers[job] = stored
-    return row
+    for name, run in runs.items():
+        if run.failure is None and not run.complete():
+            run.failure = Failure("skipped", "not run, as -x stopped at the first failure")
+        else:
+            store.put_failure(plan.row_key(run.spec), run.failure, reads.get(name, {}))
+    return list(runs.values())
 
 
 def _forecasts(jobs: list[Job]) -> Iterator[str]:
-    slow = [job for job in jobs if job.cost > NOTABLE_SECONDS and costs.grows_fast(job.spec)]
-    for job in {job.spec.name: job for job in sorted(slow, key=lambda job: job.cost)}.values():
+    slow = [j for j in jobs if j.seconds > NOTABLE_SECONDS and costs.grows_fast(j.spec.workload)]
+    for job in {job.spec.name: job for job in sorted(slow, key=lambda job: job.seconds)}.values():
         limit = job.call().seconds
         yield (
-            f"{job.spec.name} may take about {job.cost / 60:,.0f} min a fold, as its cost grows "
+            f"{job.spec.name} may take about {job.seconds / 60:,.0f} min a fold, as its cost grows "
             f"with the square of the rows. A fit is stopped after {limit / 60:,.3g} min: raise "
             f"--timeout, or leave it out with -k 'not {job.spec.name}'."
         )

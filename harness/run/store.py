@@ -1,87 +1,140 @@
-"""Out-of-fold scores on disk, one file per fit, named by a hash of all that made them."""
+"""Out-of-fold scores on disk: one file for each fit, with a record of what that fit read."""
 
 import io
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from harness.arrays import Floats, Ints
+from harness.description import Failure
 from harness.errors import UsageError
 from harness.files import remove_abandoned, write_together
-from harness.run.outcome import Outcome
+from harness.outcomes import Answers, FitFacts
+from harness.plugins.reads import Reads, still_hold
 
-ENTRY = re.compile(r"[0-9a-f]{64}\.npz|last-failed\.json")
+ENTRY = re.compile(r"[0-9a-f]{64}\.(npz|json)|last-failed\.json")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one fit leaves behind.
+
+    Attributes:
+        truth: The test labels of the leaky comparison, whose test rows are its own.
+        permuted: A row of scores as they are, and one with each column shuffled.
+    """
+
+    answers: Answers
+    truth: Ints | None = None
+    permuted: Floats | None = None
 
 
 class Store:
-    """With no folder, it holds nothing. `trouble` says why a write failed, if one did."""
+    """With no folder, it holds nothing. `trouble` says why a write failed, if one did.
 
-    def __init__(self, cache_dir: str | None) -> None:
+    An entry is valid only while its reads hold in the workers' `environment`.
+    """
+
+    def __init__(self, cache_dir: str | None, environment: Mapping[str, str]) -> None:
         self._folder = None if cache_dir is None else Path(cache_dir).resolve() / "harness-scores"
+        self._environment = environment
         self.trouble: str | None = None
         if self._folder is not None:
             if any(path.is_file() for path in (self._folder, *self._folder.parents)):
                 raise UsageError(f"--cache-dir: {cache_dir} is a file, or is inside one.")
             remove_abandoned(self._folder)
 
-    def get(self, key: str, rows: int | None = None) -> Outcome | None:
-        """The stored outcome, unless it is absent or damaged. Zip's checksums cover every byte."""
+    def get(self, key: str, check_reads: bool = True) -> Outcome | None:
+        """The outcome, unless it is absent, stale or damaged. Zip's checksums cover every byte."""
         if self._folder is None:
             return None
         try:
             with np.load(self._folder / f"{key}.npz", allow_pickle=False) as entry:
                 arrays = dict(entry)
-            facts = json.loads(arrays.pop("facts").tobytes())
-            whole = facts.pop("key") == key and sorted(arrays) == facts.pop("arrays")
-            outcome = Outcome(**arrays, facts=facts)
+            about = json.loads(arrays.pop("about").tobytes())
+            if about["key"] != key or sorted(arrays) != about["arrays"]:
+                return None
+            own = arrays.get("probabilities", None if about["margin"] else arrays["scores"])
+            facts = FitFacts(**about["facts"])
+            answers = Answers(arrays["scores"], arrays["labels"], own, about["margin"], facts)
         except Exception:  # damage can surface as nearly any error, and the cure is always a refit
             return None
-        return outcome if whole and rows in (None, len(outcome.scores)) else None
+        if check_reads and not still_hold(about["reads"], self._environment):
+            return None
+        return Outcome(answers, arrays.get("truth"), arrays.get("permuted"))
 
-    def put(self, key: str, outcome: Outcome) -> None:
+    def put(self, key: str, outcome: Outcome, reads: Reads) -> bool:
+        """Whether the outcome could be stored."""
         if self._folder is None:
-            return
-        arrays: dict[str, Any] = {
-            k: v for k, v in vars(outcome).items() if isinstance(v, np.ndarray)
-        }
-        facts = json.dumps({**outcome.facts, "key": key, "arrays": sorted(arrays)}).encode()
-        written = io.BytesIO()
-        np.savez(written, **arrays, facts=np.frombuffer(facts, np.uint8))
-        self._write(f"{key}.npz", written.getvalue())
+            return False
+        answers, written = outcome.answers, io.BytesIO()
+        parts = vars(outcome) | vars(answers) | ({} if answers.margin else {"probabilities": None})
+        arrays: dict[str, Any] = {k: v for k, v in parts.items() if isinstance(v, np.ndarray)}
+        about = {"key": key, "arrays": sorted(arrays), "margin": answers.margin, "reads": reads}
+        text = json.dumps(about | {"facts": asdict(answers.facts)})
+        np.savez(written, **arrays, about=np.frombuffer(text.encode(), np.uint8))
+        return self._write(f"{key}.npz", written.getvalue())
+
+    def failure(self, key: str) -> Failure | None:
+        """How a row last failed. It keeps the row on the page, and never stands in for a fit."""
+        with suppress(TypeError, KeyError):
+            stored = self._read(f"{key}.json")
+            if still_hold(stored["reads"], self._environment):
+                return Failure(*stored["failure"])
+        return None
+
+    def put_failure(self, key: str, failure: Failure | None, reads: Reads) -> None:
+        """Note how a row failed, or with None that it no longer does."""
+        if failure is not None:
+            public = failure.status, failure.message, failure.traceback
+            self._write(f"{key}.json", json.dumps({"failure": public, "reads": reads}).encode())
+        elif self._folder is not None:
+            with suppress(OSError):
+                (self._folder / f"{key}.json").unlink()
 
     def last_failed(self) -> set[str]:
-        with suppress(OSError, ValueError, TypeError):
-            if self._folder is not None:
-                return set(json.loads((self._folder / "last-failed.json").read_bytes()))
+        """The names for --lf."""
+        with suppress(TypeError):
+            return set(self._read("last-failed.json"))
         return set()
 
     def note_failures(self, failed: set[str], passed: set[str]) -> None:
+        """Bring the names for --lf up to date."""
         before = self.last_failed()
         if (now := before - passed | failed) != before:
             self._write("last-failed.json", json.dumps(sorted(now)).encode())
 
     def clear(self) -> None:
-        if self._folder is not None:
-            for path in self._folder.glob("*"):
-                if ENTRY.fullmatch(path.name):
-                    path.unlink(missing_ok=True)
+        """Remove every entry, and no file of the user's."""
+        for path in self._folder.glob("*") if self._folder else ():
+            if ENTRY.fullmatch(path.name):
+                path.unlink(missing_ok=True)
 
-    def _write(self, name: str, content: bytes) -> None:
+    def _read(self, name: str) -> Any:
+        with suppress(OSError, ValueError):
+            return self._folder and json.loads((self._folder / name).read_bytes())
+        return None
+
+    def _write(self, name: str, content: bytes) -> bool:
         if self._folder is None:
-            return
+            return False
         files = {self._folder / name: content}
         # A folder that already existed may hold the user's own files, which git must still see.
-        for folder in (self._folder.parent, self._folder):
-            if not folder.exists() or (
-                folder == self._folder and not (folder / ".gitignore").exists()
-            ):
-                files[folder / ".gitignore"] = b"*\n"
+        if not self._folder.parent.exists():
+            files[self._folder.parent / ".gitignore"] = b"*\n"
+        if not (self._folder / ".gitignore").exists():
+            files[self._folder / ".gitignore"] = b"*\n"
         try:
             write_together(files)
         except OSError as error:
             self.trouble = (
                 f"Some scores could not be stored, and will be refitted: {error.strerror}"
             )
+            return False
+        return True

@@ -1,12 +1,17 @@
 """The versions of the code that a result depends on."""
 
 import hashlib
+import json
+import os
 import platform
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
+from harness.errors import UsageError
 from harness.locations import PACKAGE
 
 ALWAYS = {
@@ -16,10 +21,8 @@ ALWAYS = {
     "sklearn": "scikit-learn",
     "imblearn": "imbalanced-learn",
 }
-FITTING_CODE = (
-    *("models/*.py", "steps/*.py", "run/tasks.py", "run/outcome.py", "read/columns.py"),
-    *("arrays.py", "data/splits.py", "ranking.py", "strategy.py"),
-)
+# The packages whose code cannot change a stored score. All else is hashed, so no file is forgotten.
+OUTSIDE_FITTING = {"cli", "formats", "read", "report", "score", "serving", "_bundled"}
 
 
 def versions(packages: Iterable[str] = ()) -> dict[str, str]:
@@ -30,10 +33,32 @@ def versions(packages: Iterable[str] = ()) -> dict[str, str]:
     return found
 
 
+def check_libraries() -> None:
+    """Refuse a process, such as a notebook's, that still has a library from before an upgrade."""
+    for module, name in ALWAYS.items():
+        loaded = getattr(sys.modules.get(module), "__version__", None)
+        if loaded is not None and loaded != (installed := _installed(module).get(name, loaded)):
+            raise UsageError(
+                f"{name} {loaded} is still loaded, but {installed} is installed. Restart Python, "
+                "or the notebook's kernel or runtime, and run this again."
+            )
+
+
+def keras_settings() -> list[str]:
+    """What Keras reads as it is imported, which is before any strategy is watched."""
+    settings = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras", "keras.json")
+    stated: dict[str, object] = {}
+    with suppress(OSError, ValueError):
+        stated = json.loads(settings.read_bytes())
+    backend = os.environ.get("KERAS_BACKEND") or stated.get("backend", "tensorflow")
+    return [str(backend), str(stated.get("floatx", "float32")), str(stated.get("epsilon", 1e-07))]
+
+
 @cache
 def _code() -> str:
-    files = sorted(path for pattern in FITTING_CODE for path in PACKAGE.glob(pattern))
-    text = "".join(path.read_text(encoding="utf-8") for path in files)
+    files = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
+    fitting = (name for name in files if name.partition("/")[0] not in OUTSIDE_FITTING)
+    text = "".join((PACKAGE / name).read_text(encoding="utf-8") for name in fitting)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

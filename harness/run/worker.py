@@ -13,63 +13,22 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import IO, Any, Protocol
+from dataclasses import replace
+from typing import IO, Any
 
 import psutil
 
 from harness import machine
 from harness.description import Failure
 from harness.errors import UsageError
-from harness.locations import PACKAGE
 from harness.run import reaper
+from harness.run.calls import Call, Reply, SetUp, Task, Value
+from harness.run.environment import worker_environment
 
 START_SECONDS = 600.0
 POLL_SECONDS = 0.05
 MOST_OUTPUT = 20_000
 MOST_CAPTURED = 1 << 26
-THREAD_SETTINGS = (
-    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
-    *("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "LOKY_MAX_CPU_COUNT"),
-)
-ENVIRONMENT = {
-    **dict.fromkeys(THREAD_SETTINGS, "1"),
-    "PYTHONHASHSEED": "0",
-    # glibc would hand each large temporary array back to the system, and fault it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
-    "PYTHONIOENCODING": "utf-8:replace",
-    "TF_ENABLE_ONEDNN_OPTS": "0",
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-    "KERAS_BACKEND": "tensorflow",
-}
-
-
-@dataclass(frozen=True)
-class Shared:
-    """Rows that a worker is sent once and then keeps."""
-
-    digest: str
-    rows: Any
-
-
-@dataclass(frozen=True)
-class Call:
-    """`function` is "module:name". Sending `shared` and importing `preload` are not timed."""
-
-    function: str
-    arguments: tuple[Any, ...]
-    seconds: float
-    shared: Shared | None = None
-    preload: str = ""
-
-
-class Runner(Protocol):
-    loaded: set[str]
-
-    def run(self, call: Call) -> Any:
-        """The function's value, or a `Failure`."""
 
 
 def memory_share(workers: int) -> int:
@@ -78,16 +37,9 @@ def memory_share(workers: int) -> int:
     return int(min(0.8 * total, max(1.5 * total / (workers + 1), 4e9)))
 
 
-def set_up_calls(call: Call, loaded: set[str], held: str) -> list[tuple[str, tuple[Any, ...]]]:
-    calls: list[tuple[str, tuple[Any, ...]]] = []
-    if call.shared is not None and call.shared.digest != held:
-        calls.append(("harness.run.tasks:hold", (call.shared.rows,)))
-    if call.preload and call.preload not in loaded:
-        calls.append(("harness.run.serve:preload", (call.preload,)))
-    return calls or ([] if loaded else [("harness.run.serve:preload", ())])  # await the start
-
-
 class Worker:
+    """Makes calls in a process of its own, which is replaced whenever one has spoilt it."""
+
     def __init__(self, memory: int) -> None:
         self.memory = memory
         self.loaded: set[str] = set()
@@ -104,13 +56,12 @@ class Worker:
                 raise UsageError("The run has ended.")
             if self._processes:
                 return
-            path = os.pathsep.join([*map(os.path.abspath, sys.path), str(PACKAGE.parent)])
             self._output = tempfile.TemporaryFile("w+b", buffering=0)  # noqa: SIM115
             pipe = subprocess.PIPE
             process = subprocess.Popen(
                 [sys.executable, "-u", "-m", "harness.run.serve"],
                 stdin=pipe, stdout=pipe, stderr=self._output, start_new_session=True,
-                env={**os.environ, **ENVIRONMENT, "PYTHONPATH": path},
+                env=worker_environment(),
             )  # fmt: skip
             watcher = subprocess.Popen(
                 [sys.executable, "-P", reaper.__file__, str(process.pid)],
@@ -119,33 +70,44 @@ class Worker:
             )  # fmt: skip
             self._processes = [process, watcher]
 
-    def run(self, call: Call) -> Any:
-        fresh, answer = not self.loaded, self._attempt(call)
-        swollen = isinstance(answer, Failure) and answer.message == self._over_memory().message
+    def run(self, call: Call[Value]) -> Reply[Value]:
+        if call.alters and any(self.loaded):
+            self._stop()
+        fresh, reply = not self.loaded, self._attempt(call)
+        swollen = getattr(reply.value, "message", None) == self._over_memory().message
         # What earlier calls left in memory is not this one's fault.
-        return self._attempt(call) if swollen and not fresh else answer
+        reply = self._attempt(call) if swollen and not fresh else reply
+        if reply.spoilt:
+            self._stop()
+        return reply
+
+    def release(self) -> None:
+        if self._held:
+            self._stop()
 
     def _over_memory(self) -> Failure:
         limit = machine.gigabytes(self.memory)
         text = f"It used over {limit} of memory, and was stopped. --memory sets the limit."
         return Failure("failed", text)
 
-    def _attempt(self, call: Call) -> Any:
+    def _attempt(self, call: Call[Value]) -> Reply[Value]:
         if self._processes and self._processes[0].poll() is not None:
             self._stop()
         self.start()
-        for message in set_up_calls(call, self.loaded, self._held):
-            if isinstance(answer := self._exchange(message, START_SECONDS), Failure):
-                return answer
-        self.loaded.add(call.preload)
-        self._held = call.shared.digest if call.shared else self._held
-        return self._exchange((call.function, call.arguments), call.seconds)
+        table = call.table if call.table and call.table.digest != self._held else None
+        if table or call.preload not in self.loaded:  # this also awaits the start
+            reply = self._exchange(SetUp(table, call.preload), START_SECONDS)
+            if isinstance(reply.value, Failure):
+                return reply
+            self.loaded |= {"", call.preload}
+            self._held = table.digest if table else self._held
+        return self._exchange(call.task, call.seconds)
 
     def close(self) -> None:
         self._closed = True
         self._stop()
 
-    def _exchange(self, message: tuple[str, tuple[Any, ...]], seconds: float) -> Any:
+    def _exchange(self, message: Task[Any] | SetUp, seconds: float) -> Reply[Any]:
         process, output = self._processes[0], self._output
         assert process.stdin is not None
         assert process.stdout is not None
@@ -153,23 +115,24 @@ class Worker:
         done, verdicts = threading.Event(), list[Failure]()
         guard = threading.Thread(target=self._guard, args=(process, seconds, done, verdicts))
         guard.start()
-        answer: Any = None
+        reply: Reply[Any] = Reply(None)
         try:
             pickle.dump(message, process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
-            answer = pickle.load(process.stdout)
+            reply = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             verdicts.append(Failure("failed", _cause_of_death(process.wait())))
         finally:
             done.set()
             guard.join()
-        answer = verdicts[0] if verdicts else answer
-        if isinstance(answer, Failure) and not self._closed:
+        reply = Reply(verdicts[0]) if verdicts else reply
+        if isinstance(reply.value, Failure) and not self._closed:
             output.seek(max(0, output.seek(0, os.SEEK_END) - MOST_OUTPUT))
-            answer = replace(answer, output=output.read().decode(errors="replace"))
+            printed = output.read().decode(errors="replace")
+            reply = replace(reply, value=replace(reply.value, output=printed))
         if verdicts:
             self._stop()
-        return answer
+        return reply
 
     def _guard(
         self, process: "subprocess.Popen[bytes]", seconds: float, done: threading.Event,
@@ -184,7 +147,7 @@ class Worker:
                     root, counted = psutil.Process(process.pid), time.monotonic()
                     family = [root, *root.children(recursive=True)]
                 for member in family:
-                    used += member.memory_info().rss
+                    used += machine.own_memory(member)
                 if os.fstat(self._output.fileno()).st_size > MOST_CAPTURED:
                     self._output.truncate(self._output.seek(0))
             if used > self.memory:
@@ -216,22 +179,3 @@ def _cause_of_death(code: int) -> str:
         return f"The worker exited with code {code}."
     hint = " The system may have run out of memory." if -code == 9 else ""
     return f"The worker crashed: {signal.Signals(-code).name} ({signal.strsignal(-code)}).{hint}"
-
-
-class InProcess:
-    """Makes calls in this process, unguarded, and opens the debugger on a failure."""
-
-    def __init__(self) -> None:
-        self.loaded: set[str] = set()
-        self._held = ""
-
-    def run(self, call: Call) -> Any:
-        from threadpoolctl import threadpool_limits
-
-        from harness.run.serve import execute
-
-        for message in set_up_calls(call, {call.preload}, self._held):
-            execute(*message)
-        self._held = call.shared.digest if call.shared else self._held
-        with threadpool_limits(1):
-            return execute(call.function, call.arguments, debug=True)

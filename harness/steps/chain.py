@@ -3,49 +3,111 @@
 import random
 import time
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from imblearn.under_sampling import RandomUnderSampler
+from scipy import sparse
 
-from harness.fingerprint import fingerprint
+from harness.arrays import Ints
+from harness.errors import StrategyError
+from harness.steps.fingerprint import fingerprint
+from harness.steps.prepare import LAYOUT, Pending, Prepare
+from harness.steps.resample import Resample
+from harness.steps.wrappers import fit_transform
 
 
 @dataclass(frozen=True)
-class Stage:
-    """The training rows and the test rows after the `fitted` steps, and what those cost."""
+class Sharing:
+    """When a fitted step may stand in for an equal one.
 
-    X: Any
-    y: Any
-    test: Any
-    fitted: tuple[Any, ...] = ()
+    Attributes:
+        own_code: For a step that holds the user's code, a key for that code, or None.
+        state: A digest of that code's variables. A step that changes them is not shared.
+        shortcuts: Whether the libraries are known to be unpatched.
+    """
+
+    own_code: Callable[[Any], str | None] = lambda step: None
+    state: Callable[[], str] = str
+    shortcuts: bool = True
+
+
+@dataclass
+class Stage:
+    """The training rows and the `others`, after a fitted `step`, and what all so far has cost.
+
+    `indices` says where a sampler took its rows from.
+    """
+
+    rows: Any
+    y: Ints
+    others: list[Any]
+    step: Any = None
+    indices: Ints | None = None
     seconds: float = 0.0
-    warned: tuple[warnings.WarningMessage, ...] = ()
+    warned: list[warnings.WarningMessage] = field(default_factory=list)
+    key: str | None = None
+
+    @property
+    def X(self) -> Any:
+        """The training rows, which the caller cannot change for anyone else."""
+        if isinstance(self.rows, Pending):
+            self.rows = _frozen(self.rows.build())
+        return own_view(self.rows)
 
 
 class Chain:
-    """One split of the rows, and the stages of the last pipeline that ran on it."""
+    """Training rows of a table, other rows to transform, and the last pipeline's stages."""
 
-    def __init__(self, X: pd.DataFrame, y: Any, test: pd.DataFrame, seed: int) -> None:
-        self._start = Stage(X, _frozen(y), test)
-        self._seed = seed
-        self._stages: list[tuple[str, Stage]] = []
+    def __init__(
+        self, table: pd.DataFrame, train: Ints, y: Ints, others: list[Ints], seed: int
+    ) -> None:
+        self._table, self._train, self._others = table, train, others
+        self._y, self._seed = _frozen(y), seed
+        self._stages: list[Stage] = []
 
-    def run(self, steps: list[Any], owner: str) -> Stage:
-        """The stage after `steps`. One with a user's code in it is shared only within `owner`."""
-        stage = self._start
+    def run(self, steps: list[Any], sharing: Sharing) -> list[Stage]:
+        """The stage after each step. With no steps, there is one for the rows as they are."""
         for depth, step in enumerate(steps):
             mark = fingerprint(step)
-            key = mark.digest + ("" if mark.complete else owner)
-            if depth >= len(self._stages) or self._stages[depth][0] != key:
-                del self._stages[depth:]
-                seed_globals(self._seed)
-                self._stages.append((key, _advance(stage, step)))
-            stage = self._stages[depth][1]
-        for warning in stage.warned:
-            warnings.warn(warning.message, stacklevel=1)
+            code = "" if mark.complete else sharing.own_code(step)
+            key = None if code is None or not sharing.shortcuts else mark.digest + code
+            if key is not None and depth < len(self._stages) and self._stages[depth].key == key:
+                continue
+            del self._stages[depth:]
+            state = "" if mark.complete else sharing.state()
+            seed_globals(self._seed)
+            self._stages.append(self._timed(step, sharing.shortcuts))
+            if mark.complete or state == sharing.state():
+                self._stages[-1].key = key
+        stages = self._stages[: len(steps)] or [self._start()]
+        for warning in (warning for stage in stages for warning in stage.warned):
+            warnings.warn_explicit(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )
         seed_globals(self._seed)
+        return stages
+
+    def _start(self) -> Stage:
+        others = [self._table.iloc[rows] for rows in self._others]
+        return Stage(self._table.iloc[self._train], self._y, others)
+
+    def _timed(self, step: Any, shortcuts: bool) -> Stage:
+        start, before = time.perf_counter(), self._stages[-1] if self._stages else None
+        with warnings.catch_warnings(record=True) as warned:
+            if before is None and type(step) is Prepare:
+                rows = step.learn(self._table, self._y, self._train)
+                others = [step.pending(self._table, each).build() for each in self._others]
+                stage = Stage(rows, self._y, others)
+            else:
+                stage = _advance(before or self._start(), step, shortcuts)
+        stage.rows, stage.y = _frozen(stage.rows), _frozen(stage.y)
+        stage.others = [_frozen(rows) for rows in stage.others]
+        stage.step, stage.warned = step, warned
+        stage.seconds = time.perf_counter() - start + (before.seconds if before else 0)
         return stage
 
 
@@ -55,36 +117,43 @@ def seed_globals(seed: int) -> None:
     np.random.seed(seed)  # noqa: NPY002
 
 
-def _advance(stage: Stage, step: Any) -> Stage:
-    start = time.perf_counter()
-    X, y, test = _own_view(stage.X), stage.y, stage.test
-    with warnings.catch_warnings(record=True) as warned:
-        if hasattr(step, "fit_resample"):
-            X, y = step.fit_resample(X, y)
-        else:
-            X, test = step.fit_transform(X, y), step.transform(_own_view(test))
-    if len(np.unique(y)) < 2:
-        raise ValueError("The sampler left only one class to train on.")
-    seconds = stage.seconds + time.perf_counter() - start
-    fitted = (*stage.fitted, step)
-    return Stage(_frozen(X), _frozen(y), _frozen(test), fitted, seconds, (*stage.warned, *warned))
+def _advance(stage: Stage, step: Any, shortcuts: bool) -> Stage:
+    if not hasattr(step, "fit_resample"):
+        X = fit_transform(step, stage.X, stage.y)
+        return Stage(X, stage.y, [step.transform(own_view(rows)) for rows in stage.others])
+    if not isinstance(step, Resample):
+        X, y = step.fit_resample(stage.X, stage.y)
+        indices = getattr(step, "sample_indices_", None)
+    elif shortcuts and isinstance(stage.rows, Pending) and _ignores_values(step):
+        _, y, indices = step.resampled(np.zeros((len(stage.y), 1), np.int8), stage.y)
+        X = stage.rows.build(indices)
+    else:
+        X, y, indices = step.resampled(stage.X, stage.y)
+    if not len(y) or np.min(y) == np.max(y):
+        raise StrategyError("The sampler left only one class to train on.")
+    return Stage(X, np.asarray(y), stage.others, indices=indices)
 
 
-def _own_view(rows: Any) -> Any:
-    return rows.copy(deep=False) if isinstance(rows, pd.DataFrame) else rows
+def _ignores_values(step: Resample) -> bool:
+    """Whether it picks by label alone, so that the rows it drops need not be prepared."""
+    packaged = type(step.sampler).__module__.startswith(("imblearn.", "harness."))
+    return packaged and isinstance(step.sampler, RandomUnderSampler)
+
+
+def own_view(rows: Any) -> Any:
+    """Shared rows as one user's own. An array is frozen, so it needs no copy."""
+    if isinstance(rows, pd.DataFrame):
+        return rows.copy(deep=False)
+    unprotected = sparse.issparse(rows) or (isinstance(rows, np.ndarray) and rows.flags.writeable)
+    return rows.copy() if unprotected else rows
 
 
 def _frozen(rows: Any) -> Any:
     """Shared rows, over memory that no flag can make writable again."""
-    if isinstance(rows, pd.DataFrame) and "levels" in rows.attrs:
+    if isinstance(rows, pd.DataFrame) and LAYOUT in rows.attrs:
         frame = pd.DataFrame(_frozen(rows.to_numpy()), columns=rows.columns, copy=False)
         frame.attrs = rows.attrs
         return frame
-    if not isinstance(rows, np.ndarray) or rows.dtype.hasobject:
+    if not isinstance(rows, np.ndarray) or rows.dtype.kind not in "biuf":
         return rows
-    base: Any = rows
-    while isinstance(base, np.ndarray):
-        base = base.base
-    if isinstance(base, bytes):
-        return rows
-    return np.frombuffer(rows.tobytes(), rows.dtype).reshape(rows.shape)
+    return np.asarray((rows if rows.flags.forc else rows.copy()).data.toreadonly())

@@ -1,121 +1,144 @@
-"""From a raw table to scaled float64 columns, learning from the training rows alone."""
+"""The default preparation: from typed columns to scaled float64 ones, losing no signal."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.impute import MissingIndicator
 from sklearn.utils.validation import check_is_fitted
 
-from harness.arrays import Floats
-from harness.data.schema import Kind, Spelling, kind_of
-from harness.errors import listing
-from harness.read.columns import type_columns
-from harness.read.files import from_frame
-from harness.read.sources import as_frame
+from harness.arrays import Floats, Ints, chunks
+from harness.data.frames import as_frame
+from harness.data.schema import Kind, kind_of
+from harness.errors import StrategyError, listing
+from harness.steps.categories import Categories
+from harness.steps.numbers import Numbers, gather, number_columns
 
-MOST_LEVELS = 30
-DATE_PARTS = ("month", "day", "dayofweek", "hour")
+LAYOUT = "harness layout"
+CHUNK_ROWS = 1 << 13
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which prepared columns a new row may not blend: `discrete` ones, and ranges of `levels`."""
+
+    discrete: tuple[int, ...] = ()
+    levels: tuple[tuple[int, int], ...] = ()
 
 
 class Prepare(TransformerMixin, BaseEstimator):
-    """Impute, encode and scale.
+    """Impute, encode and scale, learning from the training rows alone.
 
-    A missing number becomes its column's median. A date becomes its moment, month, day, weekday
-    and hour. A category becomes a 0/1 column for each of its commonest levels, missing included,
-    and one for all the others; these are not scaled. The result's `attrs["levels"]` holds each
-    category's range of columns.
+    Each column's kind is that of its dtype, so text is a category: `harness.load` gives dates and
+    numbers their types. A gap becomes its column's median, and a 0/1 column marks it. A date
+    becomes its moment, month, day, weekday and hour. A category of up to 30 levels becomes a 0/1
+    column for each, missing included; a larger one is target-encoded, with cross-fitting.
+
+    Args:
+        scaler: A transformer for all but the 0/1 columns that mark gaps and levels, or None.
+        random_state: The seed of the cross-fitting.
+
+    Example:
+        >>> Prepare(StandardScaler()).fit(data.X, data.y).get_feature_names_out()
     """
 
-    def __init__(self, scaler: Any = None) -> None:
+    def __init__(self, scaler: Any = None, random_state: int | None = 0) -> None:
         self.scaler = scaler
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X, y)
+        self.learn(as_frame(X), y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> pd.DataFrame:
-        table = from_frame(as_frame(X))
-        typed = type_columns(table, dict.fromkeys(table.frame.columns), Spelling(), Spelling())
-        self.spelling_ = typed.spelling
-        self.kinds_: dict[str, Kind] = {str(n): kind_of(v) for n, v in typed.frame.items()}
-        self.levels_ = {
-            name: _common_levels(typed.frame[name])
-            for name, kind in self.kinds_.items()
-            if kind == "category"
-        }
-        names, numbers = self._numbers(typed.frame)
-        self.medians_ = np.array([_median(column) for column in numbers.T])
-        numbers = self._filled(numbers)
-        self.scaler_ = clone(self.scaler, safe=False) if names else None
-        if self.scaler_ is not None:
-            numbers = self.scaler_.fit_transform(numbers, y)
-        return self._joined(names, numbers, typed.frame)
+        return self.learn(as_frame(X), y).build()
 
     def transform(self, X: Any) -> pd.DataFrame:
+        return self.pending(as_frame(X)).build()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)
-        table = from_frame(as_frame(X))
-        if missing := [name for name in self.kinds_ if name not in table.frame]:
-            raise ValueError(f"These columns are missing: {listing(missing)}")
-        frame = type_columns(table, self.kinds_, Spelling(), self.spelling_).frame
-        names, numbers = self._numbers(frame)
-        numbers = self._filled(numbers)
-        if self.scaler_ is not None:
-            numbers = self.scaler_.transform(numbers)
-        return self._joined(names, numbers, frame)
+        return self.names_.to_numpy(object)
 
-    def _numbers(self, frame: pd.DataFrame) -> tuple[list[str], Floats]:
-        columns: list[tuple[str, Any]] = []
-        for name, kind in self.kinds_.items():
-            values = frame[name]
-            if kind == "number":
-                columns.append((name, values))
-            elif kind == "date":
-                columns.append((name, (values - pd.Timestamp(0)).dt.total_seconds()))
-                columns += [(f"{name}.{part}", getattr(values.dt, part)) for part in DATE_PARTS]
-        numbers = np.array([values.to_numpy(float) for _, values in columns])
-        return [name for name, _ in columns], numbers.reshape(len(columns), len(frame)).T
+    def learn(self, table: pd.DataFrame, y: Any, rows: Ints | None = None) -> "Pending":
+        """Fit on some `rows` of a table without copying them out. `y` holds their labels."""
+        rows = np.arange(len(table)) if rows is None else rows
+        self.kinds_: dict[Any, Kind] = {name: kind_of(values) for name, values in table.items()}
+        self.categories_ = Categories([n for n, kind in self.kinds_.items() if kind == "category"])
+        codes, encoded = self.categories_.learn(table, rows, y, self.random_state)
+        plain = number_columns(table, self.kinds_)
+        names = [*(column.name for column in plain), *self.categories_.many]
+        numbers = [*(column.values for column in plain), *encoded]
+        self.numbers_ = Numbers(self.scaler)
+        scaled = self.numbers_.learn(numbers, rows, y)
+        self.gappy_ = [n for n, c in enumerate(plain) if c.leads and self.numbers_.gappy[n]]
+        if self.gappy_:
+            self.marker_ = MissingIndicator(features="all").fit(np.zeros((1, len(self.gappy_))))
 
-    def _filled(self, numbers: Floats) -> Floats:
-        np.copyto(numbers, self.medians_, where=np.isnan(numbers))
-        return numbers
+        discrete = [n for n, c in enumerate(plain) if c.flag] + list(range(len(plain), len(names)))
+        marks = [f"{names[n]}.missing" for n in self.gappy_]
+        if scaled is not None and not isinstance(self.scaler, OneToOneFeatureMixin):
+            discrete = []
+            if scaled.shape[1] != len(names):
+                names = [f"scaled{number}" for number in range(scaled.shape[1])]
+        discrete += range(len(names), len(names) + len(marks))
+        self.layout_ = Layout(tuple(discrete), self.categories_.blocks(len(names) + len(marks)))
+        self.names_ = _distinct([*names, *marks, *self.categories_.level_names()])
+        return Pending(self, numbers, codes, rows, scaled)
 
-    def _joined(self, names: list[str], numbers: Any, frame: pd.DataFrame) -> pd.DataFrame:
-        numbers = numbers.toarray() if hasattr(numbers, "toarray") else np.asarray(numbers)
-        if numbers.shape[1] != len(names):
-            names = [f"scaled{number}" for number in range(numbers.shape[1])]
-        width = len(names) + sum(map(len, self.levels_.values()))
-        out = np.zeros((len(frame), width))
-        out[:, : len(names)] = numbers
-        blocks = []
-        for name, levels in self.levels_.items():
-            places = {level: place for place, level in enumerate(levels)}
-            other = places.get(None, -1)
-            values = frame[name].cat
-            place = np.array([places.get(v, other) for v in [*values.categories, ""]])[values.codes]
-            out[np.flatnonzero(place >= 0), len(names) + place[place >= 0]] = 1
-            blocks.append((len(names), len(names) + len(levels)))
-            names = names + [f"{name}={'(other)' if v is None else v}" for v in levels]
-        prepared = pd.DataFrame(out, columns=names, copy=False)
-        prepared.attrs["levels"] = blocks
+    def pending(self, table: pd.DataFrame, rows: Ints | None = None) -> "Pending":
+        """Other `rows` than those that it learnt from, to be prepared."""
+        check_is_fitted(self)
+        if missing := [name for name in self.kinds_ if name not in table]:
+            raise StrategyError(f"These columns are missing: {listing(missing)}")
+        codes, encoded = self.categories_.encode(table)
+        numbers = [*(column.values for column in number_columns(table, self.kinds_)), *encoded]
+        return Pending(self, numbers, codes, np.arange(len(table)) if rows is None else rows)
+
+
+@dataclass(frozen=True)
+class Pending:
+    """Some `rows` of a table's columns, which are copied and scaled only when they are needed.
+
+    `scaled` holds the training rows' numbers, if the scaler had to see them all at once.
+    """
+
+    prepare: Prepare
+    numbers: list[Floats]
+    codes: list[Ints]
+    rows: Ints
+    scaled: Floats | None = None
+
+    def build(self, kept: Ints | None = None) -> pd.DataFrame:
+        """The prepared rows, or the `kept` ones among them."""
+        prepare = self.prepare
+        kept = np.arange(len(self.rows)) if kept is None else kept
+        out = np.empty((len(kept), len(prepare.names_)))
+        for part in chunks(len(kept), CHUNK_ROWS):
+            rows, blocks = self.rows[kept[part]], []
+            if self.scaled is not None:
+                blocks.append(self.scaled[kept[part]])
+            elif self.numbers:
+                blocks.append(prepare.numbers_.transform(gather(self.numbers, rows)))
+            if prepare.gappy_:
+                gappy = gather([self.numbers[number] for number in prepare.gappy_], rows)
+                blocks.append(prepare.marker_.transform(gappy))
+            if self.codes:
+                blocks.append(prepare.categories_.one_hot(gather(self.codes, rows)))
+            np.concatenate(blocks, axis=1, out=out[part])
+        prepared = pd.DataFrame(out, columns=prepare.names_, copy=False)
+        prepared.attrs[LAYOUT] = prepare.layout_
         return prepared
 
 
-def _median(values: Floats) -> float:
-    present = values[~np.isnan(values)]
-    if not len(present):
-        return 0.0
-    middle = len(present) // 2
-    present.partition(middle)  # np.median asks for several ranks, which forgoes the fast selection
-    return float(present[middle] + present[: len(present) - middle].max()) / 2
-
-
-def _common_levels(values: "pd.Series[Any]") -> list[str | None]:
-    """Levels by falling count, then first appearance, so that their spelling changes nothing.
-
-    "" stands for missing, and None for every level past the commonest.
-    """
-    codes, seen = pd.factorize(values.cat.codes)
-    spelt = [*values.cat.categories, ""]
-    levels = [spelt[seen[place]] for place in np.argsort(-np.bincount(codes), kind="stable")]
-    return levels if len(levels) <= MOST_LEVELS else [*levels[: MOST_LEVELS - 1], None]
+def _distinct(names: Iterable[str]) -> "pd.Index[str]":
+    """The names, with underscores after any that is taken."""
+    seen: dict[str, None] = {}
+    for name in names:
+        while name in seen:
+            name += "_"
+        seen[name] = None
+    return pd.Index(list(seen))

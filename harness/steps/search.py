@@ -1,25 +1,39 @@
 """A grid search inside the training fold, with resampling inside each inner fold."""
 
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.metaestimators import available_if
 
 from harness.arrays import Floats, Ints
-from harness.data.dataset import copy_numbers
-from harness.data.splits import Fold, Scheme
+from harness.data.frames import as_frame
+from harness.data.splits import Fold, SplitRules
+from harness.errors import StrategyError, StrategyWarning
 from harness.ranking import Ranked
-from harness.read.sources import as_frame
-from harness.steps.chain import Chain
-from harness.steps.respond import scores_of
+from harness.steps.answers import scores_of
+from harness.steps.chain import Sharing
+from harness.steps.fingerprint import fingerprint
+from harness.steps.parts import configured
+from harness.steps.pipeline import guidance_for
+from harness.steps.training import Guidance, Trained, Training
 
 INNER_FOLDS = 3
+LATEST_SHARES = (0.3, 0.2, 0.1)
+
+
+class FailedChoiceWarning(UserWarning):
+    """One `choice` of a grid raised an `error`, and cannot win."""
+
+    def __init__(self, choice: Mapping[str, Any], error: Exception) -> None:
+        super().__init__(f"The choice {choice} failed: {error}")
+        self.choice, self.error = choice, error
 
 
 def _has(method: str) -> Callable[[Any], Any]:
@@ -29,32 +43,15 @@ def _has(method: str) -> Callable[[Any], Any]:
     return only_then
 
 
-def configured(pipeline: Any, choice: dict[str, Any]) -> Any:
-    """A copy of `pipeline` with one choice from a grid, keyed as a strategy writes it."""
-    copy = clone(pipeline)
-    for key, value in sorted(choice.items(), key=lambda item: item[0].count("__")):
-        copy.set_params(**{_address(copy, key): clone(value, safe=False)})
-    return copy
+def search_in(pipeline: Any) -> "Search | None":
+    """A strategy's search, if its pipeline has one."""
+    return pipeline[-1] if isinstance(pipeline[-1], Search) else None
 
 
 def untuned(pipeline: Any) -> Any:
     """A strategy's pipeline without its search, so with its model's own parameters."""
-    return pipeline[-1].pipeline if isinstance(pipeline[-1], Search) else pipeline
-
-
-def _address(pipeline: Any, key: str) -> str:
-    samplers = [name for name in pipeline.named_steps if name.startswith("sampler")]
-    step, *rest = key.split("__", 1)
-    if step in samplers:
-        return "__".join([step, "sampler", *rest])
-    known = pipeline.get_params()
-    for address in (key, f"prepare__{key}", f"model__{key}"):
-        if address in known:
-            return address
-    raise ValueError(
-        f"The grid's {key!r} is not a parameter of the model. Write sampler__NAME or scaler__NAME "
-        "for a parameter of those."
-    )
+    search = search_in(pipeline)
+    return pipeline if search is None else search.pipeline
 
 
 class Search(ClassifierMixin, BaseEstimator):
@@ -62,37 +59,48 @@ class Search(ClassifierMixin, BaseEstimator):
 
     Choices that differ only in the model share each inner fold's preparation and resampling. A
     choice that fails is warned about and cannot win. The inner folds keep copies together, and
-    respect `groups` or `times` if `fit` is given them.
+    respect `groups`, or `times` and `gap`, if `fit` is given them.
+
+    Args:
+        pipeline: A strategy's pipeline.
+        grid: Values by parameter, or a list of such dicts. A bare key is the model's.
+        scoring: A scikit-learn scorer or its name.
+        random_state: The seed of the inner folds.
+        drawn: The parameters whose values in `grid` were drawn from a distribution.
+
+    Example:
+        >>> Search(SmoteLR().pipeline(), {"C": [0.1, 1]}).fit(data.X, data.y).best_params_
     """
 
     def __init__(
-        self, pipeline: Any, grid: Any, scoring: Any = "average_precision", random_state: int = 0
+        self,
+        pipeline: Any,
+        grid: Any,
+        scoring: Any = "average_precision",
+        random_state: int = 0,
+        drawn: tuple[str, ...] = (),
     ) -> None:
         self.pipeline = pipeline
         self.grid = grid
         self.scoring = scoring
         self.random_state = random_state
+        self.drawn = drawn
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        groups: Ints | None = None,
-        times: Floats | None = None,
-        gap: float = 0,
-    ) -> Self:
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
         X = as_frame(X)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        scheme = Scheme(copy_numbers(X, codes), groups, times, gap)
-        splits = (scheme.split(codes, count, self.random_state) for count in (INNER_FOLDS, 2))
-        folds = next(filter(None, splits), None)
-        if folds is None:
-            raise ValueError("This training fold has too few positives to be split for the search.")
-        choices = list(ParameterGrid(self.grid))
-        scores = self._score_choices(choices, X, codes, folds)
-        self.best_params_ = choices[int(np.nanargmax(scores))]
-        self.best_ = configured(self.pipeline, self.best_params_).fit(X, y)
+        training = Training(X, np.arange(len(X)), np.asarray(y), None, self.random_state)
+        self.train(training, guidance_for(X, self.pipeline.weight, **params), Sharing())
         return self
+
+    def train(self, training: Training, guidance: Guidance, sharing: Sharing) -> Trained:
+        """Search within the training rows, then fit the best choice on all of them."""
+        start, choices = time.perf_counter(), list(ParameterGrid(self.grid))
+        self.classes_ = np.unique(training.y)
+        scores = self._score_choices(choices, training, guidance, sharing)
+        self.best_params_ = choices[int(np.nanargmax(scores))]
+        self.best_, searched = configured(self.pipeline, self.best_params_), time.perf_counter()
+        trained = training.fit(self.best_, guidance, sharing)
+        return replace(trained, seconds=trained.seconds + searched - start)
 
     @_has("decision_function")
     def decision_function(self, X: Any) -> Any:
@@ -105,38 +113,65 @@ class Search(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         return self.best_.predict(X)
 
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        return self.best_.get_feature_names_out()
+
     def _score_choices(
-        self, choices: list[dict[str, Any]], X: pd.DataFrame, y: Ints, folds: list[Fold]
+        self, choices: list[dict[str, Any]], outer: Training, guidance: Guidance, sharing: Sharing
     ) -> Floats:
-        heads = [
-            repr([item for item in choice.items() if item[0].startswith(("sampler", "scaler"))])
-            for choice in choices
-        ]
+        heads = [fingerprint(configured(self.pipeline, each).steps[:-1]).digest for each in choices]
+        positive = (outer.y == self.classes_[-1]).astype(int)
         scores = np.zeros(len(choices))
         errors: dict[int, Exception] = {}
-        for fold in folds:
-            chain = Chain(X.iloc[fold.train], y[fold.train], X.iloc[fold.test], self.random_state)
+        for fold in inner_folds(guidance.rules, positive, self.random_state):
+            train, test = fold.train, fold.test
+            inner = Training(
+                outer.table, outer.train[train], positive[train], outer.train[test], outer.seed
+            )
+            among = guidance.among(train)
             for number in sorted(set(range(len(choices))) - set(errors), key=heads.__getitem__):
                 try:
-                    *head, model = configured(self.pipeline, choices[number]).named_steps.values()
-                    stage = chain.run(head, heads[number])
                     # Only the winner's warnings matter, and its last fit repeats them.
                     with warnings.catch_warnings(action="ignore"):
-                        model.fit(stage.X, stage.y)
-                    scores[number] += self._score(model, stage.test, y[fold.test])
+                        pipeline = configured(self.pipeline, choices[number])
+                        trained = inner.fit(pipeline, among, sharing)
+                        scores[number] += self._score(trained, positive[test])
                 except Exception as error:
                     errors[number], scores[number] = error, np.nan
         if len(errors) == len(choices):
-            raise ValueError(
-                f"Every choice in the grid failed. The first: {errors[0]}"
-            ) from errors[0]
+            cause = errors[0] if isinstance(errors[0], StrategyError) else type(errors[0]).__name__
+            raise StrategyError(f"Every choice in the grid failed. The first: {cause}") from errors[
+                0
+            ]
         for number, reason in sorted(errors.items()):
-            warnings.warn(f"The choice {choices[number]} failed: {reason}", stacklevel=1)
+            warnings.warn(FailedChoiceWarning(choices[number], reason), stacklevel=1)
+        if len(choices) > 1 and np.ptp(scores) == 0:
+            text = "Every choice in the grid scored the same. Check its keys for a misspelling."
+            warnings.warn(text, StrategyWarning, stacklevel=1)
         return scores
 
-    def _score(self, model: Any, X: Any, y: Ints) -> float:
+    def _score(self, trained: Trained, y: Ints) -> float:
         if self.scoring == "average_precision":
-            return Ranked.of(y, scores_of(model, X)).average_precision()
-        if not np.isfinite(score := get_scorer(self.scoring)(model, X, y)):
-            raise ValueError("Its score is not finite.")
+            return Ranked.of(y, scores_of(trained.model, trained.test)).average_precision()
+        if not np.isfinite(score := get_scorer(self.scoring)(trained.model, trained.test, y)):
+            raise StrategyError("Its score is not finite.")
         return float(score)
+
+
+def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
+    """Three folds, or else two. In time, a gap may leave only some, or one on the latest rows."""
+    layouts = [rules.folds(y, INNER_FOLDS, seed)]
+    if not all(fold.has_both_classes(y) for fold in layouts[0]):
+        layouts.append(rules.folds(y, 2, seed))
+        if rules.times is not None:
+            layouts.append([fold for fold in layouts[0] if fold.has_both_classes(y)])
+            layouts += [[rules.set_aside(y, share, seed)] for share in LATEST_SHARES]
+    for folds in filter(None, layouts):
+        if all(fold.has_both_classes(y) for fold in folds):
+            return folds
+    cause = f"has too few positives ({y.sum():,})"
+    if rules.gap and any(f.has_both_classes(y) for f in replace(rules, gap=0).folds(y, 2, seed)):
+        cause = "is too short, once --gap is left between its own past and future,"
+    elif rules.times is not None or rules.groups is not None:
+        cause = f"has its {y.sum():,} positives in too few groups or moments"
+    raise StrategyError(f"This training fold {cause} to be split for the search.")

@@ -1,0 +1,178 @@
+"""Features of a log's rows, each from what was known at the row's own time.
+
+The rows are sorted once by entity and time. A window is then two positions in that order, and its
+count or sum is a difference of running totals.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from harness.arrays import Flags, Floats, Ints
+from harness.data.clock import Clock, as_numbers
+from harness.data.frames import level_numbers, stacked
+from harness.data.settings import Roles, Splitting
+from harness.errors import UsageError
+
+
+@dataclass(frozen=True)
+class LogFeatures:
+    """What to derive from a log. `windows` maps each name to its length; `gap` delays labels."""
+
+    time: str
+    calendar: bool
+    entities: tuple[str, ...] = ()
+    amount: str | None = None
+    windows: Mapping[str, float] = field(default_factory=dict)
+    gap: float = 0.0
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that the features come from."""
+        amount = [self.amount] if self.amount and self.entities else []
+        return list(dict.fromkeys([self.time, *self.entities, *amount]))
+
+    def extend(
+        self,
+        X: pd.DataFrame,
+        frame: pd.DataFrame,
+        labels: Floats,
+        past: tuple[pd.DataFrame, Floats] | None = None,
+    ) -> pd.DataFrame:
+        """`X` with the features of `frame`'s rows, which may follow other rows and their labels."""
+        rows = frame[self.inputs]
+        if past is not None and self.entities:
+            rows, labels = stacked([past[0][self.inputs], rows]), np.concatenate([past[1], labels])
+        derived = self.derive(rows, labels).iloc[len(rows) - len(X) :].set_axis(X.index)
+        if len(taken := derived.columns.intersection(frame.columns)):
+            raise UsageError(f"{taken[0]!r} is the name of a derived feature. Rename that column.")
+        return pd.concat([X, derived], axis=1)
+
+    def derive(self, frame: pd.DataFrame, labels: Floats) -> pd.DataFrame:
+        """The features of each row of `frame`. `labels` is 1, 0, or NaN where none is known."""
+        columns: dict[str, Floats] = {}
+        if self.calendar:
+            moments = frame[self.time].dt
+            columns[f"{self.time}.hour"] = as_numbers(moments.hour)
+            columns[f"{self.time}.weekday"] = as_numbers(moments.day_of_week)
+        if self.entities:
+            times = as_numbers(frame[self.time])
+            # A row with no time is in nobody's past, and has none.
+            timeline = _Timeline(np.nan_to_num(times))
+            amounts = None if self.amount is None else as_numbers(frame[self.amount])
+            day = Clock.of(frame[self.time]).day
+            for entity in self.entities:
+                past = _Past(timeline, level_numbers(frame[entity].mask(np.isnan(times))))
+                for name, values in self._of_entity(past, amounts, labels, day):
+                    columns[f"{entity}.{name}"] = values[past.back]
+        return pd.DataFrame(columns, index=frame.index, copy=False)
+
+    def _of_entity(
+        self, past: "_Past", amounts: Floats | None, labels: Floats, day: float
+    ) -> Iterator[tuple[str, Floats]]:
+        now = past.until(0)
+        # With no delay, a label is still unknown at its own moment.
+        known = past.until(self.gap) if self.gap else past.until(0, strictly=True)
+        positive, negative = labels[past.order] == 1, labels[past.order] == 0
+        positives, labelled = _counter(positive), _counter(positive | negative)
+        if amounts is not None:
+            amounts = amounts[past.order]
+            present, totals = _counter(~np.isnan(amounts)), past.running_sum(amounts)
+        longest = max(self.windows, key=self.windows.__getitem__)
+        for name, length in self.windows.items():
+            start = past.until(length)
+            yield f"count_{name}", (now - start).astype(float)
+            if amounts is not None:
+                spent = totals[now] - np.where(start > past.first, totals[start], 0)
+                mean = _divided(spent, present[now] - present[start], np.nan)
+                yield f"mean_{name}", mean
+                if name == longest:
+                    ratio = _divided(amounts, mean, np.nan)
+            start = past.until(self.gap + length)
+            count = labelled[known] - labelled[start]
+            yield f"known_{name}", count.astype(float)
+            yield f"risk_{name}", _divided(positives[known] - positives[start], count, 0.0)
+        if amounts is not None:
+            yield "ratio", ratio
+        since_positive, since_negative = (past.since(x, known) / day for x in (positive, negative))
+        yield "since_positive", since_positive
+        yield "since_negative", since_negative
+        yield "streak", since_negative - since_positive
+
+
+def log_features(frame: pd.DataFrame, roles: Roles, splitting: Splitting) -> LogFeatures | None:
+    """What the options ask to be derived from the time column, if anything."""
+    if roles.time is None:
+        return None
+    clock = Clock.of(frame[roles.time])
+    calendar = clock.dated and roles.time not in (*roles.keep, *roles.drop)
+    if not roles.entity:
+        return LogFeatures(roles.time, calendar) if calendar else None
+    names = [name.strip() for name in splitting.windows.split(",")]
+    windows = {name: clock.span(name, "Each of --windows") for name in names}
+    gap = clock.span(splitting.gap, "--gap", may_be_zero=True)
+    return LogFeatures(roles.time, calendar, roles.entity, roles.amount, windows, gap)
+
+
+class _Timeline:
+    """All rows in time order. Entities share it, so each offset is searched for once."""
+
+    def __init__(self, times: Floats) -> None:
+        self.order = np.argsort(times, kind="stable")
+        self.times = times[self.order]
+        self._found: dict[tuple[float, bool], Ints] = {}
+
+    def until(self, offset: float, strictly: bool) -> Ints:
+        """For each row, how many rows lie at or (if `strictly`) before its time less `offset`."""
+        if (offset, strictly) not in self._found:
+            found = self.times.searchsorted(self.times - offset, "left" if strictly else "right")
+            self._found[offset, strictly] = found
+        return self._found[offset, strictly]
+
+
+class _Past:
+    """The rows by entity, then time: `order` sorts a column so, and `back` undoes that.
+
+    `first` is the position at which each row's entity starts.
+    """
+
+    def __init__(self, timeline: _Timeline, entities: Ints) -> None:
+        self._timeline, count = timeline, len(entities)
+        self._keys = np.sort(entities[timeline.order] * count + np.arange(count))
+        self._entities, self._moments = np.divmod(self._keys, count)
+        self._bases = self._keys - self._moments
+        self.order = timeline.order[self._moments]
+        self.back = np.empty(count, np.intp)
+        self.back[self.order] = np.arange(count)
+        sizes = np.bincount(self._entities)
+        self.first = np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+    def until(self, offset: float, strictly: bool = False) -> Ints:
+        """The position just past the entity's last row up to each row's time less `offset`."""
+        moments = self._timeline.until(offset, strictly)[self._moments]
+        found: Ints = self._keys.searchsorted(self._bases + moments)
+        return found
+
+    def running_sum(self, values: Floats) -> Floats:
+        """Each entity's total before each position. One total for all would mix their rounding."""
+        sums = pd.Series(np.nan_to_num(values)).groupby(self._entities, sort=False).cumsum()
+        return np.concatenate([[0.0], sums.to_numpy()])
+
+    def since(self, marked: Flags, end: Ints) -> Floats:
+        """The time since the entity's last `marked` row before `end`, or NaN if it has none."""
+        places = np.where(marked, np.arange(len(marked)), -1)
+        latest = np.maximum.accumulate(np.concatenate([[-1], places]))[end]
+        times = self._timeline.times[self._moments]
+        return np.where(latest >= self.first, times - times[latest], np.nan)
+
+
+def _counter(marked: Flags) -> Ints:
+    """How many rows are marked before each position."""
+    return np.concatenate([[0], np.cumsum(marked)])
+
+
+def _divided(parts: Floats | Ints, wholes: Floats | Ints, otherwise: float) -> Floats:
+    shares: Floats = np.divide(parts, wholes, out=np.full(len(parts), otherwise), where=wholes != 0)
+    return shares

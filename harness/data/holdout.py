@@ -1,0 +1,67 @@
+"""Rows that take no part in ranking, tuning or thresholds, and are scored once at the end."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from harness.data.dataset import Dataset
+from harness.data.folds import clock_of, last_spans, rules_for, without_known
+from harness.data.frames import stacked
+from harness.data.settings import Splitting
+from harness.data.splits import TEST, Fold, SplitRules
+from harness.errors import UsageError
+
+
+def names_a_file(text: str) -> bool:
+    """Whether the value of --holdout is neither a share nor a span."""
+    return not re.fullmatch(r"\d*\.?\d+ ?(%|[dDwWhs]|days?|hours?|min)?", text)
+
+
+def set_aside(dataset: Dataset, splitting: Splitting) -> Dataset:
+    """The data set with a last span or a share of its rows moved to its `holdout`."""
+    text, rules = str(splitting.holdout), rules_for(dataset, splitting)
+    share = float(text.rstrip("%")) if re.fullmatch(r"[\d.]+ ?%?", text) else 1.0
+    share /= 100 if text.endswith("%") else 1
+    if 0 < share < 1:
+        fold = rules.set_aside(dataset.y, share, splitting.seed)
+    elif rules.times is not None and not text.endswith("%"):
+        clock = clock_of(dataset)
+        [fold] = rules.blocks(last_spans(rules, clock, clock.span(text, "--holdout"), 1))
+    else:
+        raise UsageError(
+            f"--holdout takes a file, a share such as 0.2, or a span with --time, not {text!r}."
+        )
+    kept = dataset.take(np.flatnonzero(fold.sides != TEST))
+    return replace(kept, holdout=dataset.take(fold.test))
+
+
+def rejoined(dataset: Dataset, splitting: Splitting) -> tuple[Dataset, SplitRules, Fold]:
+    """All the rows with the holdout last, their rules, and the fold that tests the holdout."""
+    held = dataset.holdout
+    assert held is not None
+    whole = replace(
+        dataset,
+        X=stacked([dataset.X, held.X]),
+        aside=stacked([dataset.aside[held.aside.columns], held.aside]),
+        y=np.concatenate([dataset.y, held.y]),
+        holdout=None,
+    )
+    rules = rules_for(whole, splitting)
+    test = np.arange(len(whole.y)) >= len(dataset.y)
+    train = ~test
+    if rules.times is not None:
+        start = rules.times[test].min(initial=np.inf)
+        span = clock_of(dataset).span(splitting.train_span, "--train-span") or np.inf
+        train &= (rules.times < start - rules.gap) & (rules.times >= start - rules.gap - span)
+    for together in (rules.groups, rules.copies):
+        if together is not None:
+            train &= ~np.isin(together, together[test])
+    fold = without_known(Fold.of(train, test), whole, rules, splitting)
+    if not fold.has_both_classes(whole.y):
+        raise UsageError(
+            f"--holdout: {fold.sizes[1]:,} rows would be tested after training on "
+            f"{fold.sizes[0]:,}, and one side lacks a class. Training leaves out the holdout's "
+            "groups and copies, and under a split by time all rows that are not earlier."
+        )
+    return whole, rules, fold

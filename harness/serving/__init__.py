@@ -1,0 +1,1 @@
+"""Export a fitted strategy, and score new rows with it."""

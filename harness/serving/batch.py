@@ -1,0 +1,83 @@
+"""Score one file for the command line, in a guarded worker, whose prints stay out of the output."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import UsageError
+from harness.files import check_ours
+from harness.run.calls import Task
+
+if TYPE_CHECKING:
+    from harness.plugins.loading import Visit
+    from harness.run.bench import Bench
+
+CSV_SIGNATURE = b"row,score,alert"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The bytes to write, and what to say of them."""
+
+    content: bytes
+    rows: int
+    alerts: int
+    report: list[str]
+
+
+@dataclass(frozen=True)
+class ScoreFile(Task[Batch | UsageError]):
+    """`arguments` are for `Model.predict`. `output` is where the answers will go, if to a file."""
+
+    model: str
+    file: str
+    output: str | None
+    arguments: dict[str, Any]
+
+    def run(self, visit: "Visit", bench: "Bench") -> Batch | UsageError:
+        try:
+            return self._score()
+        except UsageError as error:
+            return error
+
+    def _score(self) -> Batch:
+        from harness.report.scores import as_parquet, check_parquet
+        from harness.report.tables import inert
+        from harness.serving.model import Model
+
+        parquet = (self.output or "").endswith(".parquet")
+        if self.output is not None and parquet:
+            check_parquet(Path(self.output), "--output")
+        elif self.output is not None:
+            check_ours(Path(self.output), CSV_SIGNATURE, "--output")
+        model = Model(self.model)
+        answers = model.predict(self.file, **self.arguments)
+        report = [*model.notes, *answers.attrs.pop("report")]
+        if self.output is not None and Path(self.output).is_file():
+            _check_no_column_is_lost(Path(self.output), parquet, list(answers.columns))
+        if parquet:
+            content = as_parquet(answers)
+        else:
+            texts = answers.select_dtypes(exclude="number")
+            safe = answers.assign(**{str(n): texts[n].astype(object).map(inert) for n in texts})
+            content = safe.rename(columns=inert).to_csv(index=False, lineterminator="\n").encode()
+        return Batch(content, len(answers), int(answers["alert"].sum()), report)
+
+
+def _check_no_column_is_lost(path: Path, parquet: bool, names: list[str]) -> None:
+    """Earlier answers may have gained a column since, such as an analyst's verdict."""
+    import pandas as pd
+    import pyarrow.parquet as pq
+
+    from harness.report.tables import inert
+
+    old = (
+        pq.read_schema(path).names
+        if parquet
+        else pd.read_csv(path, nrows=0, encoding_errors="replace")
+    )
+    if lost := [name for name in old if name not in (*names, *map(inert, names), "probability")]:
+        raise UsageError(
+            f"{path} has the column {lost[0]!r}, which would be lost. Move the file, or choose "
+            "another place with --output."
+        )

@@ -1,0 +1,87 @@
+"""Fit one strategy of a finished run on all its rows, for a model file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from harness.data.folds import clock_of
+from harness.description import Failure
+from harness.errors import UsageError, nearest
+from harness.formats.model import Manifest, ModelFile
+from harness.options import Options
+from harness.plugins.spec import Spec
+from harness.read.settings import Reading
+from harness.run.calls import Runner
+from harness.run.jobs import Plan, timed_call
+from harness.run.tasks import FitToKeep, Packed
+from harness.run.versions import versions
+from harness.score.verdict import goal_words
+from harness.serving.calibration import calibrate
+from harness.session import Result
+
+KEPT_READING = ("no_header", "sep", "encoding", "sheet")
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A model file, a sentence on its threshold, and what else it will need where it runs."""
+
+    file: ModelFile
+    summary: str
+    needs: list[str]
+
+
+def export(result: Result, name: str, options: Options, worker: Runner) -> Exported | Failure:
+    """The model of the strategy with this name, at the threshold for the options' goal."""
+    runs = {run.spec.name: run for run in result.runs}
+    if name not in runs:
+        raise UsageError(f"No fitted strategy is called {name!r}. {nearest(name, runs)}")
+    if (failure := runs[name].failure) is not None:
+        return failure
+    spec, record, dataset = runs[name].spec, result.results.run, result.plan.dataset
+    row = next(row for row in result.results.passed if row.name == name)
+    if (goal := options.goal or record.goal) not in row.goals:
+        raise UsageError("--goal cost needs --cost-fp and --cost-fn.")
+    advice, aim = row.goals[goal], goal_words(record, goal)
+    if advice.exact is None and goal != "cost":
+        raise UsageError(f"No threshold of {name} catches a positive at this goal: {aim}.")
+    packed = _fit(result.plan.holdout or result.plan, spec, options, worker)
+    if isinstance(packed, Failure):
+        return packed
+
+    folds = next(each.folds for each in result.oof.strategies if each.about.name == name)
+    y = np.concatenate([result.oof.y[fold.rows] for fold in result.oof.folds])
+    calibration = calibrate(y, np.concatenate([each.scores for each in folds]), folds[0].margin)
+    features = [column for column in packed.columns if column in dataset.schema.columns]
+    log = dataset.log if len(features) < len(packed.columns) else None
+    expected = advice.expected or advice.counts
+    manifest = Manifest(
+        strategy=name, target=dataset.target, positive=dataset.positive,
+        negatives=list(dataset.negatives), threshold=advice.exact, goal=goal,
+        expected={key: getattr(expected, key) for key in ("precision", "recall", "f1")},
+        calibration=calibration, features=features, log=log,
+        schema=dataset.schema.only(dict.fromkeys([*features, *(log.inputs if log else ())])),
+        columns=dataset.shape[1], suffix=Path(dataset.origin or "").suffix.lower(),
+        reading={k: v for k, v in asdict(options.only(Reading)).items() if k in KEPT_READING},
+        data_sha256=dataset.digest, packages=sorted(spec.packages),
+        versions=versions(spec.packages),
+        modules={module: source.is_package for module, source in packed.sources.items()},
+    )  # fmt: skip
+    summary = (
+        f"the threshold {advice.threshold} ({aim} out of fold). Expect precision "
+        f"{expected.precision:.3f} and recall {expected.recall:.3f}."
+    )
+    needs = [label.partition(":")[2] for label in packed.reads]
+    return Exported(ModelFile(manifest, packed.pickled, packed.sources), summary, needs)
+
+
+def _fit(plan: Plan, spec: Spec, options: Options, worker: Runner) -> Packed | Failure:
+    """Fit on every row, or on the latest if the folds trained on no more."""
+    rows, times = np.arange(len(plan.dataset.y)), plan.rules.times
+    if times is not None and options.train_span:
+        span = clock_of(plan.dataset).span(options.train_span, "--train-span")
+        rows = rows[times > times.max() - span]
+    plan.share_table()
+    task = FitToKeep(spec.locator, spec.place, spec, options.seed, plan.lesson(spec, "keep", rows))
+    return worker.run(timed_call(task, spec, plan.fitting, plan.table)).value

@@ -1,0 +1,84 @@
+"""A hash of an estimator's classes and parameters, with no `repr` and no path in it."""
+
+import hashlib
+import io
+import pickle
+import sys
+from dataclasses import dataclass
+from functools import reduce
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from harness.locations import is_library
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Equal objects have one `digest`.
+
+    Attributes:
+        packages: The libraries that the object is made from.
+        complete: Whether it is free of the user's own code, which the digest mostly only names.
+        exact: Whether the digest and the source of that code together leave nothing out.
+    """
+
+    digest: str
+    packages: frozenset[str]
+    complete: bool
+    exact: bool
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=4)
+        self.fast = True  # without a memo, equal objects hash alike whether or not they are shared
+        self.packages: set[str] = set()
+        self.complete = self.exact = True
+        self._entered: list[object] = []
+
+    def persistent_id(self, item: Any) -> object:
+        if isinstance(item, ModuleType):
+            self.complete = False
+            return item.__name__
+        if isinstance(item, CodeType):
+            return [item.co_code, item.co_consts, item.co_names]
+        if not isinstance(item, type | FunctionType):
+            # Keras pickles its losses and optimizers with the date, so their settings stand in.
+            configured = type(item).__module__.startswith("keras.") and hasattr(item, "get_config")
+            return (
+                [type(item), item.get_config()] if configured and not _has_weights(item) else None
+            )
+        name = item.__module__ or "__main__"
+        module = sys.modules.get(name)
+        path = getattr(module, "__file__", None)
+        if name in sys.builtin_module_names or (name != "__main__" and path and is_library(path)):
+            self.packages.add(name.partition(".")[0])
+            if name.startswith("harness."):
+                self.packages.update(getattr(item, "requires", ()))
+            if "<" not in item.__qualname__:
+                return f"{name}:{item.__qualname__}"
+        self.complete = False
+        path = item.__qualname__.split(".")
+        named = reduce(lambda owner, part: getattr(owner, part, None), path, module) is item
+        if isinstance(item, FunctionType) and not named and item not in self._entered:
+            self._entered.append(item)  # a closure may hold itself
+            held = [cell.cell_contents for cell in item.__closure__ or ()]
+            return [name, item.__code__, held, item.__defaults__, item.__kwdefaults__]
+        self.exact &= named or isinstance(item, FunctionType)
+        return f"{name}:{item.__qualname__}"
+
+
+def _has_weights(item: object) -> bool:
+    return bool(getattr(item, "weights", None))
+
+
+def fingerprint(item: object) -> Fingerprint:
+    """The fingerprint of an unfitted estimator, or of any other object."""
+    written = io.BytesIO()
+    pickler = _Pickler(written)
+    try:
+        pickler.dump(item)
+    except Exception:  # a parameter may be any object, with any way to refuse pickling
+        pickler.complete = pickler.exact = False
+    digest = hashlib.sha256(written.getvalue()).hexdigest()
+    return Fingerprint(digest, frozenset(pickler.packages), pickler.complete, pickler.exact)
