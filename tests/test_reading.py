@@ -93,7 +93,7 @@ def zipped(**members):
     written = io.BytesIO()
     with zipfile.ZipFile(written, "w") as archive:
         for name, text in members.items():
-            archive.writestr(name.replace("_", "."), text)
+            archive.writestr(zipfile.ZipInfo(name.replace("_", ".")), text)
     return written.getvalue()
 
 

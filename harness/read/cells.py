@@ -12,18 +12,19 @@ from harness.data.schema import Column, Kind
 from harness.read import dates, numbers
 from harness.read.dates import Moments, WrittenDates
 from harness.read.numbers import BareNumbers, WrittenNumbers
-from harness.read.texts import Texts
+from harness.read.texts import MISSING_NUMBER, Texts
 
 Written = BareNumbers | WrittenNumbers | WrittenDates
-NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal")
+NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 
 
 class Cells:
     """Each view of the cells is worked out at most once, and only if it is needed."""
 
     def __init__(self, raw: "pd.Series[Any]") -> None:
-        self.raw, self.name = raw, str(raw.name)
-        self.is_text = isinstance(raw.dtype, pd.StringDtype)
+        self.name = str(raw.name)
+        self.raw = _without_objects(raw) if raw.dtype == object else raw
+        self.is_text = isinstance(self.raw.dtype, pd.StringDtype)
 
     @cached_property
     def texts(self) -> Texts:
@@ -32,16 +33,18 @@ class Cells:
     @cached_property
     def stored_numbers(self) -> Floats | None:
         """The values, if the cells are numbers, truths or durations and not text."""
-        raw = self.raw
+        raw = self.raw.dt.total_seconds() if self.raw.dtype.kind == "m" else self.raw
         if raw.dtype == np.float64:
-            return raw.to_numpy()
-        if raw.dtype.kind == "m":
-            return raw.dt.total_seconds().to_numpy(float, na_value=np.nan)
-        if raw.dtype.kind in "biuf" or (
-            raw.dtype == object and types.infer_dtype(raw) in NUMBER_OBJECTS
-        ):
-            return raw.to_numpy(float, na_value=np.nan)
-        return None
+            return np.asarray(raw)
+        if raw.dtype == object:
+            words = np.array([isinstance(cell, str) for cell in raw], dtype=bool)
+            gaps = all(word.strip().lower() in MISSING_NUMBER for word in raw[words])
+            raw = raw.mask(words)
+            if not gaps or types.infer_dtype(raw) not in NUMBER_OBJECTS:
+                return None
+        elif raw.dtype.kind not in "biuf":
+            return None
+        return np.asarray(raw.to_numpy(float, na_value=np.nan))
 
     @cached_property
     def stored_moments(self) -> Moments | None:
@@ -119,6 +122,10 @@ class Cells:
         if (rest := np.isnat(moments) & filled).any():
             moments[rest] = _from_numbers(Cells(self.raw[rest]).numbers(), column)
         return moments, np.isnat(moments) & filled
+
+
+def _without_objects(raw: "pd.Series[Any]") -> "pd.Series[Any]":
+    return raw.astype("str") if types.infer_dtype(raw) == "string" else raw
 
 
 def _from_numbers(counts: Floats, column: Column) -> Moments:

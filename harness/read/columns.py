@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Flags
 from harness.data.notes import Note
 from harness.data.schema import Column
 from harness.errors import UsageError, listing
@@ -53,11 +53,11 @@ def read_column(table: Table, cells: Cells, column: Column, notes: list[Note]) -
     return _flag(values, strays, column) if column.kind == "flag" else values
 
 
-def _flag(truths: Floats, strays: Flags | None, column: Column) -> Values:
+def _flag(truths: NDArray[Any], strays: Flags | None, column: Column) -> Values:
     gaps = strays if column.blank_is_false and strays is not None else np.isnan(truths)
     if gaps.any() or (column.gap_share and not column.blank_is_false):
         return pd.arrays.BooleanArray(truths == 1, gaps)
-    return np.equal(truths, 1)
+    return np.asarray(truths == 1)
 
 
 def _stray_note(table: Table, cells: Cells, strays: Flags) -> Note:
@@ -84,7 +84,7 @@ def with_summary(name: str, column: Column, values: Values) -> Column:
     if share == 1 or column.kind == "flag":
         return replace(column, gap_share=share, low=None, high=None)
     if column.kind == "number":
-        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        low, high = (float(end.reduce(np.asarray(values))) for end in (np.fmin, np.fmax))
         return replace(column, gap_share=share, low=low, high=high)
     last_year = column.last_year or _last_year(name, np.asarray(values)[~gaps])
     return replace(column, gap_share=share, last_year=last_year)
@@ -103,7 +103,7 @@ def blanks(column: Column, values: Values) -> Flags:
     """Which rows had no value, in a typed column."""
     gaps: Flags = np.asarray(pd.isna(values))
     if column.blank_is_false:
-        return gaps | ~pd.array(values, "boolean").to_numpy(bool, na_value=False)
+        gaps = ~pd.Series(values).to_numpy(bool, na_value=False)
     return gaps
 
 

@@ -22,7 +22,7 @@ YEAR = r"(\d{4}|\d\d)"
 YEAR_FIRST = rf"(\d{{4}}[-/.](?:\d{{1,2}}|{MONTH})[-/.]\d{{1,2}}){CLOCK}"
 YEAR_LAST = rf"(\d{{1,2}})[-/.] ?(\d{{1,2}})[-/.] ?{YEAR}{CLOCK}"
 WORDED = rf"(?:[a-z]+,? )?({DAY}[ /-]?{MONTH}|{MONTH}[ /-]{DAY})[ ,/-]*{YEAR}{CLOCK}"
-COMPACT = r"\d{8}t\d{4,6}z?"
+COMPACT = r"\d{8}t\d{4,6}z?|\d{4}-\d\d-\d\d[t ]\d\d"
 DATE = f"{YEAR_FIRST}|{YEAR_LAST}|{WORDED}|{COMPACT}"
 NO_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
 LAST_YEAR = 2068  # as the C library reads two digits
@@ -77,7 +77,7 @@ class WrittenDates:
             (worded["day"] + " " + _full_years(worded["year"], last_year), worded),
         ]
         whole = [day + " " + _tidy_clock(parts["clock"]) for day, parts in days if len(parts)]
-        text = pd.concat([*whole, self._texts.folded[self._texts.matching(COMPACT)]])
+        text = pd.concat([*whole, self._texts.distinct[self._texts.matching(COMPACT)]])
         moments = np.full(len(self._texts.distinct), np.datetime64("NaT", "us"))
         moments[text.index] = _parse(text.str.strip().str.upper())
         return moments[self._texts.codes]
@@ -86,7 +86,7 @@ class WrittenDates:
 def _parts(texts: Texts, pattern: str, names: list[str]) -> pd.DataFrame:
     """The pattern's groups, for the texts that match it, by their position."""
     places = np.flatnonzero(texts.matching(pattern))
-    matching = pa.array(texts.folded).take(places)
+    matching = texts.folded.take(places)
     groups = {
         name: pc.replace_substring_regex(matching, f"^{pattern}$", rf"\{number}").to_pandas()
         for number, name in enumerate(names, 1)
@@ -151,4 +151,5 @@ def from_serials(numbers: Floats, early: bool) -> Moments:
     fits = (numbers >= (367 if early else UNIX_SERIAL)) & (numbers <= LAST_SERIAL)
     fits &= ~np.isin(numbers, NO_DATE_NUMBERS)
     seconds = np.rint((np.where(fits, numbers, np.nan) - UNIX_SERIAL) * 86_400)
-    return seconds.astype("datetime64[s]").astype("datetime64[us]")
+    moments: Moments = seconds.astype("datetime64[s]").astype("datetime64[us]")
+    return moments

@@ -1,6 +1,7 @@
 """Delimited text to a `Table` of text cells."""
 
 import io
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -19,7 +20,7 @@ from harness.read.settings import Reading
 from harness.read.table import Table
 
 LINE_BREAK = r"\r\n?|\n"
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 LONGEST_ROW = 1 << 28
 
 
@@ -46,24 +47,25 @@ def read_delimited(text: bytes, options: Reading) -> Table:
 
 
 def _body(text: memoryview, line_count: int, dialect: Dialect, layout: Layout) -> pd.DataFrame:
-    uneven: dict[int, str] = {}
-    try:
+    first = layout.first_line
+    places: pd.Index[int] = pd.RangeIndex(first, first + line_count)
+    table = None
+    with suppress(pa.ArrowInvalid):
         table = _parse(text, dialect, layout.width, None)
-    except pa.ArrowInvalid:
+    if table is None or table.num_rows != line_count:
+        uneven: dict[int, str] = {}
         table = _parse(text, dialect, layout.width, uneven)
-    if table.num_rows == line_count:
-        places: pd.Index[int] = pd.RangeIndex(layout.first_line, layout.first_line + line_count)
-    else:
         table, starts = _with_uneven_rows(table, uneven, text, dialect, layout)
         places = pd.Index(starts)
-    pa.default_memory_pool().release_unused()
-    kind = pd.StringDtype(na_value=np.nan)
-    columns = (pd.arrays.ArrowStringArray(column, dtype=kind) for column in table.columns)
+    columns = (pd.array(column, dtype="str") for column in table.columns)
     return pd.DataFrame(dict(enumerate(columns)), places, copy=False)
 
 
 def _parse(text: memoryview, dialect: Dialect, width: int, uneven: dict[int, str] | None) -> Any:
-    """Arrow's table of the rows. Given `uneven`, those of another width go there by position."""
+    """Arrow's table of the rows, at its quickest if each line is a row of the full width.
+
+    Given `uneven`, a row may span lines, and those of another width go there by their position.
+    """
 
     def set_aside(row: Any) -> str:
         assert uneven is not None
@@ -81,7 +83,7 @@ def _parse(text: memoryview, dialect: Dialect, width: int, uneven: dict[int, str
         pyarrow.csv.ParseOptions(
             delimiter=dialect.separator,
             quote_char=dialect.quote,
-            newlines_in_values=True,
+            newlines_in_values=uneven is not None,
             ignore_empty_lines=False,
             invalid_row_handler=None if uneven is None else set_aside,
         ),

@@ -23,7 +23,7 @@ class Dialect:
     separator: str
     quote: str = '"'
 
-    def split(self, lines: Iterable[str], strict: bool = False) -> "csv._reader":
+    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         """The standard library's reader, for the rows of `lines`."""
         csv.field_size_limit(LONGEST_CELL)
         return csv.reader(

@@ -90,9 +90,9 @@ def _are_days(values: Floats, births: bool) -> bool:
 def _is_flag(texts: Texts) -> bool:
     # "None" beside yes and no is a third answer, not a gap.
     answers = ~texts.among(MISSING | {"na", "-"})
-    worded = texts.among(frozenset(TRUTHS))
+    worded = texts.among(TRUTHS)
     # F or N alone is a letter, such as a sex or a direction.
-    if not worded.any() or set(texts.folded[worded]) in ({"f"}, {"n"}, {"t"}):
+    if not worded.any() or set(texts.folded.filter(worded).to_pylist()) in ({"f"}, {"n"}, {"t"}):
         return False
     others = answers & np.isnan(texts.truths())
     return not others.any()

@@ -13,33 +13,50 @@ import pyarrow.compute as pc
 
 from harness.arrays import Ints
 from harness.data.schema import Column
-from harness.read.texts import MISSING, MISSING_NUMBER, Texts, as_text, factorize, tidy
+from harness.read.texts import (
+    MISSING,
+    MISSING_NUMBER,
+    TEXT,
+    Texts,
+    as_text,
+    factorize,
+    matching,
+    tidy,
+)
 
 WHOLE = r"-?\d+"
 WHOLE_AS_FLOAT = r"-?\d+[.,]0{1,2}|\d(?:[.,]\d+)?e\+\d\d"
 DECIMAL = r"-?(?:\d+\.?\d*|\.\d+)"
 NUMBER = re.compile(rf"\+?{DECIMAL}(?:e[-+]?\d\d?)?")
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.0+)?")
+FULL_STOP = r".*[a-z]\."
 FLOAT_DIGITS = 15
 MANY_LEVELS = 30
 
 
 def settle_levels(texts: Texts, declared: bool) -> "pd.Categorical[str]":
-    """Spellings that differ only in case are one level, under the commonest of them.
+    """Spellings that differ only in case or a last full stop are one level, named by the commonest.
 
     Levels that a file or a DataFrame has `declared` stay as they are.
     """
-    spelt = texts.distinct
-    absent = (spelt == "").to_numpy() if declared else texts.among(MISSING)
-    floats = texts.matching(WHOLE_AS_FLOAT)
-    if not declared and texts.filled.any() and (texts.matching(WHOLE) | floats)[texts.filled].all():
-        absent = ~texts.filled
-        spelt = spelt.mask(floats, spelt[floats].map(_digits)) if floats.any() else spelt
-    merged, keys = pd.factorize((spelt if declared else spelt.str.lower()).mask(absent))
-    present = pd.DataFrame({"level": merged, "count": -texts.counts, "text": spelt})[~absent]
-    if len(present) > len(keys):
-        present = present.sort_values(["level", "count", "text"]).drop_duplicates("level")
-    return _sorted_category(merged[texts.codes], present["text"])
+    spelt = keys = texts.spelt
+    if not declared:
+        keys = texts.folded
+        if (stopped := texts.matching(FULL_STOP)).any():
+            keys = pc.if_else(stopped, pc.utf8_rtrim(keys, "."), keys)
+    absent = texts.among([""] if declared else MISSING)
+    floats, filled = texts.matching(WHOLE_AS_FLOAT), texts.filled
+    if not declared and filled.any() and (texts.matching(WHOLE) | floats)[filled].all():
+        absent, digits = ~filled, map(_digits, spelt.filter(floats).to_pylist())
+        spelt = keys = pc.replace_with_mask(spelt, floats, pa.array(digits, TEXT))
+    places = np.flatnonzero(~absent)
+    merged = np.full(len(spelt), -1)
+    merged[places] = np.asarray(keys.take(places).dictionary_encode().indices)
+    if merged.max() + 1 < len(places):
+        by_text = np.asarray(pc.rank(spelt.take(places)))
+        places = places[np.lexsort((by_text, -texts.counts[places], merged[places]))]
+        places = places[np.diff(merged[places], prepend=-1) > 0]
+    return _sorted_category(merged[texts.codes], spelt.take(places))
 
 
 def _digits(text: str) -> str:
@@ -49,17 +66,16 @@ def _digits(text: str) -> str:
     return f"{Decimal(text.replace(',', '.')).normalize():f}"
 
 
-def _sorted_category(codes: Ints, levels: Any) -> "pd.Categorical[str]":
+def _sorted_category(codes: Ints, levels: Any) -> "pd.Categorical[Any]":
     """Levels in the order of their numbers if all are numbers, or else of their text."""
-    text = pa.array(levels, pa.large_string())
-    keys = {"text": text}
-    if pc.all(pc.match_substring_regex(text, f"^{DECIMAL}$")).as_py():
-        keys = {"number": text.cast(pa.float64()), "text": text}
-    order = np.asarray(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))
+    order = np.asarray(pc.array_sort_indices(levels))
+    if matching(levels, DECIMAL).all():
+        order = order[np.argsort(np.asarray(levels.cast(pa.float64()))[order], kind="stable")]
     ranks = np.full(len(order) + 1, -1)
     ranks[order] = np.arange(len(order))
-    dtype = pd.CategoricalDtype(pd.Index(text.take(order), dtype="str"))
-    return pd.Categorical.from_codes(ranks[codes], dtype=dtype, validate=False)
+    return pd.Categorical.from_codes(
+        ranks[codes], pd.Index(levels.take(order), dtype="str"), validate=False
+    )
 
 
 def match_levels(cells: "pd.Series[Any]", column: Column) -> "pd.Categorical[str]":
@@ -70,7 +86,7 @@ def match_levels(cells: "pd.Series[Any]", column: Column) -> "pd.Categorical[str
     found = [text if text in known else _level(text, column) for text in texts]
     places = {level: place for place, level in enumerate({*found} - {None})}
     merged = np.array([*(places.get(level, -1) for level in found), -1])
-    return _sorted_category(merged[codes], list(places))
+    return _sorted_category(merged[codes], pa.array(places, TEXT))
 
 
 def _level(text: str, column: Column) -> str | None:
@@ -91,8 +107,10 @@ def _key(text: str) -> str:
     key = " ".join(text.casefold().split())
     number = re.sub("[, ']", "", key) if GROUPED.fullmatch(key) else key.replace(",", ".")
     if not NUMBER.fullmatch(number):
-        return key
-    return number.lstrip("0") or "0" if number.isdecimal() else as_text(float(number))
+        return key[:-1] if re.fullmatch(FULL_STOP, key) else key
+    if re.fullmatch(r"\d+(?:\.0*)?", number):
+        return number.partition(".")[0].lstrip("0") or "0"
+    return as_text(float(number))
 
 
 @lru_cache(maxsize=256)

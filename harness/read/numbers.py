@@ -106,7 +106,7 @@ class WrittenNumbers:
 
 def _floats(text: Any) -> Floats:
     """Arrow rounds correctly, which pandas' own parser does not."""
-    values: Floats = np.asarray(text.cast(pa.float64())) + 0.0
+    values: Floats = text.cast(pa.float64()).to_numpy(zero_copy_only=False) + 0.0
     return values
 
 

@@ -111,7 +111,7 @@ def _values(column: Any) -> Any:
     """Whole numbers keep every digit, also beside gaps."""
     kind = column.type
     if pa.types.is_float64(kind):
-        return np.asarray(column) + 0.0  # with no -0.0, typing need not copy it
+        return column.to_numpy() + 0.0  # with no -0.0, typing need not copy it
     if pa.types.is_decimal(kind):
         column = column.cast(pa.large_string())  # by way of text, it is rounded correctly
         column = column if kind.scale <= 0 else column.cast(pa.float64())

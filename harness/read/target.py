@@ -129,8 +129,9 @@ def _two_valued(cells: "pd.Series[Any]") -> bool:
 
 
 def _keys(texts: "pd.Series[str]") -> "pd.Series[str]":
-    """One key for labels that differ only in case, or as 1 differs from 1.0."""
-    return texts.str.casefold().str.replace(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", regex=True)
+    """One key for labels that differ only in case or a last full stop, or as 1 does from 1.0."""
+    words = texts.str.casefold().str.replace(r"([a-z])\.$", r"\1", regex=True)
+    return words.str.replace(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", regex=True)
 
 
 def _classes(cells: "pd.Series[Any]") -> tuple[Ints, "pd.Series[str]"]:

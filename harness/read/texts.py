@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +24,9 @@ MISSING_NUMBER = MISSING | {
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
 BITS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "1,0": 1, "0,0": 0}
 QUOTED = re.compile(r"""=?"(.*)"|'(.*)'""")
-MAYBE_UNTIDY = r"""[^ -~]|^[ ="']| $"""
+SURELY_TIDY = r"[!#-&(-<>-~](?:[ -~]*[!-~])?"  # ASCII, with no padding and no quote or = first
+FEW_TEXTS = 50
+TEXT = pa.large_string()
 
 
 def as_text(value: object) -> str:
@@ -48,51 +51,58 @@ def factorize(cells: "pd.Series[Any]") -> tuple[Ints, Any]:
         raise UsageError(f"Column {cells.name!r} holds lists or records. --drop it.") from None
 
 
+def matching(texts: Any, pattern: str) -> Flags:
+    """Which of Arrow's `texts` match as a whole."""
+    if len(texts) <= FEW_TEXTS:  # Arrow compiles the pattern anew at each call
+        fits = re.compile(pattern, re.ASCII).fullmatch
+        return np.array([fits(text) is not None for text in texts.to_pylist()], dtype=bool)
+    return np.array(pc.match_substring_regex(texts, f"^(?:{pattern})$"), dtype=bool)
+
+
 class Texts:
     """`distinct[codes[row]]` is a row's tidy text. The last distinct text, "", is for no value."""
 
     def __init__(self, cells: "pd.Series[Any]") -> None:
         codes, values = factorize(cells)
         if isinstance(values.dtype, pd.StringDtype) or types.is_integer_dtype(values.dtype):
-            found = pa.chunked_array(pa.array(values)).cast(pa.large_string()).combine_chunks()
+            found = pa.chunked_array(pa.array(values)).cast(TEXT).combine_chunks()
         else:
-            found = pa.array(map(as_text, values), pa.large_string())
-        untidy = pc.match_substring_regex(found, MAYBE_UNTIDY)
-        if untidy.true_count:
-            mended = pa.array(map(tidy, found.filter(untidy).to_pylist()), found.type)
+            found = pa.array(map(as_text, values), TEXT)
+        untidy = ~matching(found, SURELY_TIDY)
+        if untidy.any():
+            mended = pa.array(map(tidy, found.filter(untidy).to_pylist()), TEXT)
             found = pc.replace_with_mask(found, untidy, mended)
         codes[codes < 0] = len(found)
         self.codes = codes
-        self.distinct = pd.Series(
-            pa.concat_arrays([found, pa.array([""], found.type)]), dtype="str"
-        )
+        self.spelt = pa.concat_arrays([found, pa.array([""], TEXT)])
+        self.folded = pc.utf8_lower(self.spelt)
 
     @cached_property
-    def folded(self) -> "pd.Series[str]":
-        return self.distinct.str.lower()
+    def distinct(self) -> "pd.Series[str]":
+        """`spelt`, for pandas."""
+        return pd.Series(self.spelt, dtype="str")
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self.distinct))
+        """How many rows have each text."""
+        return np.bincount(self.codes, minlength=len(self.spelt))
 
     @cached_property
     def filled(self) -> Flags:
         """Which texts are not a way to write a missing number or date."""
         return ~self.among(MISSING_NUMBER)
 
-    def among(self, words: frozenset[str]) -> Flags:
-        return _flags(pc.is_in(pa.array(self.folded), pa.array(words, pa.large_string())))
+    def among(self, words: Iterable[str]) -> Flags:
+        """Which texts are one of these lower-case words, in any case."""
+        return np.array(pc.is_in(self.folded, pa.array(words, TEXT)), dtype=bool)
 
     def matching(self, pattern: str) -> Flags:
-        """Which texts match as a whole, in any case."""
-        return _flags(pc.match_substring_regex(pa.array(self.folded), f"^(?:{pattern})$"))
+        """Which texts match as a whole, once in lower case."""
+        return matching(self.folded, pattern)
 
     def truths(self) -> Floats:
         """1 or 0 for each text that is a yes or a no, and NaN for any other."""
         known = TRUTHS | BITS
-        places = pc.index_in(pa.array(self.folded), pa.array(known, pa.large_string()))
-        return np.array([*known.values(), np.nan])[np.asarray(places.fill_null(-1))]
-
-
-def _flags(answers: Any) -> Flags:
-    return np.array(answers, dtype=bool)
+        places = np.asarray(pc.index_in(self.folded, pa.array(known, TEXT)).fill_null(-1))
+        truths: Floats = np.array([*known.values(), np.nan])[places]
+        return truths

@@ -50,7 +50,8 @@ def settle(table: Table, kinds: Mapping[str, Kind | None], reading: Reading) -> 
         cells = Cells(table.frame[name])
         column = guessing.describe(cells, kind)
         written = cells.written(column.kind)
-        way = written and (spelling.choice(stated, column.kind) or spelling.evident(written))
+        way = spelling.choice(stated, column.kind) if written else None
+        way = way or (spelling.evident(written) if written else None)
         if written and not way and written.ambiguous.any():
             if any(written.votes.values()):
                 spelling.ask(table, cells, column.kind, "the cells are written both ways, so ")
