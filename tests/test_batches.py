@@ -43,7 +43,7 @@ def read(schema, frame, **reading):
     ],
 )
 def test_a_code_finds_its_level_and_an_unseen_one_stays_itself(cell, level):
-    schema = learn({"x": ["5411", "02115", "120000", "Web", LONG, "07", "007"]})
+    schema = learn({"x": ["5411", "02115", "120000", "Web", LONG, "07", "007"]}, x="category")
     assert read(schema, {"x": [cell]}).x.tolist() == [level]
 
 

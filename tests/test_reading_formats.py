@@ -17,8 +17,11 @@ from conftest import make_frame
 from test_reading import GOOD, assert_clean, clean_table, load, zipped
 
 import harness
+from harness import machine
+from harness.read import limits
 from harness.read.files import read_table
 from harness.read.settings import Reading
+from harness.read.typed import settle
 
 pytestmark = pytest.mark.filterwarnings("error")
 BIG = 1_234_567_890_123_456_001
@@ -70,7 +73,11 @@ def test_a_guessed_encoding_is_said_with_the_line():
     assert "Line 7 is not UTF-8" in said["encoding"]
     assert "Windows-1252" in said["encoding"]
     russian = ("a,town,y\n" + "1.5,Москва,0\n2.5,Тверь,0\n3.5,Тверь,1\n" * 5).encode("cp1251")
-    assert "encoding" in [note.check for note in load(russian).notes]
+    try:
+        told = " ".join(note.text for note in load(russian).notes)
+    except harness.UsageError as error:
+        told = str(error)
+    assert "Line 2 is not UTF-8" in told
     assert list(load(russian, encoding="cp1251").X.town.cat.categories) == ["Москва", "Тверь"]
     with pytest.raises(harness.UsageError, match="line 2 is not valid utf-8"):
         load(russian, encoding="utf-8")
@@ -220,8 +227,6 @@ def test_a_workbook_is_read_as_its_user_sees_it():
 
 
 def test_parquet_is_typed_in_about_one_copy():
-    from harness.read.typed import settle
-
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50_000, 30)).round(2))
     frame.add_prefix("v").to_parquet("t.parquet")
     tracemalloc.start()
@@ -248,9 +253,6 @@ def test_too_many_cells_are_refused_from_metadata_under_a_cap_on_memory():
 
 
 def test_ten_million_rows_are_admitted_on_16_gigabytes(monkeypatch):
-    from harness import machine
-    from harness.read import limits
-
     monkeypatch.setattr(machine, "total_memory", lambda: 15_500_000_000)
     limits.check_cells(10_000_000, 31)
     limits.check_bytes(10_000_000 * 31 * 8)

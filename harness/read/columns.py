@@ -105,21 +105,3 @@ def blanks(column: Column, values: Values) -> Flags:
     if column.blank_is_false:
         gaps = ~pd.Series(values).to_numpy(bool, na_value=False)
     return gaps
-
-
-def type_columns(table: Table, kinds: Any, stated: Any, usual: Any) -> Any:
-    """Until loading and serving call `settle` and `conform` themselves."""
-    from types import SimpleNamespace
-
-    from harness.data.schema import Schema
-    from harness.read.settings import Reading
-    from harness.read.typed import conform, settle
-
-    reading = Reading(decimal=stated.decimal, date_order=stated.date_order)
-    if None in kinds.values():
-        typed = settle(table, kinds, reading)
-    else:
-        typed = conform(table, Schema({n: Column(k) for n, k in kinds.items()}, usual), reading)
-    flags = {name: float for name, c in typed.schema.columns.items() if c.kind == "flag"}
-    frame = typed.frame.astype(flags) if flags else typed.frame
-    return SimpleNamespace(frame=frame, spelling=typed.schema.spelling, notes=typed.notes)

@@ -71,7 +71,8 @@ class Texts:
         untidy = ~matching(found, SURELY_TIDY)
         if untidy.any():
             mended = pa.array(map(tidy, found.filter(untidy).to_pylist()), TEXT)
-            found = pc.replace_with_mask(found, untidy, mended)
+            merged = pc.replace_with_mask(found, untidy, mended).dictionary_encode()
+            found, codes = merged.dictionary, np.append(merged.indices, -1)[codes]
         codes[codes < 0] = len(found)
         self.codes = codes
         self.spelt = pa.concat_arrays([found, pa.array([""], TEXT)])
