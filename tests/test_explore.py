@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import make_frame, shared
+from threadpoolctl import threadpool_limits
 
 import harness
 from harness.report.explore.columns import summaries
@@ -16,7 +17,7 @@ from harness.report.site import Site
 
 
 def explored(data):
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error"), threadpool_limits(1):
         found = profile(data, 0)
         points, _, box = plane(found, 0)
         values = page_values(data, found, 0, box, list)

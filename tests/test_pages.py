@@ -48,7 +48,7 @@ def table():
     """Columns of every kind, with names that are hard to draw."""
     frame = make_frame().rename(columns={"a": HOSTILE, "b": LONG + "7"})
     random, rows, y = np.random.default_rng(1), len(frame), frame.pop("Class")
-    noise = {name: random.normal(size=rows) for name in (LONG + "30", *FOREIGN, "dXmonth")}
+    noise = {name: random.normal(size=rows) for name in (LONG + "30", *FOREIGN, "d.month")}
     days = pd.to_timedelta(random.integers(0, 200, rows) + 150 * y, "D")
     minutes = random.integers(0, 24 * 60, rows)
     return frame.assign(
@@ -89,7 +89,6 @@ def site(tmp_path_factory):
     for rows in (1200, 1500):
         log(rows).to_csv(project.path / "log.csv", index=False)
         views = "--holdout", 0.2, "--by", "shop", "--explain", "--save-scores", "log.parquet"
-        views = views[-2:]  # UNTIL-CORE
         split = "--time", "when", "--folds", 3, "--rank-by", "cost"
         project.cli("smote-lr", "baseline-tree", "--data", "log.csv", *split, *COSTS, *views, "-j1")
     return project
@@ -487,7 +486,7 @@ def test_explore_describes_each_column_in_its_own_terms(visit):
     rows = {name: cells for name, *cells in lines}
     assert rows["d"][0] == "date"
     assert rows["d"][4::4] == [f"{frame.d.min():%Y-%m-%d}", f"{frame.d.max():%Y-%m-%d}"]
-    assert rows["dXmonth"][0] == "number"
+    assert rows["d.month"][0] == "number"
     assert rows["abroad"][0] == "flag"
     assert f"yes in {(frame.abroad == 'Yes').sum()} rows" in rows["abroad"][2]
     quartiles = frame.latitude.quantile([0, 0.25, 0.5, 0.75, 1])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, make_frame, shared
+from threadpoolctl import threadpool_limits
 
 import harness
 from harness.errors import UsageError
@@ -56,7 +57,8 @@ def publish(name="data", seed=0, **how):
 
 def explore(dataset):
     found = profile(dataset, 0)
-    values = page_values(dataset, found, 0, plane(found, 0)[2], list)
+    with threadpool_limits(1):
+        values = page_values(dataset, found, 0, plane(found, 0)[2], list)
     Site("site").write_exploration(dataset, values)
 
 

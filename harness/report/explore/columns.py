@@ -34,8 +34,8 @@ def form_of(dataset: Dataset, name: str) -> Form:
     kind = kind_of(cells)
     if kind != "number":
         return kind
-    column = dataset.schema.columns.get(name) if hasattr(dataset, "schema") else None
-    if getattr(column, "clock", False) and not (cells < 0).any():
+    column = dataset.schema.columns.get(name)
+    if column and column.clock and not (cells < 0).any():
         return "time"
     return "flag" if ((cells == 0) | (cells == 1) | cells.isna()).all() else "number"
 
