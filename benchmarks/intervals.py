@@ -1,8 +1,8 @@
 """Measure the intervals and tests against a known truth.
 
-    python -m benchmarks.intervals TABLE LOG [--draws N] [--only SCENARIO ...]
+    python -m benchmarks.intervals TABLE LOG [--target COL] [--draws N] [--only SCENARIO ...]
 
-TABLE is the bank marketing data, or any table with 2,000 positives and 30,000 negatives. LOG is the
+TABLE is the bank marketing data, or any table with 2,000 positives and 20,000 negatives. LOG is the
 fraud handbook's data. Each draw takes a sample, cross-validates quick models on it, and scores them
 as a run does. A strategy's true score is its mean, over the draws, on the rows that were not drawn.
 """
@@ -130,10 +130,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table")
     parser.add_argument("log")
+    parser.add_argument("--target")
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--only", nargs="+")
     given = parser.parse_args()
-    for name, sample in scenarios(Table.read(given.table), Log.read(given.log)).items():
+    table, log = Table.read(given.table, given.target), Log.read(given.log)
+    for name, sample in scenarios(table, log).items():
         if name in (given.only or [name]):
             print(name, flush=True)
             with threadpool_limits(1):

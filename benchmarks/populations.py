@@ -95,8 +95,8 @@ class Table:
     y: Ints
 
     @classmethod
-    def read(cls, path: str) -> "Table":
-        data = harness.load(path)
+    def read(cls, path: str, target: str | None = None) -> "Table":
+        data = harness.load(path, target=target)
         return cls(_standardised(data.X, data.y), data.y)
 
     def draw(
@@ -121,7 +121,7 @@ class Table:
         drawn = np.r_[first.train, first.test]
         splitter = StratifiedShuffleSplit(FOLDS, test_size=0.3, random_state=0)
         splits = splitter.split(drawn, self.y[drawn])
-        folds = [Sides(drawn[train], drawn[test], first.fresh) for train, test in splits]
+        folds = [Sides(drawn[a], drawn[b], first.fresh, n) for n, (a, b) in enumerate(splits)]
         return replace(draw, folds=folds, split="given")
 
 

@@ -117,6 +117,13 @@ def test_a_perfect_score_on_few_cases_is_not_certain():
         assert row.intervals[name][0] < 0.8
 
 
+def test_raising_no_alert_on_these_rows_is_not_certain_either():
+    y = (np.arange(2000) % 50 == 0).astype(int)
+    [row] = score_run(table(y, {"a": -1.0 - y}, folds_of(y, "five")), SETTINGS).strategies
+    assert row.intervals["cost"][0] < row.metrics["cost"] == row.cost.nothing
+    assert row.intervals["g_mean"][1] > 0.2
+
+
 def test_one_fold_of_one_group_decides_nothing():
     y, scores = sample(np.random.default_rng(0), 200, 20, names="ab")
     oof = table(y, scores, [np.arange(200)], split="group", units=np.zeros(200, int))

@@ -206,10 +206,11 @@ def test_a_threshold_is_chosen_by_its_own_repeat_and_never_by_the_future():
     assert timed.choosers == [[], [0], [0, 1]]
 
 
-def test_folds_that_overlap_never_choose_on_their_own_rows():
+@pytest.mark.parametrize("repeats", [[0, 0], [0, 1]])
+def test_folds_that_overlap_never_choose_on_their_own_rows(repeats):
     y, scores = np.array([1, 0, 1, 0, 1, 0]), np.array([9.0, 0, 5, 0, 7, 0])
     [row] = results_of(
-        table(y, {"a": scores}, [np.arange(4), np.arange(2, 6)], split="given")
+        table(y, {"a": scores}, [np.arange(4), np.arange(2, 6)], repeats, split="given")
     ).passed
     assert row.tuned.thresholds == [7, 9]
 

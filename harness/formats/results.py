@@ -122,7 +122,9 @@ class Results:
             raise MismatchError("contradicts itself", "run")
         if not results.strategies:
             raise MismatchError("is empty", "strategies")
-        for row in results.passed:
+        for rank, row in enumerate(results.passed, 1):
+            if row.rank != rank:
+                raise MismatchError("is out of its rank", row.name)
             if not (needed <= row.metrics.keys() & row.intervals.keys() and row.folds):
                 raise MismatchError("lacks some of its scores", row.name)
         return results

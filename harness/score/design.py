@@ -78,17 +78,15 @@ class Design:
     def choosers(self) -> list[list[int]]:
         """For each fold, the folds that may choose its threshold.
 
-        Another repeat holds the fold's own rows, and a later fold holds the future.
+        A later fold holds the future. Another repeat holds the fold's own rows, so it serves only a
+        fold that is alone in its repeat, and then without those rows.
         """
         repeats, timed = [fold.repeat for fold in self.oof.folds], self.oof.split == "time"
-        return [
-            [
-                other
-                for other, its_repeat in enumerate(repeats)
-                if its_repeat == repeat and (other < number if timed else other != number)
-            ]
-            for number, repeat in enumerate(repeats)
-        ]
+        choosers = []
+        for number, repeat in enumerate(repeats):
+            others = [n for n in range(number if timed else len(repeats)) if n != number]
+            choosers.append([n for n in others if repeats[n] == repeat] or others)
+        return choosers
 
     @cached_property
     def counted(self) -> list[int]:

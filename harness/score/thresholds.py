@@ -60,7 +60,7 @@ def choose_apart(
     design: Design, folds: Sequence[Tested], goals: Mapping[Goal, Worth]
 ) -> dict[int, Choice]:
     """For each fold that has choosers, the thresholds chosen without any of its own rows."""
-    overlap = design.passes > design.repeats + 1e-9  # only the user's own folds can
+    overlap = design.oof.split == "given" and design.passes > 1
     return {
         number: choose(
             [folds[n].without(folds[number].fold.rows) if overlap else folds[n] for n in others],

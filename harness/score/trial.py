@@ -74,13 +74,17 @@ class Trial:
             sums = raised * [0, 1], raised * [1, 0], quiet * [0, 1], quiet * [1, 0]
             cells += [design.centred(fold, each) for each in sums]
         by_fold, slopes = [counts.metrics() for counts in self.counts], pooled.slopes()
-        rows = {"precision": pooled.tp + pooled.fp, "specificity": pooled.fp + pooled.tn}
+        cases = {
+            "precision": (pooled.tp + pooled.fp) / design.passes,
+            "specificity": (pooled.fp + pooled.tn) / design.passes,
+            "g_mean": 2 * math.sqrt(design.positives),  # as it is the root of a share
+        }
         return {
             name: design.estimate(
                 value,
                 np.array([fold[name] for fold in by_fold]),
                 slopes[name] @ cells,
-                rows[name] / design.passes if name in rows else None,
+                cases.get(name),
                 allowance=AT_A_THRESHOLD,
             )
             for name, value in pooled.metrics().items()
@@ -98,6 +102,9 @@ class Trial:
             influence += design.centred(fold, sums) / design.repeats
             bills.append(sums.sum() / design.repeats)
             sizes.append(len(alerts))
+        # Even where no fold raises an alert, one row of each class might have.
+        one_more = math.hypot(price, self.counted[0].fold.losses.mean())
+        influence = np.append(influence, one_more)
         scaled = np.array(bills) * sum(sizes) / sizes
         return design.estimate(float(sum(bills)), scaled, influence, allowance=AT_A_THRESHOLD)
 
