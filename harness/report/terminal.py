@@ -82,10 +82,15 @@ class Terminal:
         self._outcomes += [(name, each.failure) for name, each in chosen.items()]
         self._breaches += breaches
         for each in oof.strategies:
-            if each.failure and not each.selected:
-                note(f"{each.about.file} did not load: {each.failure.message}")
-            elif each.failure and each.failure.status != "skipped":
-                show_failure(each.about.name, each.failure)
+            name, failure = each.about.name, each.failure
+            if failure is None or failure.status == "skipped":
+                continue
+            if each.selected:
+                show_failure(name, failure)
+            elif name.endswith(".py"):
+                note(f"{each.about.file} did not load: {failure.message}")
+            else:
+                note(f"{name} still fails: {failure.message}")
         shown = [row for row in results.strategies if row.name in chosen]
         passed = [row for row in results.passed if row.name in chosen]
         if not self._settings.quiet:

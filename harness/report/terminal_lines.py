@@ -56,7 +56,7 @@ def advice(results: Results) -> list[str]:
     mean = f", as a mean of {run.repeats} repeats" if run.repeats > 1 else ""
     lines = [
         f"For {goal}, alert when {leader.name} gives a {leader.scale} of {found.threshold!r} or "
-        f"more. On {rows} that catches {_outcome(found.counts, run.repeats)}{mean}."
+        f"more. On {rows}, it catches {_outcome(found.counts, run.repeats)}{mean}."
     ]
     if found.expected:
         expected = _outcome(found.expected, run.repeats)

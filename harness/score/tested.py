@@ -15,8 +15,6 @@ from harness.score.design import Fold
 class Tested:
     """`scores` are for the rows of `fold`, in their order."""
 
-    __test__ = False  # for pytest
-
     fold: Fold
     scores: Floats
 

@@ -39,8 +39,9 @@ def verdict(
     elif len(close) == 1:
         sentences.append(f"Its lead over {close[0]} is undecided.")
     else:
+        some = "each" if len(close) == len(others) else len(close)
         sentences.append(
-            f"Its lead over {len(close)} of the {len(others)} others is undecided, and "
+            f"Its lead over {some} of the {len(others)} others is undecided, and "
             f"{close[0]} is the nearest of those."
         )
     if intervals := [row.vs_control.interval for row in passed if row.vs_control]:
