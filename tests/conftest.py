@@ -6,6 +6,9 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+# Tests run side by side, so the libraries' own threads would only fight over the cores.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 import numpy as np
 import pandas as pd
 import pytest

@@ -93,7 +93,7 @@ class Visit:
     def sharing(self, alters: bool) -> Sharing:
         """A step with the plugin's code in it is shared with rows of the very same code."""
         sources = sorted((name, each.code) for name, each in self.importer.sources.items())
-        loaded = hashlib.sha256(pickle.dumps((sources, self.recorder.reads))).hexdigest()
+        loaded = hashlib.sha256(repr((sources, self.recorder.reads)).encode()).hexdigest()
 
         def own_code(step: Any) -> str | None:
             if not self.locator.pickled:

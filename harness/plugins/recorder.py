@@ -120,7 +120,8 @@ def _listen() -> None:
             with suppress(OSError, ValueError):  # the call itself will say what is wrong
                 _active[-1].hear(event, arguments)
 
-    is_library(os.sep)  # its first call reads folders, which the hook must not hear
+    # Their first calls read folders and variables, which no strategy has asked for.
+    is_library(os.sep), tempfile.gettempdir()
     sys.addaudithook(hook)
 
 

@@ -84,8 +84,10 @@ def _check_enough_positives(sampler: Any, positives: int) -> None:
 def _made_whole(rows: Floats, real: pd.DataFrame, layout: Layout) -> Floats:
     """Move each flag and encoded level to the nearest real value, and each row to one level."""
     for column in layout.discrete:
-        values = np.unique(real.iloc[:, column])
-        rows[:, column] = values[np.searchsorted((values[1:] + values[:-1]) / 2, rows[:, column])]
+        values, blended = np.unique(real.iloc[:, column]), rows[:, column]
+        above = np.searchsorted(values, blended).clip(max=len(values) - 1)
+        low, high = values[(above - 1).clip(0)], values[above]
+        rows[:, column] = np.where(blended - low < high - blended, low, high)
     for part in chunks(len(rows), CHUNK_ROWS):
         for start, stop in layout.levels:
             block = rows[part, start:stop]
