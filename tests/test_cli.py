@@ -1,17 +1,21 @@
 import ast
 import json
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import threading
 
+import numpy as np
 import pandas as pd
 import pytest
 from conftest import make_frame
+from sklearn.linear_model import LogisticRegression
 
+import harness
 from harness import machine
-from harness.cli import main
+from harness.cli import build_parser, main
 from harness.errors import UsageError
 from harness.options import Options
 from harness.plugins.select import matches
@@ -258,3 +262,42 @@ def test_strategy_files_are_parsed_on_the_calling_thread(monkeypatch):
     with Session(["smote-lr"], Options()) as session:
         assert [spec.name for spec in session.collection.selected] == ["smote-lr"]
     assert threads == {threading.current_thread()}
+
+
+def test_python_values_mean_what_they_say(project):
+    assert [Options().updated({"memory": m}).memory for m in (4_000_000_000, 4e9, "4G", 4000)] == [
+        4e9
+    ] * 4
+    project.write("pyproject.toml", '[tool.harness]\ntarget = "a"')
+    assert harness.load("data.csv", target=None).target == "Class"
+
+
+def test_help_leads_with_ten_options():
+    first = build_parser("run").format_help().split("the most used options:")[1].split("\n\n")[0]
+    assert len(re.findall(r"^  -", first, re.MULTILINE)) == 10
+
+
+def test_a_library_from_before_an_upgrade_asks_for_a_restart(monkeypatch):
+    monkeypatch.setattr(pd, "__version__", "2.2.2")
+    with pytest.raises(UsageError, match=r"pandas 2\.2\.2 is still loaded.*Restart"):
+        harness.evaluate(make_frame())
+
+
+def test_an_own_metric_ranks_and_runs_apart_from_the_fits():
+    def top_hit(y, scores):
+        assert not hasattr(sys, "has_fitted")
+        return y[np.argsort(scores)[-5:]].mean()
+
+    class Marking(LogisticRegression):
+        def fit(self, X, y):
+            sys.has_fitted = True
+            return super().fit(X, y)
+
+    class Mine(harness.Strategy):
+        model = Marking()
+
+    run = harness.evaluate(make_frame(), strategies=Mine, metric=top_hit, rank_by="top_hit", jobs=1)
+    expected = run.scores.groupby("fold").apply(lambda fold: fold.nlargest(5, "mine").y.mean())
+    assert run.results["strategies"][0]["metrics"]["top_hit"] == pytest.approx(expected.mean())
+    with pytest.raises(UsageError, match="ModuleNotFoundError"):
+        harness.evaluate(make_frame(), strategies=Mine, metric="absent:lift")

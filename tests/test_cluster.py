@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -31,7 +32,9 @@ from sklearn.linear_model import LogisticRegression
 
 class Slow(LogisticRegression):
     def fit(self, X, y):
-        pathlib.Path("fitting").touch()
+        from _late import NAME  # only the fit shows that this one must travel
+
+        pathlib.Path(NAME).touch()
         while pathlib.Path("hold").exists():
             time.sleep(0.1)
         return super().fit(X, y)
@@ -59,10 +62,13 @@ def dask(tmp_path_factory):
         process.wait()
 
 
-def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(project, dask):
+def test_a_cluster_gives_the_local_numbers_though_every_worker_is_replaced(project, dask):
     project.plugin("remote", PLUGIN)
     project.write("strategies/_parts.py", HELPER)
-    about = dask("scheduler", "--port", "0", "--scheduler-file", "s.json")[1] / "s.json"
+    project.write("strategies/_late.py", "NAME = 'fitting'")
+    project.write("bare/harness/__init__.py", "raise ImportError('the scheduler has no harness')")
+    bare = {"PYTHONPATH": str(project.path / "bare")}
+    about = dask("scheduler", "--port", "0", "--scheduler-file", "s.json", env=bare)[1] / "s.json"
     wait_for(lambda: about.exists() and about.read_text().endswith("}"))
     address = json.loads(about.read_text())["address"]
     worker = "worker", address, "--nthreads", "1", "--no-nanny"
@@ -81,9 +87,9 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(project, dask):
 
         wait_for(lambda: fitting() or run.poll() is not None)
         assert fitting(), run.communicate()[0]
-        fitting()[0].kill()
-        for folder in nodes.values():
-            (folder / "hold").unlink()
+        for node in nodes:
+            node.kill()
+        dask(*worker)  # it joins an empty cluster, and has yet to be sent the table
         output = run.communicate(timeout=200)[0]
         assert run.returncode == 1, output
         rows = project.rows()
@@ -94,3 +100,10 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(project, dask):
         dask(*worker, env={"PYTHONPATH": str(project.path / "other")})
         client.wait_for_workers(2, timeout=60)
     assert "and 0.1 there" in project.run(*words, "--scheduler", address, code=4)
+
+
+def test_tls_without_certificates_names_the_cause(project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"tls://127.0.0.1:{server.getsockname()[1]}"
+        output = project.run("baseline-lr", "--scheduler", address, code=4)
+    assert "must name certificates" in output

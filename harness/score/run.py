@@ -54,7 +54,7 @@ def score_run(oof: OutOfFold, settings: ScoreSettings) -> Scored:
     leaks = {
         each.about.name: leak_claims(scorer.design, each.leak)
         for each in oof.strategies
-        if each.selected and each.leak is not None
+        if each.leak is not None
     }
     return Scored(
         strategies=[*passed, *unscored],
