@@ -25,7 +25,7 @@ HOLDS = {"number": "numbers", "date": "dates", "flag": "yes or no answers"}
 def read_column(table: Table, cells: Cells, column: Column, notes: list[Note]) -> Values:
     """The cells as the column's kind. What a user should know is added to `notes`."""
     if column.kind == "category":
-        if cells.raw.dtype.kind == "f" and (cells.raw.abs() >= identifiers.EXACT).any():
+        if cells.raw.dtype.kind == "f" and (abs(cells.numbers()) >= identifiers.EXACT).any():
             text = (
                 f"Column {cells.name!r} came as floats, which lose the last digits of long codes."
             )

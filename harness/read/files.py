@@ -62,8 +62,6 @@ def _is_parquet(start: bytes) -> bool:
 
 
 def _parse(raw: bytes, options: Reading, packed: bool = False) -> Table:
-    if not raw or raw.isspace():
-        raise UsageError("The file is empty.")
     if raw.startswith(b"version https://git-lfs"):
         raise UsageError("This is a Git LFS pointer, not the data. Run `git lfs pull`.")
     if _is_parquet(raw):
@@ -82,6 +80,8 @@ def _parse(raw: bytes, options: Reading, packed: bool = False) -> Table:
         limits.check_bytes(len(raw))
         return _parse(raw, options, packed=True)
     text, notes = as_utf8(raw, options.encoding)
+    if not text or text.isspace():
+        raise UsageError("The file is empty.")
     table = _parse_text(text, options)
     return replace(table, notes=notes + table.notes)
 

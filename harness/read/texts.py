@@ -33,7 +33,7 @@ def as_text(value: object) -> str:
     """A cell as text, the same whether its file stored 1 or 1.0."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return str(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def tidy(text: str) -> str:
