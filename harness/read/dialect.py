@@ -11,8 +11,8 @@ from harness.errors import UsageError
 from harness.read.header import NUMBER_LIKE, Record
 
 SEPARATORS = ",;\t|"
-SAMPLE_LINES = 30
-SAMPLE_CHARACTERS = 20_000
+SAMPLE_LINES = 50
+SAMPLE_WIDTH = 500  # characters of each line
 LONGEST_CELL = 2**31 - 1
 
 
@@ -44,16 +44,9 @@ def find_dialect(lines: list[str], stated: str | None) -> Dialect:
     filled = [line for line in lines if line.strip() and not line.startswith("#")] or lines
     # What is in quotes says nothing of the separator, and a sample might end inside them.
     text = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*"(?![^\s,;|])', '"x"', "".join(filled))
-    rows = text.splitlines()
-    marks = [mark for mark in SEPARATORS if mark in text] or [" "]
-    # A decimal comma is in every row of numbers, but only the separator is in the header too.
-    counts = {mark: [row.count(mark) for row in rows] for mark in marks}
-    usual = [mark for mark in marks if counts[mark].count(0) <= 0.2 * len(rows)]
-    steady = [mark for mark in usual if len(set(counts[mark])) == 1]
-    marks = steady or usual or marks
-    # The last rows are data, whatever stands above the header. Of wide rows, the start will do.
-    starts = (row[: SAMPLE_CHARACTERS // SAMPLE_LINES] for row in rows[-SAMPLE_LINES:])
-    found = Detector().detect("\n".join(starts), delimiters=marks)
+    sample = "\n".join(row[:SAMPLE_WIDTH] for row in text.splitlines()[:SAMPLE_LINES])
+    marks = [mark for mark in SEPARATORS if mark in sample] or [" "]
+    found = Detector().detect(sample, delimiters=marks)
     if found is None or not found.delimiter:
         raise UsageError("No separator splits the lines into columns. Name it with --sep.")
     return Dialect(found.delimiter, "'" if found.quotechar == "'" else '"')

@@ -32,11 +32,12 @@ def read_table(path: Path, options: Reading) -> Table:
     try:
         if path.is_dir():
             return read_parquet_folder(path)
-        with path.open("rb") as file:
-            if path.is_file() and _is_parquet(file.peek(START_BYTES)):
-                return read_parquet(path)
-            limits.check_bytes(path.stat().st_size)
-            return _parse(file.read(), options)
+        if path.is_file():  # a pipe can be read only once
+            with path.open("rb") as file:
+                if _is_parquet(file.read(START_BYTES)):
+                    return read_parquet(path)
+        limits.check_bytes(path.stat().st_size)
+        return _parse(path.read_bytes(), options)
     except FileNotFoundError:
         raise UsageError("There is no such file.") from None
     except MemoryError:
