@@ -272,6 +272,20 @@ def test_the_page_does_not_grow_with_the_rows_and_noise_is_not_deployed():
     assert "baseline-lr ranks first" in run._repr_html_()
 
 
+def test_one_fold_and_a_miss_too_cheap_to_prevent():
+    frame = make_frame(signal=1)
+    frame.loc[frame.index[frame.Class == 0][-1], "a"] = 9  # a negative outscores every positive
+    fold = [(list(range(200)), list(range(200, 400)))]
+    pages = [
+        harness.evaluate(frame, strategies="baseline-lr", jobs=1, cv=fold, **costs)
+        .write_site("site")
+        .read_text(encoding="utf-8")
+        for costs in ({}, {"cost_fp": 1000, "cost_fn": 1})
+    ]
+    assert "With one fold, there is no telling" in pages[0]
+    assert ["Raise no alerts" in page for page in pages] == [False, True]
+
+
 def test_the_card_data_is_reproduced_by_its_name():
     run = harness.evaluate(shared("creditcard.parquet"), strategies="undersample-lr", folds=2)
     assert "--data creditcard " in run.write_site("site").read_text(encoding="utf-8")
