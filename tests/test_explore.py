@@ -40,8 +40,10 @@ def test_correlations_are_pearsons_on_the_balanced_rows():
 def test_many_rare_levels_do_not_pass_for_a_signal():
     frame = make_frame(3000, 300)
     frame["shop"] = [f"s{n}" for n in np.random.default_rng(3).integers(0, 600, 3000)]
-    found = profile(harness.load(frame, keep="shop"), 0)
+    data = harness.load(frame, keep="shop")
+    found = profile(data, 0)
     assert found.correlation["shop"] < found.chance
+    assert "the 10 commonest levels" in explored(data)
 
 
 def test_a_column_is_ranked_in_the_view_that_tells():

@@ -330,25 +330,27 @@ def test_numbers_keep_their_digits_and_one_point_is_a_curve(site, visit):
     assert "A false alarm costs 999.6," in page.text("#threshold")
     assert "precision of 0.9995" in page.text("#threshold")
     assert "0.99996" in page.text(ROW)
-    painted = """() => [...document.querySelectorAll("#learning .plot .dots")].map((dot) => {
-      dot.scrollIntoView({ block: "center" });
-      const at = new DOMPoint(dot.getBBox().x, dot.getBBox().y).matrixTransform(dot.getScreenCTM());
-      const frame = dot.closest(".plot").getBoundingClientRect();
-      return at.x > frame.left && at.x < frame.right && at.y > frame.top && at.y < frame.bottom
-        && parseFloat(getComputedStyle(dot).strokeWidth) >= 5
-        && getComputedStyle(dot).strokeLinecap !== "butt";
-    })"""
-    assert page.js(painted) == [True, True]
+    page.js("() => document.querySelector('main').replaceChildren(learning.querySelector('.plot'))")
+    page.js("() => document.querySelectorAll('.plot :is(.band, text)').forEach((e) => e.remove())")
+    (site.path / "dots.pdf").write_bytes(page.a4())
+    picture = poppler("pdftoppm", "-singlefile", site.path / "dots.pdf").split(b"\n", 3)[3]
+    red, _, blue = np.frombuffer(picture, np.uint8).reshape(-1, 3).astype(int).T
+    assert (red - blue > 100).sum() > 20  # the training score's dot
+    assert (blue - red > 100).sum() > 20  # the validation score's
+
+
+def poppler(program, *words):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}, from poppler-utils")
+    return subprocess.check_output([program, *words], stderr=subprocess.DEVNULL)
 
 
 def printed(page, path):
     """Each sheet's text, after a check that no word crosses the right margin."""
-    if not shutil.which("pdftotext"):
-        pytest.skip("needs pdftotext, from poppler-utils")
     path.write_bytes(page.a4())
 
     def read(option):
-        return subprocess.check_output(["pdftotext", option, path, "-"], encoding="utf-8")
+        return poppler("pdftotext", option, path, "-").decode()
 
     assert max(map(float, re.findall(r'xMax="([\d.]+)"', read("-bbox")))) < 595 - 25
     return read("-layout").split("\f")

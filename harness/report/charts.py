@@ -92,8 +92,8 @@ class Plot:
         return "M" + " ".join(dict.fromkeys(placed)) if placed else ""
 
     def dots(self, points: Points) -> str:
-        """Lines of no length, whose caps keep their shape when the square is stretched."""
-        return "".join(f"M{place}h0" for place in dict.fromkeys(self._at(points)))
+        """Tiny lines, whose caps stay in shape when stretched. A PDF drops one of no length."""
+        return "".join(f"M{place}h.1" for place in dict.fromkeys(self._at(points)))
 
     def box(self, left: float, bottom: float, right: float, top: float) -> str:
         return self.line([(left, bottom), (right, bottom), (right, top), (left, top)]) + "Z"

@@ -1,5 +1,6 @@
 """The explore page's charts of single columns."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -15,7 +16,7 @@ from harness.report.explore.views import Levels
 from harness.report.numbers import percent
 
 BINS = 36
-MOST_LEVELS = 12
+MOST_LEVELS = 10
 NO_TICKS = Axis(named=())
 
 
@@ -34,14 +35,18 @@ def _middle(values: Floats) -> list[float]:
 
 
 def _histogram(plot: Plot, values: Floats, height: float, bins: int = BINS) -> tuple[str, float]:
-    """Bars up to `height`, and the share of the values that the tallest holds."""
+    """Bars up to `height`, and the density that the tallest stands for, on an axis of length 1."""
     low, high = plot.across.low, plot.across.high
     inside = values[(values >= low) & (values <= high)]
-    counts, edges = np.histogram((inside / 2 - low / 2) / (high / 2 - low / 2), bins, (0, 1))
+    edges = np.linspace(0, 1, bins + 1)
+    if 1 < high - low < 1e6 and (inside % 1 == 0).all():  # each bar gets as many whole numbers
+        step = math.ceil((high - low) / bins)
+        edges = (np.arange(math.ceil(low) - 0.5, high + step, step) - low) / (high - low)
+    counts, _ = np.histogram((inside / 2 - low / 2) / (high / 2 - low / 2), edges)
     unit, tallest = Plot(Axis(), plot.up), max(counts.max(), 1)
     bars = zip(pairwise(edges), height * counts / tallest, strict=True)
     path = "".join(unit.box(left, 0, right, top) for (left, right), top in bars if top)
-    return path, tallest / len(values)
+    return path, tallest / len(values) / (edges[1] - edges[0])
 
 
 def _box(plot: Plot, values: Floats, at: float, half: float, colour: str) -> list[Mark]:
@@ -68,15 +73,14 @@ def distribution(name: str, form: Form, values: Floats) -> Chart:
 
 def level_shares(name: str, levels: Levels, groups: Sequence[Ints]) -> Chart:
     """For each group of rows, a bar for its share in each level. Unnamed levels go by size."""
-    names, codes = list(levels.names), levels.codes
+    names, codes, note = list(levels.names), levels.codes, ""
     if not names:
         found = int(codes.max()) + 1
-        codes = np.minimum(codes, MOST_LEVELS - 1)
         names = [str(place + 1) for place in range(min(found, MOST_LEVELS))]
-        if found > MOST_LEVELS:
-            names[-1] = "\N{HORIZONTAL ELLIPSIS}"
-    shares = [np.bincount(codes[g] + 1, minlength=len(names) + 1)[1:] / len(g) for g in groups]
-    top = max(float(np.max(shares, initial=0)), 0.01)
+        note = f"the {MOST_LEVELS} commonest levels" if found > MOST_LEVELS else ""
+    shares = [np.bincount(codes[g] + 1, minlength=len(names) + 1) / len(g) for g in groups]
+    shares = [each[1 : len(names) + 1] for each in shares]
+    top = max(float(np.max(shares, initial=0)), 1e-4)
     across = Axis("", -0.5, len(names) - 0.5, named=list(enumerate(names)))
     plot = Plot(across, Axis("", 0, top, named=[(0, "0"), (top, percent(top, 0))]))
     width, marks = 0.8 / len(groups), []
@@ -84,7 +88,7 @@ def level_shares(name: str, levels: Levels, groups: Sequence[Ints]) -> Chart:
         lefts = np.arange(len(names)) - 0.4 + number * width
         bars = (plot.box(x, 0, x + width, y) for x, y in zip(lefts, heights, strict=True))
         marks.append(Mark(f"area c{number}", "".join(bars)))
-    return Chart(name, plot, marks)
+    return Chart(name, plot, marks, note)
 
 
 def boxes(name: str, form: Form, groups: Mapping[str, Floats], colours: Sequence[str]) -> Chart:
@@ -102,12 +106,12 @@ def boxes(name: str, form: Form, groups: Mapping[str, Floats], colours: Sequence
 
 
 def normal_fit(column: Bounds) -> Chart:
-    values, bins = column["before"], 24
+    values = column["before"]
     plot = Plot(_axis("number", quantiles(values, 0, 1)), NO_TICKS)
-    bars, tallest = _histogram(plot, values, 0.8, bins)
+    bars, tallest = _histogram(plot, values, 0.7, bins=24)
     normal = NormalDist(*mean_and_sd(np.array([plot.across.share(v) for v in values.tolist()])))
     along = np.linspace(0, 1, 80).tolist() if normal.variance else []
-    curve = Plot(Axis(), Axis()).line((x, 0.8 * normal.pdf(x) / bins / tallest) for x in along)
+    curve = Plot(Axis(), Axis()).line((x, 0.7 * normal.pdf(x) / tallest) for x in along)
     return Chart(column["name"], plot, [Mark("area c1", bars), Mark("rule", curve)])
 
 

@@ -10,7 +10,7 @@ from harness.data.dataset import Dataset
 from harness.description import Description, Failure
 from harness.report.charts import Chart
 from harness.report.explore import figures, maps
-from harness.report.explore.columns import as_numbers, present, summaries
+from harness.report.explore.columns import Form, as_numbers, present, summaries
 from harness.report.explore.profile import Profile, Rows, outliers
 from harness.report.explore.views import views_of
 from harness.run.sketch import Sketch
@@ -77,14 +77,13 @@ def _distributions(
 def _by_class(dataset: Dataset, found: Profile, name: str) -> Chart:
     view, rows = found.views[name], found.drawn
     classes = [np.flatnonzero(rows.y == label) for label in (0, 1)]
-    if view.levels:
-        chart = figures.level_shares(name, view.levels, classes)
-    else:
-        values = as_numbers(dataset.X[name].iloc[rows.places])
-        negative, positive = (present(values[each]) for each in classes)
-        groups = {"neg.": negative, "pos.": positive}
-        chart = figures.boxes(name, found.forms[name], groups, ["c0", "c1"])
-    return replace(chart, note=view.how)
+    if view.levels and (view.levels.names or view.levels.codes.max() < figures.MOST_LEVELS):
+        return replace(figures.level_shares(name, view.levels, classes), note=view.how)
+    form: Form = "number" if view.levels else found.forms[name]
+    values = view.values if view.levels else as_numbers(dataset.X[name].iloc[rows.places])
+    negative, positive = (present(values[each]) for each in classes)
+    chart = figures.boxes(name, form, {"neg.": negative, "pos.": positive}, ["c0", "c1"])
+    return replace(chart, note="by its level's share of positives" if view.levels else "")
 
 
 def _matrix(rows: Rows, names: list[str]) -> list[list[float]]:
