@@ -30,6 +30,7 @@ class Spelling:
     date_order: str | None = None
 
     def or_else(self, other: "Spelling") -> "Spelling":
+        """This spelling, with `other`'s where it is not known."""
         return Spelling(self.decimal or other.decimal, self.date_order or other.date_order)
 
 
@@ -60,6 +61,7 @@ class Column:
 
     @cached_property
     def level_set(self) -> frozenset[str]:
+        """The levels, for looking one up."""
         return frozenset(self.levels or ())
 
 
@@ -71,12 +73,15 @@ class Schema:
     spelling: Spelling = Spelling()
 
     def only(self, names: Iterable[str]) -> Self:
+        """The schema of these columns, in this order."""
         return replace(self, columns={name: self.columns[name] for name in names})
 
     def to_json(self) -> dict[str, Any]:
+        """Plain values, for an exported model."""
         return asdict(self)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """The inverse of `to_json`."""
         columns = {name: Column(**column) for name, column in stored["columns"].items()}
         return cls(columns, Spelling(**stored["spelling"]))

@@ -28,6 +28,7 @@ class Cells:
 
     @cached_property
     def texts(self) -> Texts:
+        """The cells as tidy text."""
         return Texts(self.raw)
 
     @cached_property
@@ -55,18 +56,22 @@ class Cells:
 
     @cached_property
     def bare_numbers(self) -> BareNumbers | None:
+        """The text as plain digits, if that is all it holds."""
         return BareNumbers.of(self.raw) if self.is_text else None
 
     @cached_property
     def written_numbers(self) -> WrittenNumbers:
+        """The text as numbers in any spelling."""
         return WrittenNumbers(self.texts)
 
     @cached_property
     def written_dates(self) -> WrittenDates:
+        """The text as dates in any spelling."""
         return WrittenDates(self.texts)
 
     @property
     def plainly_numbers(self) -> bool:
+        """Whether every cell is a gap or a number with no ornament."""
         return self.stored_numbers is not None or self.bare_numbers is not None
 
     def written(self, kind: Kind) -> Written | None:
@@ -78,6 +83,7 @@ class Cells:
         return None
 
     def numbers(self, mark: str | None = None) -> Floats:
+        """Each cell's number, or NaN. `mark` decides cells such as 1,234."""
         if self.stored_numbers is not None:
             return self.stored_numbers
         values = (self.bare_numbers or self.written_numbers).read(mark or ".")

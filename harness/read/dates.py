@@ -61,6 +61,7 @@ class WrittenDates:
         self.ambiguous: Flags = np.isin(texts.codes, self._numeric.index[either])
 
     def short_years(self) -> set[int]:
+        """The years that are written with two digits."""
         years = {*self._numeric["year"].unique(), *self._worded["year"].unique()}
         return {int(year) for year in years if len(year) == 2}
 
@@ -120,6 +121,7 @@ def _parse(text: "pd.Series[str]") -> Moments:
 
 
 def in_utc(moments: "pd.Series[Any]") -> Moments:
+    """Moments in microseconds. One with no time zone is taken to be in UTC."""
     if not isinstance(moments.dtype, np.dtype):
         moments = pd.to_datetime(moments, utc=True).dt.tz_localize(None)
     return moments.to_numpy().astype("datetime64[us]", copy=False)

@@ -32,6 +32,7 @@ class Layout:
 
 
 def find_layout(head: list[Record], options: Reading) -> Layout:
+    """The names, and where the data starts, from the first rows that are not blank."""
     rows = [list(map(str.strip, cells)) for _, cells in head]
     lines = [line for line, _ in head]
     if len(rows) < 2:

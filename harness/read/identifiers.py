@@ -17,6 +17,7 @@ SAMPLE_ROWS = 50_000
 
 
 def nearly_unique(levels: int, rows: int) -> bool:
+    """Whether too few of a column's values repeat for a model to learn from them."""
     return levels > NEARLY_UNIQUE * rows
 
 

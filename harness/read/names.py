@@ -62,4 +62,5 @@ def of_date(name: str) -> bool:
 
 
 def of_birth(name: str) -> bool:
+    """Such as `dob` or `birth_date`."""
     return bool(BIRTH_WORDS.intersection(words(name)))

@@ -37,6 +37,7 @@ class BareNumbers:
 
     @classmethod
     def of(cls, cells: "pd.Series[str]") -> "BareNumbers | None":
+        """None if some cell is written in another way."""
         text = pa.array(cells.array)
         start = [cell or "" for cell in text[:GLANCE].to_pylist()]
         if any(cell[:1].isalpha() and cell.lower() not in MISSING_NUMBER for cell in start):
@@ -57,6 +58,7 @@ class BareNumbers:
 
     @cached_property
     def votes(self) -> dict[str, int]:
+        """The cells that only this mark can read. Two among the first rows are enough."""
         start = self._pointed[:GLANCE].drop_null().to_pylist()
         count = sum("." in cell and not re.match(ONE_GROUP, cell) for cell in start)
         if count < 2 and (points := pc.sum(pc.match_substring(self._pointed, ".")).as_py()):
@@ -65,6 +67,7 @@ class BareNumbers:
 
     @cached_property
     def ambiguous(self) -> Flags:
+        """Which rows are such as 1.234, whose value depends on the decimal mark."""
         return np.asarray(pc.match_substring_regex(self._pointed, ONE_GROUP).fill_null(False))
 
     def read(self, mark: str) -> Floats:

@@ -33,6 +33,7 @@ class Labels:
 
 
 def find_target(table: Table, wanted: str | None) -> str:
+    """The column that is `wanted`, that the file names, or that has a conventional name."""
     if wanted is not None:
         return table.column(wanted, "--target")
     if table.target is not None:
