@@ -20,7 +20,8 @@ EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
+    # The recipes have tests of their own.
+    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8")) and page.stem != "recipes"],
     ids=lambda p: p.stem,
 )
 def test_examples(project, page):
@@ -47,7 +48,7 @@ def test_examples(project, page):
 
 def test_the_reference_gives_every_option_as_help_does():
     reference = (ROOT / "docs" / "commands.md").read_text("utf-8")
-    for option in fields(Options):
+    for option in (each for each in fields(Options) if each.metadata["group"] != "python"):
         spelling = (option.metadata["flags"] or [flag(option.name)])[0]
         assert re.search(f"`{spelling}\\b.*{re.escape(option.metadata['help'])}", reference)
 

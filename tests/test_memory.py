@@ -48,6 +48,7 @@ def test_a_fit_that_would_not_fit_beside_the_others_waits(monkeypatch):
     runners = [SimpleNamespace(loaded=set(), run=run, release=lambda: None) for _ in range(2)]
     monkeypatch.setattr(pool, "_runners", lambda jobs: runners)
     monkeypatch.setattr(machine, "total_memory", lambda: 200)
+    monkeypatch.setattr(machine, "available_memory", lambda: 200)
     sizes = [70, 70, 30, 500]
     jobs = [
         Job(spec, "fold", n, str(n), "", 1, size, lambda size=size: size)
