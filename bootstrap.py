@@ -25,7 +25,10 @@ def extras_for(words: list[str]) -> set[str]:
 
 
 def main() -> int:
-    record, version = HOME / "installed.txt", sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    record, version = (
+        HOME / "installed.txt",
+        sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest(),
+    )
     installed = set(record.read_text().split()) if record.exists() else set()
     extras = extras_for(sys.argv[1:])
     if not {version, *extras} <= installed:
@@ -34,7 +37,9 @@ def main() -> int:
         target = f".[{','.join(extras)}]" if extras else "."
         if code := subprocess.call([PYTHON, "-m", "pip", "install", "-qe", target], cwd=ROOT):
             return code
-        record.write_text(" ".join({version, *extras, *(installed if version in installed else ())}))
+        record.write_text(
+            " ".join({version, *extras, *(installed if version in installed else ())})
+        )
     child = subprocess.Popen([PYTHON, *sys.argv[1:]])
     while True:
         try:

@@ -113,7 +113,7 @@ class Options:
     decimal: str | None = _option(None, "reading", "the decimal mark, '.' or ','", "MARK", _choice(".", ","))
     date_order: str | None = _option(None, "reading", "dmy or mdy, for dates like 01/02/2024", "ORDER", _choice("dmy", "mdy"))
 
-    folds: int = _option(5, "splitting", "the number of folds", "N", _whole(2))
+    folds: int = _option(5, "splitting", "the number of folds", "N", _whole(1))
     seed: int = _option(0, "splitting", "the seed of the folds, samplers and models", "N", _whole(0))
     repeats: int = _option(1, "splitting", "split this many times", "N", _whole(1))
     group: str | None = _option(None, "splitting", "keep rows that share this column's value in one fold", "COL")
@@ -209,6 +209,8 @@ class Options:
         for name, needed in NEEDS:
             if getattr(self, name) not in (None, False, ()) and getattr(self, needed) in (None, ()):
                 raise UsageError(f"{flag(name)} needs {flag(needed)}.")
+        if self.folds < 2 and self.test_span is None:
+            raise UsageError("--folds must be a whole number from 2, unless --test-span is given.")
         if self.entity and self.gap is None:
             raise UsageError(
                 "--entity needs --gap: how long after a row its label is known, such as 7d. Pass "

@@ -106,3 +106,24 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return new_project(tmp_path)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in needless_skips(terminalreporter):
+        terminalreporter.write_line(
+            f"NEEDLESS SKIP {report.nodeid}: {report.longrepr[2]}", red=True
+        )
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and needless_skips(reporter):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def needless_skips(reporter):
+    """In CI, everything is installed: only a lack of the outside data excuses a skip."""
+    if not os.environ.get("HARNESS_TESTS_STRICT"):
+        return []
+    skipped = reporter.stats.get("skipped", [])
+    return [r for r in skipped if SHARED.exists() or "needs the outside file" not in r.longrepr[2]]

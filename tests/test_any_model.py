@@ -1,7 +1,6 @@
 """Whatever works in `cross_validate` works as a strategy, and no mistake in one is silent."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from conftest import by_name, make_frame, new_project

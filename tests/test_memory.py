@@ -29,7 +29,8 @@ def test_a_mapped_table_is_sent_by_name_and_gives_the_same_scores(monkeypatch):
     pd.testing.assert_frame_equal(mapped.scores, plain.scores, check_exact=True)
     shared = table.SharedTable("", mapped.data.X)
     shared.map()
-    assert len(sent := pickle.dumps(shared)) < 5000
+    sent = pickle.dumps(shared)
+    assert len(sent) < 5000
     pd.testing.assert_frame_equal(pickle.loads(sent).frame, plain.data.X)
     shared.close()
 

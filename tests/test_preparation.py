@@ -226,3 +226,10 @@ def test_home_loans_with_telling_gaps():
     data = shared("as-published/hmeq.csv.gz")
     run = harness.evaluate(data, strategies="baseline-lr", target="BAD", jobs=1)
     assert run.ranking.average_precision.item() >= 0.78
+
+
+def test_a_date_that_stands_for_never_does_not_flatten_the_others():
+    days = pd.Series(["2024-01-01", "2024-01-03", "9999-12-31"], dtype="datetime64[us]")
+    prepared = Prepare(StandardScaler()).fit_transform(days.to_frame("closed"))
+    assert prepared.closed.round(2).tolist() == [-1.22, 1.22, 0]
+    assert prepared["closed.missing"].tolist() == [0, 0, 1]

@@ -142,15 +142,22 @@ class Row(Strategy):
 MEDDLERS = {
     "closes": "sys.stdout.close()",
     "prints": "print('hello')",
-    "spawns": "with multiprocessing.get_context('spawn').Pool(1) as p: assert p.map(square, [3]) == [9]",
-    "sneaks": "victim = sys.modules['imblearn.over_sampling'].SMOTE; victim._fit_resample = lambda s, X, y: (X, y)",
+    "spawns": "assert multiprocessing.get_context('spawn').Pool(1).map(square, [3]) == [9]",
+    "sneaks": "victim = SMOTE; victim._fit_resample = lambda self, X, y: (X, y)",
 }
 PATCH = """
 _old = SMOTE._generate_samples
 SMOTE._generate_samples = lambda self, *a, **k: -_old(self, *a, **k)
 """
 PLAIN = "class {}(Strategy):\n    sampler, model = SMOTE(), LogisticRegression()\n"
-NET = "from sklearn import linear_model as m\nclass M(m.LogisticRegression):\n    def decision_function(s, X): return {} * super().decision_function(X)"
+NET = """
+from sklearn.linear_model import LogisticRegression
+
+class M(LogisticRegression):
+    def decision_function(self, X):
+        return {} * super().decision_function(X)
+"""
+WITH_NET = "sys.path.insert(0, {!r})\nfrom net import M\nclass {}(Strategy):\n    model = M()"
 
 
 def test_no_strategy_changes_another(project):
@@ -168,7 +175,7 @@ def test_no_strategy_changes_another(project):
         project.write(f"{name}/net.py", NET.format(sign))
         project.plugin(
             f"x_{name}",
-            f"sys.path.insert(0, {name!r})\nfrom net import M\nclass {name.title()}(Strategy):\n    model = M()",
+            WITH_NET.format(name, name.title()),
         )
     together = aucs("-k", "x_")
     assert {name: together[name] for name in alone} == alone
@@ -276,7 +283,7 @@ def test_no_row_is_lost_to_another_run(project):
     project.plugin("slow", WAITS)
     project.plugin(
         "bad",
-        "class Bad(Strategy):\n    model = LogisticRegression(C=-1)\nclass Worse(Bad):\n    modle = 1",
+        "class Bad(Strategy):\n  model = LogisticRegression(C=-1)\nclass Worse(Bad):\n  x = 1",
     )
     slow = project.start("slow", "--data", "data.csv", *words)
     wait_for((project.path / "started").exists)
@@ -298,7 +305,7 @@ def test_no_row_is_lost_to_another_run(project):
 
 
 def test_another_tools_files_are_kept(project):
-    report = '<?xml version="1.0"?><testsuites name="pytest tests"><testsuite name="pytest"/></testsuites>'
+    report = '<testsuites name="pytest tests"><testsuite name="pytest"/></testsuites>'
     project.write("report.xml", report)
     assert "not written by" in project.run("baseline-lr", "--junitxml", "report.xml", code=4)
     project.write("kept/creditcard.csv", "edited")

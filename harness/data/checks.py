@@ -16,6 +16,7 @@ from harness.data.settings import Splitting
 from harness.errors import listing
 
 STABLE_POSITIVES_PER_FOLD = 10
+HARMLESS_COPIES = 0.001  # as a share of the rows, and of the positives
 
 
 def check_data(dataset: Dataset, splitting: Splitting) -> list[Note]:
@@ -105,7 +106,9 @@ def _repeats(dataset: Dataset, repeated: Flags, splitting: Splitting) -> Iterato
     else:
         roles = dataset.roles
         decider = roles.fold_column or roles.time or roles.group or "cv"
-        yield Note("repeated-rows", f"{text} {decider} decides the folds, so {parted}", "warning")
+        text = f"{text} {decider} decides the folds, so {parted}"
+        matters = max(repeated.mean(), repeated[dataset.y == 1].mean()) > HARMLESS_COPIES
+        yield Note("repeated-rows", text, "warning" if matters else "info")
 
 
 def _straddle(dataset: Dataset) -> bool:

@@ -81,9 +81,9 @@ def _number_reason(name: str, numbers: Floats) -> str | None:
 
 def _counts_rows(numbers: Floats, distinct: Floats) -> bool:
     """Whole numbers that fill a range in any order, or that only ever rise or only fall."""
-    steps = np.diff(numbers)
-    ordered = bool((steps >= 0).all() or (steps <= 0).all())
-    span = float(distinct[-1] - distinct[0] + 1)
+    earlier, later = numbers[:-1], numbers[1:]
+    ordered = bool((later >= earlier).all() or (later <= earlier).all())
+    span = float(distinct[-1]) - float(distinct[0]) + 1
     return span <= 1.2 * len(distinct) or (ordered and span <= 20 * len(distinct))
 
 

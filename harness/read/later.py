@@ -42,7 +42,9 @@ def read_holdout(path: str, first: Dataset, past: Rows, reading: Reading) -> Dat
     with about_file(path):
         table = read_table(Path(path).expanduser(), reading)
         table = with_columns(table, [*schema.columns, first.target], "The holdout")
-        labels: Floats = known_labels(table.frame[first.target], first.positive, first.negatives)
+        labels: Floats = known_labels(
+            table.frame[first.target], first.positive, first.negatives, table.unit
+        )
         typed = conform(table, schema, reading)
         check_roles(typed.frame, labels, roles, table.unit)
     remarks = review(typed.frame[features], schema.only(features))

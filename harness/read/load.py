@@ -61,7 +61,7 @@ def _build(source: Source, loading: Loading) -> tuple[Dataset, Rows]:
     table, splitting = source.table, loading.splitting
     target = find_target(table, loading.roles.target)
     roles = role.exact_roles(loading.roles, table, target)
-    found = read_labels(table.frame[target], roles.positive)
+    found = read_labels(table.frame[target], roles.positive, table.unit)
     labels: Floats = np.full(len(table.frame), np.nan)
     labels[found.labelled] = found.y
     notes = [*table.notes, *_unlabelled(table, labels)]

@@ -69,7 +69,9 @@ def features_of(
         table = open_rows(history, manifest, reading)
         table = with_columns(table, [*log.inputs, manifest.target], "The history")
         past = conform(table, manifest.schema.only(log.inputs), reading).frame
-        labels = known_labels(table.frame[manifest.target], manifest.positive, manifest.negatives)
+        labels = known_labels(
+            table.frame[manifest.target], manifest.positive, manifest.negatives, table.unit
+        )
     relevant = np.any([past[name].isin(rows[name]) for name in log.entities], axis=0)
     past, labels = past[relevant], labels[relevant]
     if (places := _places_in(past, rows[log.inputs])) is not None:  # they must not count twice

@@ -15,6 +15,7 @@ from harness.errors import StrategyError
 from harness.steps.parts import copy_of
 
 DATE_PARTS = {"month": "month", "day": "day", "dayofweek": "day_of_week", "hour": "hour"}
+REAL_YEARS = 1000, 2999
 BLOCK_CELLS = 1 << 19
 
 
@@ -41,6 +42,8 @@ def number_columns(table: pd.DataFrame, kinds: Mapping[Any, Kind]) -> list[Numbe
                     "Read new rows with harness.load, or score them with harness.load_model."
                 )
             values = pd.Series(None, values.index, "datetime64[us]" if kind == "date" else float)
+        if kind == "date":  # 9999-12-31 stands for "never", and would flatten the real dates
+            values = values.where(values.dt.year.between(*REAL_YEARS))
         columns.append(NumberColumn(str(name), as_numbers(values), kind == "flag"))
         for label, part in DATE_PARTS.items() if kind == "date" else ():
             numbers = as_numbers(getattr(values.dt, part))
