@@ -1,4 +1,4 @@
-"""python -m benchmarks --card FILE --sets FOLDER [--pycaret PYTHON] [PART ...]"""
+"""python -m benchmarks --card FILE --sets FOLDER [--log FILE] [--released FOLDER] [PART ...]"""
 
 import argparse
 import os
@@ -6,8 +6,12 @@ import platform
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import features, peers
-from harness.read.sources import SAMPLE_FILE
+from benchmarks import features, parts, peers, scale
+
+LOG_OPTIONS = {
+    "target": "TX_FRAUD", "time": "TX_DATETIME", "gap": "7d", "train_span": "7d", "test_span": "7d",
+    "folds": 4, "entity": "CUSTOMER_ID,TERMINAL_ID", "amount": "TX_AMOUNT",
+}  # fmt: skip
 
 
 def main() -> None:
@@ -19,28 +23,34 @@ def main() -> None:
     parser.add_argument("--sets", type=path, required=True, help="a folder of other data sets")
     parser.add_argument("--pycaret", type=path, help="the Python of an environment with PyCaret")
     parser.add_argument("--reference", type=path, help="a folder of the plain libraries' results")
-    parser.add_argument("--scale-folds", type=int, default=5, help="folds at ten times the rows")
-    parts: dict[str, Callable[[], None]] = {
+    parser.add_argument("--log", type=path, help="the fraud handbook's transactions")
+    parser.add_argument("--released", type=path, help="a checkout of the last release")
+    runs: dict[str, Callable[[], None]] = {
         "sample": lambda: peers.sample(given.pycaret),
         "full": lambda: peers.full(given.card, given.reference),
         "sets": lambda: peers.sets(sets),
-        "daily": lambda: features.daily(given.card),
+        "card": lambda: scale.card_runs(given.card, given.released),
+        "ten-times": lambda: scale.ten_times(given.card, given.released),
+        "ten-million": lambda: scale.ten_million(given.card),
+        "history": lambda: parts.history(given.log),
+        "serving": lambda: parts.serving(given.card),
+        "lightgbm": lambda: parts.lightgbm(given.card),
         "loading": lambda: features.loading(given.card),
         "features-small": lambda: features.features(by_size[0].name, by_size[0]),
         "features-other": lambda: features.features(by_size[-1].name, by_size[-1]),
-        "features-sample": lambda: features.features("the sample", SAMPLE_FILE),
+        "features-levels": features.many_levels,
+        "features-log": lambda: features.features("the log", given.log, **LOG_OPTIONS),
         "features-full": lambda: features.features("the full card data", given.card),
-        "scale": lambda: features.scale(given.card, given.scale_folds),
     }
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(runs)}")
     given = parser.parse_args()
-    if unknown := set(given.parts) - set(parts):
+    if unknown := set(given.parts) - set(runs):
         parser.error(f"there is no part {unknown.pop()!r}")
     sets = sorted(given.sets.glob("*.csv*"))
     by_size = sorted(sets, key=os.path.getsize)
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    for part in given.parts or parts:
-        parts[part]()
+    for part in given.parts or runs:
+        runs[part]()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Run a command in a scratch folder, and measure it together with all its processes."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,10 @@ from pathlib import Path
 
 import psutil
 
+from harness import machine
+
 POLL_SECONDS = 0.2
+ROOT = Path(__file__).resolve().parents[1]
 
 
 @dataclass(frozen=True)
@@ -40,22 +44,28 @@ class Bench:
     def python(self, label: str, *words: object) -> Cost:
         return self.run(label, sys.executable, *words)
 
-    def run(self, label: str, *command: object, code: int = 0) -> Cost:
+    def run(self, label: str, *command: object, code: int = 0, home: Path = ROOT) -> Cost:
+        """`home` is the checkout that `harness` is imported from. Mapped files count once."""
         cpu: dict[int, float] = {}
         peak = 0
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             start = time.perf_counter()
             child = subprocess.Popen(
-                list(map(str, command)), cwd=self.folder, stdout=log, stderr=log
+                list(map(str, command)),
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, "PYTHONPATH": str(home)},
             )
             root = psutil.Process(child.pid)
             while child.returncode is None:
-                memory = 0
+                memory = mapped = 0
                 with suppress(psutil.Error):
                     for process in [root, *root.children(recursive=True)]:
                         cpu[process.pid] = sum(process.cpu_times()[:2])
-                        memory += process.memory_info().rss
-                peak = max(peak, memory)
+                        memory += (own := machine.own_memory(process))
+                        mapped = max(mapped, process.memory_info().rss - own)
+                peak = max(peak, memory + mapped)
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(POLL_SECONDS)
             wall = time.perf_counter() - start
