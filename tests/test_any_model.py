@@ -274,3 +274,28 @@ def test_kerass_own_wrapper_under_the_users_settings(tmp_path):
     project.run("wrapped", "baseline-mlp", "--folds", 2, "-j1", env={"KERAS_HOME": "keras"})
     assert project.rows()["wrapped"]["metrics"]["roc_auc"] > 0.8
     project.run("baseline-mlp", "--folds", 2, "-j1", env={"KERAS_BACKEND": "jax"})
+
+
+HELPERS = """
+class Cut(LogisticRegression):
+    def fit(self, X, y, sample_weight=None):
+        self.threshold = 0.5
+        return super().fit(X, y, sample_weight if self.threshold else None)
+
+class Unread(Strategy):
+    model, threshold = Cut(), 0.3
+
+class Read(Strategy):
+    strength, spare = 2, 3
+    model = LogisticRegression(C=strength / 4)
+
+class Borrows(Read):
+    model = LogisticRegression(C=Read.spare)
+"""
+
+
+def test_an_attribute_counts_as_read_only_if_it_is_the_strategys_own_that_is_read(project):
+    project.plugin("helpers", HELPERS)
+    lines = project.cli("strategies/helpers.py", "--collect-only", "-q", code=1).splitlines()
+    assert "sets 'threshold', which nothing reads" in lines[0]
+    assert lines[1:3] == ["read", "borrows"]

@@ -238,11 +238,10 @@ def test_a_search_finds_inner_folds_despite_the_gap():
         "test_span": "7d",
         "folds": 2,
     }
-    assert harness.evaluate(LOG, train_span="10d", **options).ok
-    assert (
-        "once --gap is left"
-        in harness.evaluate(LOG, train_span="6d", **options).ranking.error.item()
-    )
+    for span, warned in (("10d", 0), ("6d", 1)):
+        [row] = harness.evaluate(LOG, train_span=span, **options).results["strategies"]
+        assert row["status"] == "passed"
+        assert sum("too short for --gap" in text for text in row["warnings"]) == warned
 
 
 def test_the_handbooks_protocol():
@@ -267,7 +266,7 @@ def test_the_handbooks_protocol():
         model = LogisticRegression()
 
     run = harness.evaluate(
-        shared("handbook.parquet"), strategies=[Book, "log-boosting"], target="TX_FRAUD",
+        shared("handbook.parquet"), strategies=[Book, "log-blend"], target="TX_FRAUD",
         time="TX_DATETIME", gap="7d", train_span="7d", test_span="7d", folds=4, amount="TX_AMOUNT",
         entity=["CUSTOMER_ID", "TERMINAL_ID"], account="CUSTOMER_ID", skip_known=True,
     )  # fmt: skip
@@ -278,4 +277,4 @@ def test_the_handbooks_protocol():
     metrics = by_name(run.results)["book"]["metrics"]
     found = [metrics[name] for name in ("roc_auc", "average_precision", "account_precision")]
     assert found == pytest.approx([0.868, 0.623, 0.297], abs=0.002)
-    assert run.ranking.average_precision["log-boosting"] >= 0.70
+    assert run.ranking.average_precision["log-blend"] >= 0.70

@@ -315,3 +315,24 @@ def test_another_tools_files_are_kept(project):
         report,
         "edited",
     ]
+
+
+SHARED_READER = """
+from sklearn.preprocessing import FunctionTransformer
+
+def chosen(X):
+    return X[open("column.txt").read().split()]
+
+class First(Strategy):
+    prepare, model = FunctionTransformer(chosen), LogisticRegression()
+
+class Second(First):
+    model = LogisticRegression(C=2)
+"""
+
+
+def test_what_a_shared_stage_read_counts_for_each_row_that_uses_it(project):
+    project.plugin("sharing", SHARED_READER)
+    for column in "ac":
+        project.write("column.txt", column)
+        assert fitted(project, "first", "second", "--folds", 2) == ["first", "second"]

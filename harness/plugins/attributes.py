@@ -1,9 +1,12 @@
 """Refuse an attribute that nothing reads: a misspelt `sampler` would be scored as no resampling."""
 
+import ast
 import difflib
-from collections.abc import Set
+from collections.abc import Iterator, Sequence
+from types import CodeType, FunctionType
 
 from harness.errors import StrategyError
+from harness.plugins.syntax import names_read
 from harness.steps.parts import walk
 from harness.strategy import Strategy
 
@@ -21,20 +24,22 @@ MEANT = {
 }
 
 
-def check_attributes(cls: type[Strategy], read: Set[str] | None) -> None:
-    """`read` holds the names that the source reads, or is None if there is no source to go by."""
+def check_attributes(cls: type[Strategy], trees: Sequence[ast.AST]) -> None:
+    """`trees` holds the parsed source of the class and of the modules around it, if any."""
     values = {name: getattr(cls, name) for name in dir(cls) if not name.startswith("_")}
     extra = {name: value for name, value in values.items() if name not in (*REAL, *dir(Strategy))}
     if not callable(values["pipeline"]):
         extra["pipeline"] = values["pipeline"]
-    if read is None:
-        # A value that is part of a real attribute was read, and so was a name that a method uses.
-        used = [id(each) for name in REAL for each in walk(values[name])]
-        codes = (getattr(value, "__code__", None) for value in values.values())
-        read = {
-            name for name, value in extra.items() if id(value) in used or _is_simple(value, cls)
-        }
-        read |= {name for code in codes if code for name in code.co_names}
+    if not extra:
+        return
+    read = _read_by_methods(cls) | {name for tree in trees for name in _read_in(tree, cls)}
+    # Without a class's source, a value that is part of a real attribute must have been read.
+    written = {
+        node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef)
+    }
+    unseen = {name for base in cls.__mro__ if base.__name__ not in written for name in vars(base)}
+    parts = [each for name in REAL for each in walk(values[name])]
+    read |= {name for name in extra.keys() & unseen if any(_same(extra[name], p) for p in parts)}
     for name in sorted(extra.keys() - read):
         [meant] = [MEANT[name]] if name in MEANT else difflib.get_close_matches(name, REAL, 1, 0)
         advice = "Start a helper's name with an underscore."
@@ -45,9 +50,29 @@ def check_attributes(cls: type[Strategy], read: Set[str] | None) -> None:
         )
 
 
-def _is_simple(value: object, cls: type[Strategy]) -> bool:
-    """Whether a number or word, which pickling copies, is among the parts' parameters."""
-    parts = (each for name in REAL for each in walk(getattr(cls, name)))
-    return isinstance(value, str | int | float) and any(
-        type(each) is type(value) and each == value for each in parts
+def _read_by_methods(cls: type[Strategy]) -> set[str]:
+    members = (each for base in cls.__mro__ if base is not Strategy for each in vars(base).values())
+    functions = (getattr(each, "__func__", getattr(each, "fget", each)) for each in members)
+    codes, names = (
+        [each.__code__ for each in functions if isinstance(each, FunctionType)],
+        set[str](),
     )
+    for code in codes:
+        names |= {*code.co_names, *(text for text in code.co_consts if isinstance(text, str))}
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    return names
+
+
+def _read_in(tree: ast.AST, cls: type[Strategy]) -> Iterator[str]:
+    """The names that the class's body reads, and those read anywhere as `Class.name`."""
+    family = {base.__name__ for base in cls.__mro__}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef) and node.name in family:
+            yield from names_read(node)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in family:
+            yield node.attr
+
+
+def _same(value: object, part: object) -> bool:
+    simple = isinstance(value, str | int | float) and type(part) is type(value)
+    return value is part or (simple and value == part)  # pickling copies numbers and words

@@ -1,11 +1,13 @@
 """Load strategies and describe them. This runs a plugin's code, so it runs in a worker."""
 
+import ast
 import hashlib
 import inspect
 import json
 import linecache
 import os
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,7 +100,7 @@ def _described(cls: type[Strategy], spec: Spec, visit: Visit, speller: Speller, 
         raise StrategyError("`timeout` must be a number of seconds above 0.")
     if skip := unmet(words(cls.requires)):
         return replace(spec, failure=skip)
-    check_attributes(cls, _names_read(visit))
+    check_attributes(cls, _trees(visit, spec.about.source))
     pipeline = pipeline_of(cls, seed)
     whole = fingerprint(pipeline)
     if skip := unmet(tuple(sorted(whole.packages))):
@@ -134,11 +136,11 @@ def _described(cls: type[Strategy], spec: Spec, visit: Visit, speller: Speller, 
     )
 
 
-def _names_read(visit: Visit) -> set[str] | None:
-    if not visit.locator.pickled:
-        trees = map(syntax.tree_of, visit.importer.sources.values())
-        return {name for tree in trees for name in syntax.names_read(tree)}
-    return None
+def _trees(visit: Visit, text: str) -> list[ast.Module]:
+    trees = [syntax.tree_of(source) for source in visit.importer.sources.values()]
+    with suppress(SyntaxError):  # the text of a class in memory may not stand alone
+        trees += [ast.parse(text)] if visit.locator.pickled else []
+    return trees
 
 
 def _declared(cls: type[Strategy], visit: Visit) -> list[str]:

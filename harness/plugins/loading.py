@@ -107,7 +107,7 @@ class Visit:
             found = fingerprint([item for item in values if not item[0].startswith("__")])
             return found.digest if found.exact else os.urandom(8).hex()
 
-        return Sharing(own_code, state, shortcuts=not alters)
+        return Sharing(own_code, state, not alters, self.reads, self.recorder.reads.update)
 
     def altered_libraries(self) -> bool:
         """Whether the code says that it changes a library, or has loaded a compiled module."""

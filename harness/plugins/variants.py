@@ -24,7 +24,7 @@ def variants(cls: type[Strategy], speller: Speller | None = None) -> list[type[S
         choice = dict(zip(cls._axes, values, strict=True))
         attributes = {key: value for key, value in choice.items() if "__" not in key}
         rows.append(type(cls.__name__, (cls,), {
-            **{k: staticmethod(v) if k == "scoring" else v for k, v in attributes.items()},
+            **attributes,
             "name": f"{cls.name}[{'-'.join(labels)}]", "_axes": {}, "_choice": choice,
             "__module__": cls.__module__, "__doc__": cls.__doc__,
         }))  # fmt: skip

@@ -37,7 +37,7 @@ class SharedTable:
         # A file with no name vanishes even if the run is killed. Linux can still open it.
         descriptors = f"/proc/{os.getpid()}/fd"
         nameless = os.path.isdir(descriptors)
-        with suppress(OSError):  # with no room for it, each worker gets its own copy
+        with suppress(OSError, ValueError):  # if it cannot be mapped, each worker gets a copy
             file = (tempfile.TemporaryFile if nameless else tempfile.NamedTemporaryFile)()
             for buffer in buffers:
                 file.write(bytes(-file.tell() % ALIGNMENT))

@@ -47,7 +47,7 @@ class Worker:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._output: IO[bytes]
         self._closed = False
-        self._lock = threading.Lock()
+        self._lock, self._turn = threading.Lock(), threading.Lock()
 
     def start(self) -> None:
         """Begin the imports now, so that they overlap with the parent's own work."""
@@ -71,6 +71,10 @@ class Worker:
             self._processes = [process, watcher]
 
     def run(self, call: Call[Value]) -> Reply[Value]:
+        with self._turn:  # after -x, an abandoned call may still be under way
+            return self._run(call)
+
+    def _run(self, call: Call[Value]) -> Reply[Value]:
         if call.alters and any(self.loaded):
             self._stop()
         fresh, reply = not self.loaded, self._attempt(call)

@@ -52,10 +52,11 @@ def assemble(strategy: Strategy) -> StrategyPipeline:
         return pipeline
     grid = _choices(strategy)
     give_seed(grid, seed)
-    get_scorer(strategy.scoring)
+    scoring = _unbound(strategy.scoring)
+    get_scorer(scoring)
     for choice in ParameterGrid(grid):
         configured(pipeline, choice)
-    search = Search(pipeline, grid, strategy.scoring, seed, _drawn(strategy.grid))
+    search = Search(pipeline, grid, scoring, seed, _drawn(strategy.grid))
     return StrategyPipeline([("search", search)])
 
 
@@ -86,9 +87,13 @@ def _own_steps(strategy: Strategy, model: Any) -> list[tuple[str, Any]]:
     return [("columns", columns), *([] if own is None else [("prepare", OwnPreparation(own))])]
 
 
+def _unbound(value: Any) -> Any:
+    """A function that is set as an attribute is no method of the strategy."""
+    return value.__func__ if isinstance(getattr(value, "__self__", None), Strategy) else value
+
+
 def _wanted(strategy: Strategy) -> Any:
-    wanted = type(strategy).columns  # through the class, so that a function is not bound
-    wanted = vars(strategy).get("columns", wanted)
+    wanted = _unbound(strategy.columns)
     if isinstance(wanted, set | frozenset):
         return sorted(wanted)
     return wanted if wanted is None or callable(wanted) or isinstance(wanted, str) else list(wanted)

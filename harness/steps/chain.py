@@ -28,11 +28,15 @@ class Sharing:
         own_code: For a step that holds the user's code, a key for that code, or None.
         state: A digest of that code's variables. A step that changes them is not shared.
         shortcuts: Whether the libraries are known to be unpatched.
+        reads: What this fit has read so far.
+        inherit: Takes what a shared step read when it was fitted, as this fit's own.
     """
 
     own_code: Callable[[Any], str | None] = lambda step: None
     state: Callable[[], str] = str
     shortcuts: bool = True
+    reads: Callable[[], dict[str, str]] = dict
+    inherit: Callable[[dict[str, str]], None] = lambda reads: None
 
 
 @dataclass
@@ -49,6 +53,7 @@ class Stage:
     indices: Ints | None = None
     seconds: float = 0.0
     warned: list[warnings.WarningMessage] = field(default_factory=list)
+    reads: dict[str, str] = field(default_factory=dict)
     key: str | None = None
 
     @property
@@ -76,11 +81,13 @@ class Chain:
             code = "" if mark.complete else sharing.own_code(step)
             key = None if code is None or not sharing.shortcuts else mark.digest + code
             if key is not None and depth < len(self._stages) and self._stages[depth].key == key:
+                sharing.inherit(self._stages[depth].reads)
                 continue
             del self._stages[depth:]
-            state = "" if mark.complete else sharing.state()
+            state, read = "" if mark.complete else sharing.state(), sharing.reads()
             seed_globals(self._seed)
             self._stages.append(self._timed(step, sharing.shortcuts))
+            self._stages[-1].reads = dict(sharing.reads().items() - read.items())
             if mark.complete or state == sharing.state():
                 self._stages[-1].key = key
         stages = self._stages[: len(steps)] or [self._start()]

@@ -169,9 +169,12 @@ def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
     for folds in filter(None, layouts):
         if all(fold.has_both_classes(y) for fold in folds):
             return folds
+    if rules.gap:
+        folds = inner_folds(replace(rules, gap=0), y, seed)
+        text = "The training fold is too short for --gap, so the search's own folds leave none."
+        warnings.warn(text, StrategyWarning, stacklevel=1)
+        return folds
     cause = f"has too few positives ({y.sum():,})"
-    if rules.gap and any(f.has_both_classes(y) for f in replace(rules, gap=0).folds(y, 2, seed)):
-        cause = "is too short, once --gap is left between its own past and future,"
-    elif rules.times is not None or rules.groups is not None:
+    if rules.times is not None or rules.groups is not None:
         cause = f"has its {y.sum():,} positives in too few groups or moments"
     raise StrategyError(f"This training fold {cause} to be split for the search.")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,8 @@ class Training:
         kept: Ints = np.arange(len(self.y))
         held = None
         if share := pipeline.validation:
-            split = guidance.rules.set_aside(self.y, share, self.seed)
+            # Every training label is known by the time of the fit, so no gap is needed here.
+            split = replace(guidance.rules, gap=0).set_aside(self.y, share, self.seed)
             if not split.has_both_classes(self.y):
                 raise StrategyError(f"`validation = {share:g}` leaves a side with only one class.")
             kept, held = split.train, split.test
