@@ -31,14 +31,14 @@ def resampled(chosen, X, y):
 
 
 @pytest.mark.parametrize("dtype", [int, bool, np.uint8])
-def test_smote_treats_a_flag_of_any_type_as_a_float(dtype):
+def test_smote_rounds_a_flag_to_the_nearest_and_never_truncates_a_number(dtype):
     frame = make_frame(2000, 200)
     flag = np.arange(2000) % 2
     X = frame[["a", "b", "c"]] * 30
     rows, floats = (
         resampled(SMOTE(), X.assign(f=flag.astype(t)), frame.Class) for t in (dtype, float)
     )
-    pd.testing.assert_frame_equal(rows, floats)
+    pd.testing.assert_frame_equal(rows, floats.round({"f": 0}) if dtype is bool else floats)
     assert rows.f[2000:].mean() == pytest.approx(0.5, abs=0.08)
 
 

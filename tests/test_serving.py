@@ -164,3 +164,9 @@ def test_a_log_scored_day_by_day_gets_the_features_and_scores_of_one_pass(projec
         "predict", "baseline-lr.model.zip", "today.csv", "--history", "past.parquet", "-o", "a.csv"
     )
     np.testing.assert_allclose(pd.read_csv("a.csv").score, answers.score)
+
+
+def test_infinity_is_scored_as_a_gap(model):
+    new = payments(5, 1)
+    gap, infinite = (model.predict(new.assign(amount=value)).score for value in (np.nan, np.inf))
+    assert gap.equals(infinite)

@@ -22,15 +22,15 @@ PIPELINE = "pipeline.pkl"
 
 @dataclass(frozen=True)
 class Calibration:
-    """From a score to a chance: the mean of a logistic curve and of a rising line through points.
+    """From a score to a chance, by a table that covers every score in equal steps.
 
-    The curve takes a `margin` as it is, and a probability by its logit.
+    A score s, or its logit if it is no `margin`, stands at t / (1 + |t|) between -1 and 1, where
+    t = (s - centre) / spread. `chances` runs over that range.
     """
 
     margin: bool
-    slope: float
-    intercept: float
-    scores: list[float]
+    centre: float
+    spread: float
     chances: list[float]
 
 

@@ -10,6 +10,7 @@ from harness.data.schema import Column, Schema
 from harness.read.columns import blanks
 from harness.read.levels import MANY_LEVELS
 
+SAMPLED = 2000
 ENOUGH = 20  # values that a column must have, or be expected to have, before it is judged
 EMPTY = 0.98
 NEARLY_ALL = 0.9
@@ -46,14 +47,16 @@ def review(frame: pd.DataFrame, schema: Schema) -> Review:
 
 def _review_numbers(label: str, values: Any, column: Column, found: Review) -> int:
     """Count the values further outside the training range than it is wide. Gives the gaps."""
-    least, most = values.min(), values.max()  # NaN if there is a gap
     if column.low is not None and column.high is not None:
         width = column.high - column.low
         low, high = column.low - width, column.high + width
-        inside = low <= least and most <= high
-        if not inside and (far := int(((values < low) | (values > high)).sum())):
+        # Drift shows in a sample, so a large batch is counted only if that shows any, or a gap.
+        sample = np.ascontiguousarray(values[:: 1 + len(values) // SAMPLED])
+        if low <= sample.min() and sample.max() <= high and not column.gap_share:
+            return 0
+        if far := int(((values < low) | (values > high)).sum()):
             found.remarks.append(f"{label} is far outside its training range in {far:,} row(s).")
-    return int(np.isnan(values).sum()) if np.isnan(least) else 0
+    return int(np.isnan(values).sum())
 
 
 def _review_gaps(label: str, gaps: int, rows: int, column: Column, found: Review) -> None:

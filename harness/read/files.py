@@ -24,7 +24,6 @@ from harness.read.table import Table, column_names
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".parquet", ".xlsx", ".xls"}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 START_BYTES = 4096
-FEW_CELLS = 100_000  # asking the system about memory would cost more than scoring them
 
 
 def read_table(path: Path, options: Reading) -> Table:
@@ -48,8 +47,6 @@ def read_table(path: Path, options: Reading) -> Table:
 
 def from_frame(frame: pd.DataFrame) -> Table:
     """A DataFrame's cells, uncopied, with its rows counted from 1."""
-    if frame.size > FEW_CELLS:
-        limits.check_cells(*frame.shape)
     given = frame.columns.tolist()
     names = column_names(given, "The header")
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))

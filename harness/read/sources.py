@@ -15,6 +15,7 @@ from harness.data.frames import as_frame
 from harness.data.notes import Note
 from harness.errors import UsageError
 from harness.locations import PACKAGE
+from harness.read import limits
 from harness.read.files import from_frame, read_table
 from harness.read.settings import Reading
 from harness.read.table import Table
@@ -52,6 +53,7 @@ def open_source(given: Any, y: Any, reading: Reading) -> Source:
     """The cells of a path or known name, of a DataFrame, or of features and `y`."""
     if not isinstance(given, str):
         table = from_frame(as_frame(given))
+        limits.check_cells(*table.frame.shape)
         return Source(table if y is None else _with_labels(table, y))
     if y is not None:
         raise UsageError("y goes with an array or a DataFrame. Name strategies by keyword.")

@@ -67,14 +67,17 @@ def settle(table: Table, kinds: Mapping[str, Kind | None], reading: Reading) -> 
     return Typed(frame, Schema({name: columns[name] for name in kinds}, usual), notes)
 
 
-def conform(table: Table, schema: Schema, reading: Reading) -> Typed:
-    """Read the schema's columns as it says. No row has any bearing on another's value."""
+def conform(table: Table, schema: Schema, reading: Reading, finite: bool = True) -> Typed:
+    """Read the schema's columns as it says. No row has any bearing on another's value.
+
+    Unless they must be `finite`, columns of floats are not searched for infinity to make it a gap.
+    """
     frame = _select(table.frame, list(schema.columns))
     stated = Spelling(reading.decimal, reading.date_order)
     changed: dict[str, Values] = {}
     notes: list[Note] = []
     presumed: dict[Cells, Column] = {}
-    for name in _not_ready(frame, schema):
+    for name in _not_ready(frame, schema, finite):
         column, raw = schema.columns[name], frame[name]
         if column.kind == "category":
             changed[name] = match_levels(raw, column)
@@ -114,12 +117,14 @@ def _select(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return frame.take([places[name] for name in names], axis=1)
 
 
-def _not_ready(frame: pd.DataFrame, schema: Schema) -> list[str]:
+def _not_ready(frame: pd.DataFrame, schema: Schema, finite: bool) -> list[str]:
     """The columns that must be read. The others are typed already, as a server's often are."""
     names, dtypes = list(schema.columns), frame.dtypes.tolist()
     ready = [_has_dtype(c, dtype) for c, dtype in zip(schema.columns.values(), dtypes, strict=True)]
     floats = [place for place, dtype in enumerate(dtypes) if ready[place] and dtype.kind == "f"]
-    if frame.size > FEW_CELLS:
+    if not finite:
+        infinite = [False] * len(floats)
+    elif frame.size > FEW_CELLS:
         infinite = [np.isinf(frame[names[place]].to_numpy()).any() for place in floats]
     else:  # taking out one column costs pandas as much as taking out all
         block = frame if len(floats) == len(names) else frame.take(floats, axis=1)

@@ -23,9 +23,10 @@ from harness.read.settings import Reading
 from harness.read.sources import about_file
 from harness.read.typed import conform
 from harness.run.versions import versions
-from harness.serving.calibration import chances
+from harness.serving.calibration import chance_function
 from harness.serving.inputs import features_of, name_of, open_rows
 from harness.steps.answers import answers_of, scores_of
+from harness.steps.prepare import Prepare
 
 # `sys.modules` is one for the process, so only one model's modules are mounted at a time.
 _MOUNT = threading.RLock()
@@ -51,7 +52,8 @@ class Model:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         file = read_model(Path(path).expanduser())
-        self.manifest = file.manifest
+        self.manifest, calibration = file.manifest, file.manifest.calibration
+        self._chances = None if calibration is None else chance_function(calibration)
         self._importer = Importer(Bundle(sources=file.sources), search=False)
         # A helper may be imported as late as the first score.
         self._has_helpers = any(not name.startswith(PACKAGE) for name in file.sources)
@@ -60,6 +62,8 @@ class Model:
                 self.pipeline = load_pipeline(file.pickled, file.format)
             except ModuleNotFoundError as error:
                 raise UsageError(f"{path} needs the module {error.name}. Install it.") from None
+        # The default preparation takes infinity for a gap itself.
+        self._needs_finite = bool(self.manifest.log) or not isinstance(self.pipeline[0], Prepare)
         # scikit-learn does not promise that a model pickled by one version works in another.
         now = versions(self.manifest.packages)
         self.notes = [
@@ -101,7 +105,7 @@ class Model:
                 for text in ([keep] if isinstance(keep, str) else keep)
                 for n in table.columns(text, "--keep")
             ]
-            typed = conform(table, manifest.schema, settings)
+            typed = conform(table, manifest.schema, settings, self._needs_finite)
             found = review(typed.frame, manifest.schema)
             if found.refusals and not allow_drift:
                 raise UsageError(
@@ -124,11 +128,11 @@ class Model:
         if not len(X):
             return np.empty(0), np.empty(0)
         with self._own_modules():
-            if (calibration := self.manifest.calibration) is None:
+            if self._chances is None:
                 answers = answers_of(self.pipeline, X)
                 return answers.scores, answers.probabilities
             scores = scores_of(self.pipeline, X)
-        return scores, chances(calibration, scores)
+        return scores, self._chances(scores)
 
     @contextmanager
     def _own_modules(self) -> Iterator[None]:
