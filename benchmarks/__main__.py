@@ -30,6 +30,8 @@ def main() -> None:
         "full": lambda: peers.full(given.card, given.reference),
         "sets": lambda: peers.sets(sets),
         "card": lambda: scale.card_runs(given.card, given.released),
+        "commands-small": lambda: scale.commands(by_size[0], given.released),
+        "commands-full": lambda: scale.commands(given.card, given.released),
         "ten-times": lambda: scale.ten_times(given.card, given.released),
         "ten-million": lambda: scale.ten_million(given.card),
         "history": lambda: parts.history(given.log),

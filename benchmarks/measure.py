@@ -44,7 +44,9 @@ class Bench:
     def python(self, label: str, *words: object) -> Cost:
         return self.run(label, sys.executable, *words)
 
-    def run(self, label: str, *command: object, code: int = 0, home: Path = ROOT) -> Cost:
+    def run(
+        self, label: str, *command: object, code: int = 0, home: Path = ROOT, inside: str = ""
+    ) -> Cost:
         """`home` is the checkout that `harness` is imported from. Mapped files count once."""
         cpu: dict[int, float] = {}
         peak = 0
@@ -52,7 +54,7 @@ class Bench:
             start = time.perf_counter()
             child = subprocess.Popen(
                 list(map(str, command)),
-                cwd=self.folder,
+                cwd=self.folder / inside,
                 stdout=log,
                 stderr=log,
                 env={**os.environ, "PYTHONPATH": str(home)},
@@ -73,7 +75,9 @@ class Bench:
             cost = Cost(wall, sum(cpu.values()), peak, log.read())
         if child.returncode != code:
             raise SystemExit(f"{label} exited with {child.returncode}:\n{cost.output[-3000:]}")
-        print(f"| {label} | {cost.wall:.1f} | {cost.cpu:.1f} | {cost.peak / 1e9:.2f} |", flush=True)
+        if label:
+            figures = f"{cost.wall:.1f} | {cost.cpu:.1f} | {cost.peak / 1e9:.2f}"
+            print(f"| {label} | {figures} |", flush=True)
         return cost
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import harness
-from benchmarks.measure import Bench, Cost, report
+from benchmarks.measure import ROOT, Bench, Cost, report
 
 FIVE = ("baseline-lr", "undersample-lr", "undersample-tree", "smote-lr", "nearmiss-lr")
 
@@ -70,6 +70,29 @@ def card_runs(card: Path, released: Path) -> None:
     seconds = {row["name"]: row["seconds"] for row in new}
     added = sum(seconds.pop(name) for name in now.keys() - gaps.keys())
     report("new strategies' time / the others'", f"{added / sum(seconds.values()):.3f}")
+
+
+def commands(path: Path, released: Path) -> None:
+    """Each short command that the release had, as the quickest of three runs on either side."""
+    bench, data = Bench(f"Commands on {path.name} against the release"), ("--data", path)
+    quick = "undersample-lr", "smote-lr", *data
+    for label, words in {
+        "a cold run": (*quick, "--cache-clear"),
+        "a rerun": quick,
+        "tuning": ("undersample-tuned-svc", *data, "--no-cache"),
+        "learning curves": (*quick, "--learning-curves", "--no-cache"),
+        "explore": ("explore", "-k", "smote-lr or baseline-tree", *data),
+        "export": ("export", "smote-lr", *data, "-o", "model.zip"),
+        "predict": ("predict", "model.zip", path, "-o", "scored.parquet"),
+    }.items():
+        walls = []
+        for home, folder in ((released, "was"), (ROOT, "now")):
+            (bench.folder / folder).mkdir(exist_ok=True)
+            command = sys.executable, "-m", "harness", *words
+            walls.append(
+                min(bench.run("", *command, home=home, inside=folder).wall for _ in range(3))
+            )
+        report(label, f"{walls[1]:.1f} s / {walls[0]:.1f} s released = {walls[1] / walls[0]:.2f}")
 
 
 def ten_times(card: Path, released: Path) -> None:

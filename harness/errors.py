@@ -6,6 +6,8 @@ from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The exit codes."""
+
     OK = 0
     FAILED = 1
     INTERRUPTED = 2
@@ -21,10 +23,13 @@ class UsageError(ValueError):
 
 
 class NothingCollectedError(UsageError):
+    """No strategy was selected."""
+
     exit_code = Exit.NOTHING_COLLECTED
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
+    """The first few items with commas between, and a count of the rest."""
     names = [str(item) for item in items]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

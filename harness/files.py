@@ -101,6 +101,7 @@ def check_ours(path: Path, signature: bytes | None, option: str) -> None:
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Write one file whole, or raise a `UsageError` that names it."""
     try:
         write_together({path: content})
     except OSError as error:

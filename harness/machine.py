@@ -31,10 +31,12 @@ def own_memory(process: psutil.Process) -> int:
 
 
 def available_memory() -> int:
+    """The bytes that this process and its workers could still take."""
     return min(
         psutil.virtual_memory().available, total_memory() - psutil.Process().memory_info().rss
     )
 
 
 def gigabytes(size: float) -> str:
+    """A size in bytes, as people read it."""
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

@@ -1,77 +1,21 @@
 """Every option, stated once for the command line, `[tool.harness]` and `harness.evaluate`."""
 
-import math
-import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from harness import parsers
 from harness.errors import UsageError, nearest
 
 Settings = TypeVar("Settings")
-BYTES_FROM = 10_000_000
 # Options that mean nothing without another.
 NEEDS = (
     *((name, "time") for name in ("gap", "test_span", "train_span", "entity", "account")),
     ("amount", "entity"),
     ("skip_known", "account"),
 )
-
-
-def _number(kind: type, fits: Callable[[float], bool], wanted: str) -> Callable[[str], Any]:
-    def parse(text: str) -> Any:
-        try:
-            if math.isfinite(value := kind(text)) and fits(value):
-                return value
-        except ValueError:
-            pass
-        raise ValueError(wanted)
-
-    return parse
-
-
-def _whole(least: int) -> Callable[[str], Any]:
-    return _number(int, lambda value: least <= value < 2**31, f"a whole number from {least}")
-
-
-_positive = _number(float, lambda value: value > 0, "a number above 0")
-_amount = _number(float, lambda value: value >= 0, "a number from 0")
-_share = _number(float, lambda value: 0 < value <= 1, "a number above 0 and at most 1")
-
-
-def _choice(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text not in choices:
-            raise ValueError("one of " + " ".join(map(repr, choices)))
-        return text
-
-    return parse
-
-
-def _size(text: str) -> int:
-    match = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])i?B?|(B))?", text.strip(), re.IGNORECASE)
-    if not match or not float(match[1]):
-        raise ValueError("a size such as 4G or 500M")
-    # A bare number is in megabytes, unless no machine has that many.
-    unit = match[2] or match[3] or ("B" if float(match[1]) >= BYTES_FROM else "M")
-    return int(float(match[1]) * 1000 ** "BKMGT".index(unit.upper()))
-
-
-def _separator(text: str) -> str:
-    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(text.encode()) != 1 or text in '"\r\n':
-        raise ValueError("one character, 'tab' or 'space'")
-    return text
-
-
-def _cost(text: str) -> float | str:
-    try:
-        float(text)
-    except ValueError:
-        return text
-    return float(_amount(text))
 
 
 def _option(
@@ -89,6 +33,8 @@ def _option(
 
 @dataclass(frozen=True)
 class Options:
+    """Every option with its default. `updated` checks new values; `only` narrows them."""
+
     # fmt: off
     all: bool = _option(False, "selection", "run every strategy")
     k: str | None = _option(None, "selection", "names to run, with and, or, not", "EXPR", flags=("-k",))
@@ -107,15 +53,15 @@ class Options:
 
     sheet: str | None = _option(None, "reading", "the Excel sheet, by name or number", "SHEET")
     no_header: bool = _option(False, "reading", "there is no header: name the columns c1, c2, ...")
-    header_line: int | None = _option(None, "reading", "the line that holds the header", "N", _whole(1))
-    sep: str | None = _option(None, "reading", "the separator", "CHAR", _separator)
+    header_line: int | None = _option(None, "reading", "the line that holds the header", "N", parsers.whole(1))
+    sep: str | None = _option(None, "reading", "the separator", "CHAR", parsers.separator)
     encoding: str | None = _option(None, "reading", "the text encoding", "NAME")
-    decimal: str | None = _option(None, "reading", "the decimal mark, '.' or ','", "MARK", _choice(".", ","))
-    date_order: str | None = _option(None, "reading", "dmy or mdy, for dates like 01/02/2024", "ORDER", _choice("dmy", "mdy"))
+    decimal: str | None = _option(None, "reading", "the decimal mark, '.' or ','", "MARK", parsers.choice(".", ","))
+    date_order: str | None = _option(None, "reading", "dmy or mdy, for dates like 01/02/2024", "ORDER", parsers.choice("dmy", "mdy"))
 
-    folds: int = _option(5, "splitting", "the number of folds", "N", _whole(1))
-    seed: int = _option(0, "splitting", "the seed of the folds, samplers and models", "N", _whole(0))
-    repeats: int = _option(1, "splitting", "split this many times", "N", _whole(1))
+    folds: int = _option(5, "splitting", "the number of folds", "N", parsers.whole(1))
+    seed: int = _option(0, "splitting", "the seed of the folds, samplers and models", "N", parsers.whole(0))
+    repeats: int = _option(1, "splitting", "split this many times", "N", parsers.whole(1))
     group: str | None = _option(None, "splitting", "keep rows that share this column's value in one fold", "COL")
     time: str | None = _option(None, "splitting", "train on the past and test on what follows", "COL")
     gap: str | None = _option(None, "splitting", "the label delay under --time: a number, or 7d or 12h for dates", "GAP")
@@ -133,9 +79,9 @@ class Options:
     account: str | None = _option(None, "logs", "what analysts review and block; adds account_precision", "COL")
     skip_known: bool = _option(False, "logs", "leave out test rows whose --account is already known to be positive")
 
-    jobs: int | None = _option(None, "running", "workers; the default is every core that memory allows", "N", _whole(1), ("-j", "--jobs"))
-    timeout: float | None = _option(None, "running", "the limit on one fit; the default is the strategy's own, else 900", "SECONDS", _positive)
-    memory: int | None = _option(None, "running", "the limit on one worker, such as 4G; the default is a share of the machine", "SIZE", _size)
+    jobs: int | None = _option(None, "running", "workers; the default is every core that memory allows", "N", parsers.whole(1), ("-j", "--jobs"))
+    timeout: float | None = _option(None, "running", "the limit on one fit; the default is the strategy's own, else 900", "SECONDS", parsers.positive)
+    memory: int | None = _option(None, "running", "the limit on one worker, such as 4G; the default is a share of the machine", "SIZE", parsers.size)
     exitfirst: bool = _option(False, "running", "stop at the first failure", flags=("-x", "--exitfirst"))
     pdb: bool = _option(False, "running", "run in this process, and debug a failure")
     scheduler: str | None = _option(None, "running", "run on this Dask cluster", "ADDRESS")
@@ -148,27 +94,27 @@ class Options:
 
     out: str = _option("leaderboard", "reporting", "the site's folder", "DIR")
     rank_by: str = _option("average_precision", "reporting", "the metric to rank by", "METRIC")
-    min_precision: float = _option(0.8, "reporting", "the precision at which recall is reported", "P", _share)
-    top_k: int = _option(100, "reporting", "the number of top alerts whose precision is reported", "K", _whole(1))
-    max_fpr: float = _option(0.01, "reporting", "the false-alarm rate at which recall is reported", "P", _share)
+    min_precision: float = _option(0.8, "reporting", "the precision at which recall is reported", "P", parsers.share)
+    top_k: int = _option(100, "reporting", "the number of top alerts whose precision is reported", "K", parsers.whole(1))
+    max_fpr: float = _option(0.01, "reporting", "the false-alarm rate at which recall is reported", "P", parsers.share)
     metric: tuple[str, ...] = _option((), "reporting", "add your own metric of (y, scores); higher is better", "MODULE:FUNCTION")
     by: tuple[str, ...] = _option((), "reporting", "show results for each level of a column, or each month of a date", "COL")
-    cost_fp: float | None = _option(None, "reporting", "the cost of a false alarm", "COST", _amount)
-    cost_fn: float | str | None = _option(None, "reporting", "the cost of a missed case: a number or a column", "COST", _cost)
+    cost_fp: float | None = _option(None, "reporting", "the cost of a false alarm", "COST", parsers.amount)
+    cost_fn: float | str | None = _option(None, "reporting", "the cost of a missed case: a number or a column", "COST", parsers.cost)
     save_scores: str | None = _option(None, "reporting", "write the out-of-fold scores as Parquet, outside the site", "FILE")
     carry: tuple[str, ...] = _option((), "reporting", "copy a column into the saved scores", "COL")
     junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
-    durations: int | None = _option(None, "reporting", "list the N slowest strategies; 0 lists all", "N", _whole(0))
+    durations: int | None = _option(None, "reporting", "list the N slowest strategies; 0 lists all", "N", parsers.whole(0))
     quiet: bool = _option(False, "reporting", "print only failures, warnings and the summary", flags=("-q", "--quiet"))
     verbose: bool = _option(False, "reporting", "print each fit as it ends", flags=("-v", "--verbose"))
 
-    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", _choice("f1", "precision", "fpr", "budget", "cost"))
+    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", parsers.choice("f1", "precision", "fpr", "budget", "cost"))
     history: str | None = _option(None, "serving", "the labelled past, for a model with history features", "FILE")
     allow_drift: bool = _option(False, "serving", "score a batch in which a column has gone empty or has only new levels")
 
     require: tuple[str, ...] = _option((), "gates", "fail unless each selected strategy meets this, as in 'recall>=0.8'", "TEST")
     compare: str | None = _option(None, "gates", "fail on a drop from this results.json", "FILE")
-    tolerance: float = _option(0.01, "gates", "the drop in any metric that --compare allows", "DROP", _amount)
+    tolerance: float = _option(0.01, "gates", "the drop in any metric that --compare allows", "DROP", parsers.amount)
     # fmt: on
 
     def updated(self, values: Mapping[str, Any]) -> "Options":
@@ -189,7 +135,7 @@ class Options:
                 raise UsageError(f"{flag(name)} takes a name or a path, not a table.")
             try:
                 if isinstance(default, bool):
-                    changes[name] = _choice("True", "False")(repr(value)) == "True"
+                    changes[name] = parsers.choice("True", "False")(repr(value)) == "True"
                 elif isinstance(default, tuple):
                     several = value if _is_collection(value) else [value]
                     changes[name] = tuple(parse(str(item)) for item in several)

@@ -103,6 +103,6 @@ def command(dataset: Dataset, options: Options, split: Split, selection: Sequenc
 def _brief(text: str) -> str:
     """A file outside the working folder is only named, as its path is this machine's business."""
     path = Path(shown(Path(text)) if Path(text).is_absolute() else text)
-    if path.is_absolute() or text.startswith("~"):
+    if path.is_absolute() or text.startswith(("~", "..")):
         return path.name
     return path.as_posix() if Path(text).is_absolute() else text

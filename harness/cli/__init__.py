@@ -63,6 +63,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser(name: str) -> argparse.ArgumentParser:
+    """The parser of one command, with the options that it takes."""
     command = COMMANDS[name]
     others = [f"  {other:8} {each.about}" for other, each in COMMANDS.items() if other != "run"]
     parser = _Parser(
@@ -103,6 +104,7 @@ def build_parser(name: str) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and give its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
     name = words.pop(0) if words and words[0] in COMMANDS else "run"
     for stream in (sys.stdout, sys.stderr):

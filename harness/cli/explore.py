@@ -19,6 +19,7 @@ DRAWN_BY_DEFAULT = "core or control"
 
 
 def main(options: Options, strategy: list[str]) -> int:
+    """Describe each data set, with the strategies that are named or selected."""
     chosen = strategy or options.k is not None or options.m is not None
     options = replace(options, all=False, lf=False, m=options.m if chosen else DRAWN_BY_DEFAULT)
     with Session(strategy, options) as session:

@@ -18,6 +18,7 @@ UNUSED = (
 
 
 def main(options: Options, strategy: str, output: str | None) -> int:
+    """Export one strategy to `output`."""
     if len(options.data) > 1:
         raise UsageError("export fits one model, so give one --data file.")
     options = replace(options, **{name: getattr(Options, name) for name in UNUSED})

@@ -13,6 +13,7 @@ from harness.strategy import kebab_case
 
 
 def main(options: Options, title: str) -> int:
+    """Write the starter file, unless its name is taken."""
     name = kebab_case(re.sub(r"\s+", "-", title.removesuffix(".py").strip()))
     class_name = name.title().replace("-", "")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or keyword.iskeyword(class_name):

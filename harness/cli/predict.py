@@ -18,6 +18,7 @@ UNLIMITED_SECONDS = 1e9
 
 
 def main(options: Options, model: str, file: str, output: str | None) -> int:
+    """Score `file` with `model`, to `output` or the standard output."""
     if output is not None and Path(output).exists():
         inputs = (Path(each).expanduser() for each in (model, file, options.history) if each)
         if any(each.exists() and each.samefile(output) for each in inputs):

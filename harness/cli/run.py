@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def main(options: Options, strategy: list[str]) -> int:
+    """Run the strategies that are named or selected."""
     start = time.perf_counter()
     chosen = options.all or options.lf or strategy or options.k is not None or options.m is not None
     if not (chosen or options.collect_only or options.cache_clear or options.data):

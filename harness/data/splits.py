@@ -101,7 +101,7 @@ class SplitRules:
         """One fold that tests about `share` of the rows: the latest, or whole cases at random."""
         if self.times is not None:
             return self.blocks([np.sort(self.times)[int(len(y) * (1 - share))], np.inf])[0]
-        cases = self._cases(len(y), share) if self.groups is None else self.groups
+        cases = self._cases(len(y), share) if self.groups is None else pd.factorize(self.groups)[0]
         sizes, positives = np.bincount(cases), np.bincount(cases, y)
         order, taken = np.random.default_rng(seed).permutation(len(sizes)), sizes < 0
         for weights in (positives, sizes * (positives == 0)):

@@ -9,6 +9,8 @@ from harness.outcomes import Split
 
 @dataclass(frozen=True)
 class NoteRecord:
+    """What the run said of its data, without the part that quotes cells."""
+
     check: str
     level: Literal["info", "warning"]
     text: str

@@ -60,6 +60,8 @@ class Standing(Comparison):
 
 @dataclass(frozen=True)
 class ClassScore:
+    """One class's line of a classification report."""
+
     precision: float
     recall: float
     f1: float

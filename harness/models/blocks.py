@@ -10,6 +10,7 @@ from harness.arrays import Floats, chunks
 
 
 def dense(rows: Any) -> Floats:
+    """The rows as an array, if they were sparse."""
     values: Floats = rows.toarray() if sparse.issparse(rows) else rows
     return values
 

@@ -14,6 +14,8 @@ from harness.models.kernel import TILE_ROWS, squared_norms
 
 @dataclass(frozen=True)
 class Cells:
+    """Each cell's centre, and the positions of its rows."""
+
     centres: Floats
     members: Sequence[Ints]
 

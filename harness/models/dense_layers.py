@@ -26,5 +26,6 @@ def forward(weights: list[Any], rows: Any, relu: Any) -> Any:
 
 
 def logits(weights: list[Floats], X: Any) -> Floats:
+    """The default network's output for these weights, in float64."""
     exact = [each.astype(np.float64) for each in weights]
     return in_equal_blocks(lambda rows: forward(exact, rows, lambda z: z.clip(0))[:, 0], X)

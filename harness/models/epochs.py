@@ -15,6 +15,8 @@ BLOCK_BATCHES = 64
 
 
 class Network(Protocol):
+    """What the loop over epochs needs of a network."""
+
     dtype: str
 
     def train(self, block: Floats, count: int) -> float:
@@ -31,6 +33,8 @@ class Network(Protocol):
 
 @dataclass(frozen=True)
 class Rows:
+    """Features, with each row's label and weight."""
+
     X: Any
     y: Floats
     weight: Floats
@@ -38,6 +42,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Trained:
+    """The weights of the `epoch` that was kept, and every epoch's losses."""
+
     weights: list[Floats]
     epoch: int
     losses: list[float]

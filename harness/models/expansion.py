@@ -21,6 +21,8 @@ USEFUL_ERROR = 3.0  # in margins; a looser bound clears almost no row
 
 
 class Expansion:
+    """Estimates kernel sums at these rows, one cell at a time."""
+
     def __init__(self, lifted: Floats) -> None:
         self._points = lifted[:, :-2]
         count, width = self._points.shape

@@ -54,6 +54,8 @@ def default_layers(weights: list[Floats]) -> Build:
 
 
 def logits(model: Any, X: Any) -> Floats:
+    """A Keras model's output for each row, whatever the batch."""
+
     def score(rows: Floats) -> Floats:
         column = model(rows.astype(_dtype()), training=False)
         return np.ravel(keras.ops.convert_to_numpy(column))
@@ -62,6 +64,8 @@ def logits(model: Any, X: Any) -> Floats:
 
 
 class KerasNetwork:
+    """A network from the user's `build`, as the loop over epochs drives it."""
+
     def __init__(self, build: Build, width: int, loss: Any, rate: float, seed: int) -> None:
         self.dtype = _dtype()
         self._loss = row_loss(loss)

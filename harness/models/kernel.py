@@ -49,6 +49,7 @@ def tiled_sums(
 
 
 def squared_norms(rows: Floats) -> Floats:
+    """The squared length of each row."""
     norms: Floats = np.einsum("ij,ij->i", rows, rows)
     return norms
 
@@ -82,10 +83,12 @@ def _exp_clipped(tile: Floats) -> Floats:
 
 
 def rbf_between(lifted: Floats, others: Floats) -> Floats:
+    """The RBF kernel between two sets of lifted rows."""
     return _exp_clipped(lifted @ _partner(others).T)
 
 
 def rbf_matrix(lifted: Floats) -> Floats:
+    """The RBF kernel among lifted rows, with an exact diagonal."""
     matrix = rbf_between(lifted, lifted)
     np.fill_diagonal(matrix, 1.0)
     return matrix

@@ -30,6 +30,8 @@ class _Cell:
 
 
 class NeighbourIndex:
+    """Finds the `k` nearest of these points to any query."""
+
     def __init__(self, points: Floats, k: int) -> None:
         self.k = k
         self._points = points

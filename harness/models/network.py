@@ -29,6 +29,7 @@ Step = Callable[[Any, Any, Any], tuple[Any, Any]]
 
 
 def compiled(function: Callable[..., Any], jit: bool = True) -> Any:
+    """The function as a TensorFlow graph, compiled by XLA if `jit`."""
     return tf.function(function, autograph=False, jit_compile=jit)
 
 

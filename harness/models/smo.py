@@ -24,11 +24,15 @@ class OverBudgetError(Exception):
 
 @dataclass
 class Budget:
+    """The steps that a solver may still take."""
+
     steps: float
 
 
 @dataclass
 class Dual:
+    """The rows of the dual problem, with their bounds, coefficients and residuals."""
+
     lifted: Floats
     low: Floats
     high: Floats

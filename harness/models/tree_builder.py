@@ -49,6 +49,8 @@ class ColumnOrder:
 
 
 class Grower:
+    """Grows one tree in scikit-learn's order of nodes and columns."""
+
     def __init__(self, columns: Floats, max_depth: int, least: int, seed: int) -> None:
         self._columns, self._max_depth, self._least = columns, max_depth, least
         self._order = ColumnOrder(len(columns), seed)

@@ -18,6 +18,8 @@ EDGES = 256
 
 @dataclass(frozen=True)
 class Split:
+    """A node's best cut so far."""
+
     cost: float
     column: int
     threshold: float
@@ -25,6 +27,7 @@ class Split:
 
 
 def gini(negatives: Any, positives: Any) -> Any:
+    """The Gini impurity of nodes with these counts."""
     size = negatives + positives
     return 1.0 - (negatives * negatives + positives * positives) / np.maximum(size * size, 1)
 

@@ -38,6 +38,7 @@ def overlays(results: Results) -> list[Chart]:
 
 
 def of_row(results: Results, row: Passed) -> Iterator[Chart]:
+    """The charts that open with a row."""
     yield from _curves(
         results,
         [Mark("line c0", PRECISION_RECALL.line(row.curves.precision_recall))],
@@ -56,6 +57,7 @@ def of_row(results: Results, row: Passed) -> Iterator[Chart]:
 
 
 def learning(run: RunRecord, row: Passed, caption: str) -> Chart:
+    """A row's training and validation scores against its number of rows."""
     points, metric = row.curves.learning or [], run.metrics[run.curve_metric]
     sides = {
         "c1": [(point.rows, *point.training) for point in points],

@@ -30,6 +30,7 @@ class Overall:
 
 
 def front_page(folders: Iterable[Folder]) -> str:
+    """The site's front page, newest data set first."""
     ordered = sorted(folders, key=lambda f: f.results.created if f.results else "", reverse=True)
     boards = {folder.path.name: folder.results for folder in ordered if folder.results}
     return render("front.html", folders=ordered, overall=overall(boards))

@@ -59,6 +59,7 @@ def score(value: float) -> str:
 
 @_optional
 def signed(value: float) -> str:
+    """A score with its sign, for a difference."""
     return ("+" if value > 0 else "") + score(value)
 
 
@@ -70,6 +71,7 @@ def count(value: float) -> str:
 
 @_optional
 def percent(value: float, decimals: int = 1) -> str:
+    """A share as a percentage."""
     return _fixed(100 * value, decimals, whole=100) + "%"
 
 

@@ -56,6 +56,7 @@ def _environment() -> Environment:
 
 
 def render(template: str, **values: object) -> str:
+    """A template's text, with no control character in it."""
     return printable(_environment().get_template(template).render(values))
 
 

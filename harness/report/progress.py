@@ -14,6 +14,8 @@ from harness.run.store import Outcome
 
 @dataclass(frozen=True)
 class ProgressSettings:
+    """Each field is the option of the same name."""
+
     quiet: bool = False
     verbose: bool = False
     pdb: bool = False

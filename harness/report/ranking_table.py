@@ -38,6 +38,7 @@ class Column:
 
 
 def columns_of(results: Results) -> list[Column]:
+    """Every column of the ranking table, the ranking metric first."""
     run, passed = results.run, results.passed
     metric = run.rank_by
     ends = [end for row in passed for end in row.intervals[metric]]

@@ -44,6 +44,7 @@ def fold_metric(results: Results) -> str:
 
 
 def by_fold(results: Results) -> Chart | None:
+    """The leading rows' scores from fold to fold."""
     metric, rows = fold_metric(results), results.passed[:FOLLOWED]
     last = len(rows[0].folds)
     ticks = [(number, str(number)) for number in range(1, last + 1, 1 + last // 11)]
@@ -57,6 +58,7 @@ def by_fold(results: Results) -> Chart | None:
 
 
 def trend(results: Results, metric: str) -> Chart | None:
+    """The leading rows' scores from run to run."""
     runs = results.history[-MOST_RUNS:]
     ticks = [(1, runs[0].created[:10]), (len(runs), runs[-1].created[:10])]
     series = {
@@ -80,6 +82,7 @@ def worth_their_time(results: Results) -> list[Passed]:
 
 
 def speed(results: Results) -> Chart:
+    """Each row's score against its time."""
     name, worth = results.run.rank_by, {row.rank for row in worth_their_time(results)}
     fitted = [row for row in results.passed if row.folds[0].before]
     dots = [(max(row.seconds, 1e-3), row.metrics[name]) for row in fitted]

@@ -47,12 +47,14 @@ def scores_frame(dataset: Dataset, oof: OutOfFold) -> pd.DataFrame:
 
 
 def as_parquet(frame: pd.DataFrame) -> bytes:
+    """The frame as Parquet, marked as the harness's own."""
     table, written = pa.Table.from_pandas(frame, preserve_index=False), pa.BufferOutputStream()
     pq.write_table(table.replace_schema_metadata({MARK: b"1"}), written)
     return bytes(written.getvalue())
 
 
 def check_parquet(path: Path, option: str) -> None:
+    """Refuse a place that holds anything but Parquet with that mark."""
     with suppress(OSError, pa.ArrowException):
         if MARK in (pq.read_schema(path).metadata or {}):
             return
@@ -60,11 +62,13 @@ def check_parquet(path: Path, option: str) -> None:
 
 
 def check_place(path: Path, site: Path) -> None:
+    """Refuse a place for scores that is in the site, or holds another's file."""
     if path.resolve().is_relative_to(site.resolve()):
         raise UsageError(f"--save-scores: choose a place outside {site}, which is for publishing.")
     check_parquet(path, "--save-scores")
 
 
 def save(path: Path, runs: list[tuple[Dataset, OutOfFold]]) -> None:
+    """Write every data set's scores to one file."""
     frames = [scores_frame(dataset, oof).assign(data=dataset.name) for dataset, oof in runs]
     write_file(path, as_parquet(pd.concat(frames, ignore_index=True)))

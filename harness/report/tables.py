@@ -69,6 +69,7 @@ def inert(cell: Value) -> Value | str:
 
 
 def as_csv(results: Results) -> str:
+    """The ranking for a spreadsheet, in which no cell is a formula."""
     rows, written = flat_rows(results), io.StringIO()
     writer = csv.writer(written, lineterminator="\n")
     for cells in (rows[0], *(row.values() for row in rows)):
@@ -83,6 +84,7 @@ def _plain(text: str) -> str:
 
 
 def as_markdown(results: Results) -> str:
+    """The verdict and the ranking as Markdown."""
     dataset, metrics = results.dataset, shown_metrics(results)
     lines = [
         MARKDOWN_SIGNATURE,

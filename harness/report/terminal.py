@@ -39,6 +39,7 @@ def say(text: str = "", colour: str | None = None) -> None:
 
 
 def note(text: str) -> None:
+    """Print a remark that is not an error."""
     say(f"note: {text}", "yellow")
 
 
@@ -152,6 +153,7 @@ def show_failure(name: str, failure: Failure) -> None:
 
 
 def show_collected(specs: Sequence[Spec], quiet: bool) -> None:
+    """List the strategies, for --collect-only."""
     width = max(len(spec.name) for spec in specs)
     for spec in specs:
         marks = f"  [{', '.join(spec.marks)}]" if spec.marks else ""

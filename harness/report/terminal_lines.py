@@ -69,6 +69,7 @@ def advice(results: Results) -> list[str]:
 
 
 def holdout(results: Results) -> list[str]:
+    """The holdout's scores, beside what the folds predicted."""
     if (held := results.holdout) is None:
         return []
     name = results.run.rank_by
@@ -86,6 +87,7 @@ def holdout(results: Results) -> list[str]:
 
 
 def importances(results: Results, rows: Sequence[Passed]) -> list[str]:
+    """Each row's most important columns."""
     words = results.run.metrics[results.run.explain_metric].words
     return [
         f"{row.name}, by the fall in {words}: "
@@ -121,6 +123,7 @@ def segments(results: Results, rows: Sequence[Passed]) -> list[str]:
 
 
 def leak(results: Results, rows: Sequence[Passed]) -> list[str]:
+    """What resampling before the split would claim, beside the honest scores."""
     names = ("precision", "f1", "average_precision")
     return [
         f"{row.name}: " + ", ".join(f"{n} {claim[n]:.3f} ({row.metrics[n]:.3f})" for n in names)
@@ -130,5 +133,6 @@ def leak(results: Results, rows: Sequence[Passed]) -> list[str]:
 
 
 def durations(rows: Sequence[Passed]) -> list[str]:
+    """Each row's time over all folds, slowest first."""
     totals = sorted(((row.seconds * len(row.folds), row.name) for row in rows), reverse=True)
     return [f"{seconds:9.2f}s  {name}" for seconds, name in totals]

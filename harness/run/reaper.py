@@ -11,6 +11,7 @@ from contextlib import suppress
 
 
 def kill_tree(pid: int) -> None:
+    """Kill a process with its descendants and its process group."""
     import psutil
 
     with suppress(psutil.Error):

@@ -8,6 +8,7 @@ import signal
 
 
 def main() -> None:
+    """Serve until the parent closes the pipe."""
     # The pipes move aside, so that nothing a plugin prints or reads can touch them.
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

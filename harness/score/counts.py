@@ -20,6 +20,8 @@ def ratio(part: float, whole: float) -> float:
 
 
 class Counts(NamedTuple):
+    """The four cells of a confusion matrix."""
+
     tp: int
     fp: int
     fn: int

@@ -31,6 +31,7 @@ def precision_recall(folds: Sequence[Ranked]) -> Points:
 
 
 def roc(folds: Sequence[Ranked]) -> Points:
+    """The mean false-alarm rate at each recall."""
     rates = []
     for fold in folds:
         cuts = _reaching(fold)

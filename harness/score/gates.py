@@ -34,6 +34,8 @@ class GateSettings(ScoreSettings):
 
 @dataclass(frozen=True)
 class Breach:
+    """A gate that a strategy did not meet."""
+
     strategy: str
     text: str
 

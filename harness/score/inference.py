@@ -132,6 +132,7 @@ def _finite(error: float, estimate: Estimate) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values after Holm's adjustment, in their own order."""
     order = np.argsort(p_values)
     stepped = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
     return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]

@@ -43,6 +43,7 @@ def _spread(tested: Tested, of_negative: Floats, of_positive: Floats) -> Floats:
 
 
 def average_precision(design: Design, tested: Tested) -> FoldValue:
+    """A fold's average precision, with its rows' influences."""
     ranked, value = tested.ranked, tested.ranked.average_precision()
     tp, fp = ranked.alerts(tested.levels)
     alerts, shares = tp + fp, -np.diff(tp, append=0) / tp[0]
@@ -56,6 +57,7 @@ def average_precision(design: Design, tested: Tested) -> FoldValue:
 
 
 def roc_auc(design: Design, tested: Tested) -> FoldValue:
+    """A fold's ROC AUC, with its rows' influences."""
     ranked, value = tested.ranked, tested.ranked.roc_auc()
     positives, negatives = len(ranked.positives), len(ranked.negatives)
     tp, fp = ranked.alerts(tested.levels)
@@ -101,6 +103,7 @@ def recall_within(ranked: Ranked, false_alerts: float) -> tuple[float, float]:
 
 
 def recall_at_fpr(design: Design, tested: Tested) -> FoldValue:
+    """A fold's recall within the false-alarm rate, with its rows' influences."""
     ranked, fold = tested.ranked, tested.fold
     allowed = design.settings.max_fpr * len(ranked.negatives)
     value, bar = recall_within(ranked, allowed)

@@ -5,6 +5,7 @@ from harness.formats.results_run import DatasetRecord, NoteRecord
 
 
 def describe_dataset(dataset: Dataset) -> DatasetRecord:
+    """What may be published of a data set."""
     return DatasetRecord(
         name=dataset.name,
         rows=len(dataset.y),

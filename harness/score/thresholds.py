@@ -19,6 +19,7 @@ Choice = dict[Goal, float]
 
 
 def goals_of(design: Design) -> dict[Goal, Worth]:
+    """For each goal, what a threshold is worth to it."""
     settings = design.settings
     rows = sum(len(design.folds[number].rows) for number in design.counted)
     budget = settings.top_k * design.repeats / rows
@@ -47,6 +48,7 @@ def _best(candidates: Floats, sweep: Floats, goals: Mapping[Goal, Worth]) -> Cho
 
 
 def pooled_sweep(folds: Sequence[Tested], thresholds: Floats | float) -> Floats:
+    """The folds' counts at these thresholds, added up."""
     return sum((fold.sweep(thresholds) for fold in folds[1:]), folds[0].sweep(thresholds))
 
 

@@ -30,6 +30,7 @@ class Summary:
 
 
 def form_of(dataset: Dataset, name: str) -> Form:
+    """How a column is best described, which may be finer than its kind."""
     cells = dataset.X[name]
     kind = kind_of(cells)
     if kind != "number":
@@ -50,6 +51,7 @@ def as_numbers(cells: Cells) -> Floats:
 
 
 def present(values: Floats) -> Floats:
+    """The values without their gaps."""
     return values[~np.isnan(values)]
 
 
@@ -64,6 +66,7 @@ def peak(values: Floats) -> Floats:
 
 
 def mean_and_sd(values: Floats) -> tuple[float, float]:
+    """The mean and standard deviation, also of values whose squares overflow."""
     scale = float(peak(values))
     small = values / scale
     return scale * float(small.mean()), scale * float(small.std(ddof=int(len(values) > 1)))
@@ -81,6 +84,7 @@ def spell(form: Form, value: float, spread: float) -> str:
 
 
 def summaries(dataset: Dataset) -> list[Summary]:
+    """The line of the table of columns for each feature."""
     names = dataset.X.columns[:MOST_DESCRIBED]
     return [_summary(name, form_of(dataset, name), dataset.X[name]) for name in names]
 

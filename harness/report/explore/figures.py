@@ -106,6 +106,7 @@ def boxes(name: str, form: Form, groups: Mapping[str, Floats], colours: Sequence
 
 
 def normal_fit(column: Bounds) -> Chart:
+    """The positives' histogram, under a fitted normal curve."""
     values = column["before"]
     plot = Plot(_axis("number", quantiles(values, 0, 1)), NO_TICKS)
     bars, tallest = _histogram(plot, values, 0.7, bins=24)
@@ -116,6 +117,7 @@ def normal_fit(column: Bounds) -> Chart:
 
 
 def before_and_after(column: Bounds) -> Chart:
+    """The positives' box plots, with and without their outliers."""
     groups = {"before": column["before"], "after": column["after"]}
     chart = boxes(column["name"], "number", groups, ["c1", "c1"])
     plot = chart.plot

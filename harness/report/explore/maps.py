@@ -44,6 +44,7 @@ def _scatter(plot: Plot, points: Floats, y: Ints, shared: str = "") -> list[Mark
 
 
 def embeddings(rows: Rows, seed: int) -> list[Chart]:
+    """The rows on a plane, by each of three methods."""
     X = _two_wide(rows.scaled())
     tsne = TSNE(
         perplexity=min(30, (len(X) - 1) / 3), max_iter=400, init="random", random_state=seed

@@ -73,6 +73,7 @@ class Bounds(TypedDict):
 
 
 def profile(dataset: Dataset, seed: int) -> Profile:
+    """Draw the samples that the page describes, and rank the columns on them."""
     counts = np.bincount(dataset.y)
     negatives, positives = np.ceil(counts * min(1, MOST_ROWS / counts.sum())).astype(int)
     each = int(min(*counts, MOST_BALANCED))
