@@ -23,8 +23,10 @@ def same_as(folds, splitter, frame):
     ]
 
 
-def test_distinct_rows_get_scikit_learns_folds():
-    frame = make_frame()
+@pytest.mark.parametrize(("rows", "positives", "first"), [(400, 40, 0), (403, 37, 1), (101, 9, 0)])
+def test_distinct_rows_get_scikit_learns_folds(rows, positives, first):
+    frame = make_frame(rows, positives)
+    frame.loc[0, "Class"] = first
     assert same_as(
         folds_of(frame, seed=3, folds=4), StratifiedKFold(4, shuffle=True, random_state=3), frame
     )

@@ -1,7 +1,6 @@
 """Ways to split rows that keep copies and groups together, and the past before the future."""
 
 import hashlib
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -121,19 +120,30 @@ class SplitRules:
 
     def _test_folds(self, y: Ints, count: int, random: np.random.RandomState) -> Ints:
         """The fold in which each row is tested."""
-        from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
-        grouped = self.groups is not None
-        cases = np.arange(len(y)) if grouped else self._cases(len(y), 1 / count)
+        if self.groups is not None:
+            return _by_group(y, self.groups, count, random)
+        cases = self._cases(len(y), 1 / count)
         labels = np.zeros(cases.max() + 1, np.int8)
         labels[cases[y == 1]] = 1
-        tested_in = np.zeros(len(labels), np.int32)
-        if np.bincount(labels).min() >= count and (
-            self.groups is None or len(np.unique(self.groups)) >= count
-        ):
-            splitter = StratifiedGroupKFold if grouped else StratifiedKFold
-            splits = splitter(count, shuffle=True, random_state=random)
-            with warnings.catch_warnings(action="ignore"):
-                for number, (_, test) in enumerate(splits.split(labels, labels, self.groups)):
-                    tested_in[test] = number
-        return tested_in[cases]
+        return _stratified(labels, count, random)[cases]
+
+
+def _stratified(y: Ints, count: int, random: np.random.RandomState) -> Ints:
+    """The folds of a shuffled `StratifiedKFold`, whose import would take a fifth of a rerun."""
+    tested_in, dealt = np.zeros(len(y), np.int32), 0
+    for label in (y[0], 1 - y[0]):  # the classes are dealt out in their order of appearance
+        members = y == label
+        turns = np.sort(np.arange(dealt, dealt + members.sum()) % count)
+        tested_in[members], dealt = random.permutation(turns), len(turns)
+    return tested_in
+
+
+def _by_group(y: Ints, groups: Ints, count: int, random: np.random.RandomState) -> Ints:
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    tested_in = np.zeros(len(y), np.int32)
+    if min(*np.bincount(y), len(np.unique(groups))) >= count:
+        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=random)
+        for number, (_, test) in enumerate(splitter.split(y, y, groups)):
+            tested_in[test] = number
+    return tested_in

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from clevercsv import Detector
-
 from harness.errors import UsageError
 from harness.read.header import NUMBER_LIKE, Record
 
@@ -46,6 +44,8 @@ def find_dialect(lines: list[str], stated: str | None) -> Dialect:
     text = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*"(?![^\s,;|])', '"x"', "".join(filled))
     sample = "\n".join(row[:SAMPLE_WIDTH] for row in text.splitlines()[:SAMPLE_LINES])
     marks = [mark for mark in SEPARATORS if mark in sample] or [" "]
+    from clevercsv import Detector  # slow to import, and only text files need it
+
     found = Detector().detect(sample, delimiters=marks)
     if found is None or not found.delimiter:
         raise UsageError("No separator splits the lines into columns. Name it with --sep.")
