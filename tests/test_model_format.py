@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
+import harness
+
 FORMATS = ROOT / "tests" / "formats"
 KEPT = sorted(FORMATS.glob("models-*/*.zip"))
 
@@ -19,8 +21,9 @@ def test_a_model_of_format_1(project):
 
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_each_kept_model_gives_its_old_answers(project, path):
+def test_each_kept_model_gives_its_old_answers(path):
     expected = pd.read_csv(path.parent / "answers.csv").query("model == @path.stem")
-    project.cli("predict", path, path.parent / "rows.csv", "-o", "answers.csv")
     expected = expected.drop(columns="model").dropna(axis=1).reset_index(drop=True)
-    pd.testing.assert_frame_equal(pd.read_csv("answers.csv"), expected, atol=1e-6)
+    history = next(path.parent.glob("history.csv"), None)
+    answers = harness.load_model(path).predict(path.parent / "rows.csv", history)
+    pd.testing.assert_frame_equal(answers, expected, atol=1e-6)
