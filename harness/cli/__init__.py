@@ -39,7 +39,7 @@ COMMANDS = {
     "explore": Command(
         "Write a page that describes the data, and what each sampler does to it.",
         (("strategy", "*", "strategies to draw; the default is the core ones and their controls"),),
-        (*READING, "k", "m", "seed", "out", *WORKING),
+        (*READING, "splitting", "logs", "k", "m", "out", *WORKING),
     ),
     "export": Command(
         "Fit one strategy on all rows, and save it with its tuned threshold.",

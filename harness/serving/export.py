@@ -1,5 +1,6 @@
 """Fit one strategy of a finished run on all its rows, for a model file."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import numpy as np
 from harness.data.folds import clock_of
 from harness.description import Failure
 from harness.errors import UsageError, nearest
-from harness.formats.model import Manifest, ModelFile
+from harness.formats.model import Calibration, Manifest, ModelFile
 from harness.options import Options
+from harness.outcomes import OutOfFold
 from harness.plugins.spec import Spec
 from harness.read.settings import Reading
 from harness.run.calls import Runner
@@ -46,13 +48,12 @@ def export(result: Result, name: str, options: Options, worker: Runner) -> Expor
     advice, aim = row.goals[goal], goal_words(record, goal)
     if advice.exact is None and goal != "cost":
         raise UsageError(f"No threshold of {name} catches a positive at this goal: {aim}.")
-    packed = _fit(result.plan.holdout or result.plan, spec, options, worker)
+    with ThreadPoolExecutor(1) as thread:  # this process would only wait for the fit
+        calibration = thread.submit(_calibration, result.oof, name)
+        packed = _fit(result.plan.holdout or result.plan, spec, options, worker)
     if isinstance(packed, Failure):
         return packed
 
-    folds = next(each.folds for each in result.oof.strategies if each.about.name == name)
-    y = np.concatenate([result.oof.y[fold.rows] for fold in result.oof.folds])
-    calibration = calibrate(y, np.concatenate([each.scores for each in folds]), folds[0].margin)
     features = [column for column in packed.columns if column in dataset.schema.columns]
     log = dataset.log if len(features) < len(packed.columns) else None
     expected = advice.expected or advice.counts
@@ -60,7 +61,7 @@ def export(result: Result, name: str, options: Options, worker: Runner) -> Expor
         strategy=name, target=dataset.target, positive=dataset.positive,
         negatives=list(dataset.negatives), threshold=advice.exact, goal=goal,
         expected={key: getattr(expected, key) for key in ("precision", "recall", "f1")},
-        calibration=calibration, features=features, log=log,
+        calibration=calibration.result(), features=features, log=log,
         schema=dataset.schema.only(dict.fromkeys([*features, *(log.inputs if log else ())])),
         columns=dataset.shape[1], suffix=Path(dataset.origin or "").suffix.lower(),
         reading={k: v for k, v in asdict(options.only(Reading)).items() if k in KEPT_READING},
@@ -74,6 +75,12 @@ def export(result: Result, name: str, options: Options, worker: Runner) -> Expor
     )
     needs = [label.partition(":")[2] for label in packed.reads]
     return Exported(ModelFile(manifest, packed.pickled, packed.sources), summary, needs)
+
+
+def _calibration(oof: OutOfFold, name: str) -> Calibration:
+    folds = next(each.folds for each in oof.strategies if each.about.name == name)
+    y = np.concatenate([oof.y[fold.rows] for fold in oof.folds])
+    return calibrate(y, np.concatenate([each.scores for each in folds]), folds[0].margin)
 
 
 def _fit(plan: Plan, spec: Spec, options: Options, worker: Runner) -> Packed | Failure:
