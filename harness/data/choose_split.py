@@ -39,13 +39,15 @@ def choose_split(
     if stated := _stated(roles, splitting):
         return stated
     columns, times = dependence.repeating_columns(frame), dependence.time_columns(frame)
+    bursts = dependence.find_bursts(columns, times, y)
+    shared = dependence.find_shared_labels(columns, y)
     # Copies are kept together anyway, and would pass for groups or for bursts.
-    if columns and (copies := find_copies(frame[features])) is not None:
+    if (bursts or shared) and (copies := find_copies(frame[features])) is not None:
         rows = np.unique(copies, return_index=True)[1]
         columns, y = {name: codes[rows] for name, codes in columns.items()}, y[rows]
         times = {name: moments[rows] for name, moments in times.items()}
-    bursts = dependence.find_bursts(columns, times, y)
-    shared = dependence.find_shared_labels(columns, y)
+        bursts = dependence.find_bursts(columns, times, y)
+        shared = dependence.find_shared_labels(columns, y)
     # If each account has one label, its rows make bursts in other columns too.
     if bursts and not (shared and shared[0].share > 0.95 and shared[0].column not in times):
         return _by_time(bursts, times, splitting)
