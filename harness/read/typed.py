@@ -125,7 +125,7 @@ def _not_ready(frame: pd.DataFrame, schema: Schema, finite: bool) -> list[str]:
     if not finite:
         infinite = [False] * len(floats)
     elif frame.size > FEW_CELLS:
-        infinite = [np.isinf(frame[names[place]].to_numpy()).any() for place in floats]
+        infinite = [bool(np.isinf(frame[names[place]].to_numpy()).any()) for place in floats]
     else:  # taking out one column costs pandas as much as taking out all
         block = frame if len(floats) == len(names) else frame.take(floats, axis=1)
         infinite = np.isinf(block.to_numpy(float)).any(axis=0).tolist()
