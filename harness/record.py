@@ -17,7 +17,7 @@ from harness.score import ScoreSettings, score_run
 from harness.score.records import describe_dataset
 
 RECORDED_OPTIONS = (
-    *("seed", "group", "time", "gap", "split_copies", "account", "min_precision", "top_k"),
+    *("seed", "gap", "split_copies", "account", "min_precision", "top_k"),
     *("max_fpr", "cost_fp", "cost_fn", "learning_curves", "show_leak", "explain", "timeout"),
 )
 # The options that bear on the results, and so belong in the command that makes them again.
@@ -55,6 +55,8 @@ def build_results(
         **{name: getattr(options, name) for name in RECORDED_OPTIONS},
         folds=len(oof.folds) // repeats,
         repeats=repeats,
+        group=dataset.roles.group,
+        time=dataset.roles.time,
         split=oof.split,
         split_reason=split_reason,
         goal=settings.goal,

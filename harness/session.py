@@ -151,7 +151,7 @@ class Session:
         names = {run.spec.name for run in fitted}
         others = [] if self._alone else [s for s in self._specs_now() if s.name not in names]
         runs = [*fitted, *filter(None, (earlier_run(plan, spec, self.store) for spec in others))]
-        oof, roles = out_of_fold(plan, runs, self._own_metrics), plan.dataset.roles
+        oof = out_of_fold(plan, runs, self._own_metrics)
         results = build_results(
             plan.dataset, self.options, oof,
             folds_sha256=plan.folds_digest,
@@ -159,7 +159,6 @@ class Session:
             selection=_selection_words(runs, len(runs) == len(self.collection.specs)),
             split_reason=plan.dataset.split_reason,
         )  # fmt: skip
-        results = replace(results, run=replace(results.run, time=roles.time, group=roles.group))
         if plan.holdout is not None and (leading := contenders(results)):
             specs = [run.spec for run in runs if run.spec.name in leading]
             refitted = run_plan(plan.holdout, specs, self.store, self.pool, progress)

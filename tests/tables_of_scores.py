@@ -47,6 +47,7 @@ def made_up(seed=0, rows=2000, **rest):
 def results_of(oof, digest="data", origin=None, selection=("--all",), **options):
     names = {"name": "data", "target": "Class", "positive": "1", "origin": origin}
     dataset = SimpleNamespace(**names, X=pd.DataFrame(), y=oof.y, digest=digest, notes=[])
+    dataset.roles = SimpleNamespace(group=options.get("group"), time=options.get("time"))
     return build_results(
         dataset,
         Options().updated(options),
