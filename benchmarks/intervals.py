@@ -17,14 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.populations import EQUALS, MODELS, Draw, Log, Table
 from harness.arrays import Ints
-from harness.outcomes import OutOfFold, TestedRows
-from harness.score import ScoreSettings
+from harness.options import ScoreOptions
+from harness.predictions import FoldRows, OutOfFold
 from harness.score.inference import LEVEL, Estimate, compare, corrected_best, holm, interval
 from harness.score.metrics import registry
-from harness.score.strategy import Scorer
-from harness.score.trial import Trial
+from harness.score.scorer import StrategyScorer
+from harness.score.strategy_scores import StrategyScores
 
-SETTINGS = ScoreSettings(top_k=200, cost_fp=1.0, cost_fn=10.0)
+SETTINGS = ScoreOptions(top_k=200, cost_fp=1.0, cost_fn=10.0)
 RECORDS = {name: metric.record for name, metric in registry(SETTINGS).items()}
 MAIN = "average_precision"
 TRUTH_EVERY = 4  # draws; the rows not drawn are many, so their mean settles soon
@@ -49,14 +49,14 @@ def simulate(sample: Callable[[np.random.Generator], Draw], count: int) -> Simul
             judge = _scorer(draw, [fold.fresh for fold in draw.folds], wider)
         for name, model in (MODELS | EQUALS).items():
             fits = [(model.fit(draw.X, draw.y, fold.train, random), fold) for fold in draw.folds]
-            trial = Trial(scorer.design, [fit(draw.X[fold.test]) for fit, fold in fits])
+            trial = StrategyScores(scorer.design, [fit(draw.X[fold.test]) for fit, fold in fits])
             if name in EQUALS:
                 found[name] = {MAIN: scorer.metrics[MAIN].estimate(trial)}
                 continue
             found[name] = scorer.estimates(trial)
             if number % TRUTH_EVERY == 0:
                 answers = [fit(draw.X[fold.fresh]) for fit, fold in fits]
-                true = judge.estimates(Trial(judge.design, answers, trial.together))
+                true = judge.estimates(StrategyScores(judge.design, answers, trial.together))
                 values = {metric: each.value for metric, each in true.items()}
                 fresh[name].append(values | {"cost": values["cost"] / size})
         draws.append(found)
@@ -67,9 +67,9 @@ def simulate(sample: Callable[[np.random.Generator], Draw], count: int) -> Simul
     return Simulation(draws, truth)
 
 
-def _scorer(draw: Draw, tests: list[Ints], settings: ScoreSettings) -> Scorer:
-    folds = [TestedRows(rows, 0, 0, f.repeat) for rows, f in zip(tests, draw.folds, strict=True)]
-    return Scorer(OutOfFold(draw.y, folds, [], draw.split, draw.units, draw.days), settings)
+def _scorer(draw: Draw, tests: list[Ints], settings: ScoreOptions) -> StrategyScorer:
+    folds = [FoldRows(rows, 0, 0, f.repeat) for rows, f in zip(tests, draw.folds, strict=True)]
+    return StrategyScorer(OutOfFold(draw.y, folds, [], draw.split, draw.units, draw.days), settings)
 
 
 def behind(estimates: dict[str, Estimate]) -> set[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 import harness
 from benchmarks.measure import Bench, report
 from harness.data.history import LogFeatures
-from harness.steps.answers import scores_of
+from harness.steps.predict import scores_of
 
 DAY = 86_400.0
 LIGHTGBM = """

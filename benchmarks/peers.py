@@ -11,7 +11,7 @@ import pandas as pd
 import harness
 from benchmarks.measure import Bench, Cost, report
 from harness.data.folds import make_folds, rules_for
-from harness.data.settings import Splitting
+from harness.options import SplitOptions
 
 HERE = Path(__file__).parent
 JOBS = os.cpu_count() or 1
@@ -20,7 +20,7 @@ SLOW_CELLS = 5_000_000  # past this the plain SVC takes many minutes a fold, so 
 
 def write_job(bench: Bench, data: Path | None, most_folds: int, **settings: Any) -> None:
     """The harness's own features and folds, for a peer to read at no cost."""
-    options = Splitting(**settings)
+    options = SplitOptions(**settings)
     dataset = harness.load(data)
     folds = make_folds(dataset, rules_for(dataset, options), options)[:most_folds]
     tests = [np.isin(np.arange(len(dataset.y)), fold.test) for fold in folds]

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import harness
 from harness.arrays import Flags, Floats, Ints
-from harness.outcomes import Answers, Split
+from harness.predictions import Predictions, SplitKind
 
 FOLDS = 5
 DELAY = 7  # days until a label is known
@@ -32,7 +32,7 @@ class Draw:
     X: Floats
     y: Ints
     folds: list[Sides]
-    split: Split = "stratified"
+    split: SplitKind = "stratified"
     units: Ints | None = None
     days: Ints | None = None
 
@@ -51,7 +51,7 @@ class Model:
 
     def fit(
         self, X: Floats, y: Ints, rows: Ints, random: np.random.Generator
-    ) -> Callable[[Floats], Answers]:
+    ) -> Callable[[Floats], Predictions]:
         positives, negatives = rows[y[rows] == 1], rows[y[rows] == 0]
         kept = np.r_[positives, random.permutation(negatives)[: self.ratio * len(positives)]]
         width = round(self.share * X.shape[1])
@@ -66,8 +66,8 @@ class Model:
         return lambda new: _answers(new[:, :width] @ weights + (labels.mean() - centre @ weights))
 
 
-def _answers(scores: Floats) -> Answers:
-    return Answers(scores, scores > 0.3)
+def _answers(scores: Floats) -> Predictions:
+    return Predictions(scores, scores > 0.3)
 
 
 MODELS = {

@@ -12,8 +12,8 @@ from harness import session as sessions
 from harness.description import Failure
 from harness.errors import UsageError
 from harness.files import check_ours, write_file
-from harness.options import Options, configured, flag
-from harness.session import Result, Session
+from harness.options import Options, TerminalOptions, configured, flag
+from harness.session import DatasetRun, Session
 from harness.strategy import Strategy
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Evaluation:
         >>> run.ranking, run.write_site(), run.export()
     """
 
-    def __init__(self, result: Result, breaches: list[str], options: Options) -> None:
+    def __init__(self, result: DatasetRun, breaches: list[str], options: Options) -> None:
         self._result, self._options = result, options
         self.results = result.results.to_json()
         self.data = result.plan.dataset
@@ -162,17 +162,17 @@ def evaluate(
         options["metric"] = [*(each for each in metrics if not callable(each)), *functions]
     settings = configured().updated({"all": False, **options})
     with Session(wanted, settings, alone=True, functions=functions) as session:
-        from harness.report.progress import ProgressBar, ProgressSettings
-        from harness.report.terminal import Terminal, TerminalSettings
+        from harness.report.progress import ProgressBar
+        from harness.report.terminal import Terminal
         from harness.run.runner import Progress
 
         plan = session.plan(_load(data, y, settings))
         gates, progress = session.gates(plan), Progress()
         if not settings.quiet:
-            Terminal(settings.only(TerminalSettings)).dataset(
+            Terminal(settings.only(TerminalOptions)).dataset(
                 plan.dataset, plan.dataset.split_reason
             )
-            progress = ProgressBar(settings.only(ProgressSettings))
+            progress = ProgressBar(settings.only(TerminalOptions))
         result = session.score(plan, session.fit(plan, progress), progress)
     for run in result.runs:
         if run.failure and run.failed:

@@ -22,7 +22,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     """A sampler or a model: a short label, its source text, and a key that equal parts share."""
 
     label: str = ""
@@ -31,7 +31,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Description:
+class StrategyDescription:
     """A strategy as the page shows it. All of it may be published.
 
     `model.key` stands for everything but the sampler, so a row with that key and no sampler is
@@ -44,6 +44,6 @@ class Description:
     source: str = ""
     marks: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
-    sampler: Part = Part()
-    model: Part = Part()
+    sampler: Component = Component()
+    model: Component = Component()
     version: str = ""

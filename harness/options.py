@@ -1,15 +1,24 @@
-"""Every option, stated once for the command line, `[tool.harness]` and `harness.evaluate`."""
+"""Every option, stated once for the command line, `[tool.harness]` and `harness.evaluate`.
+
+Each stage has a dataclass of the options that it uses, and `Options` inherits from them all.
+"""
 
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from harness import parsers
 from harness.errors import UsageError, nearest
 
-Settings = TypeVar("Settings")
+DEFAULT_SECONDS = 900.0  # the limit on one fit
+Stage = TypeVar("Stage")
+# The best F1; the most recall at `min_precision`; the most recall within `max_fpr`; the most recall
+# within `top_k` alerts; the least cost.
+Goal = Literal["f1", "precision", "fpr", "budget", "cost"]
+# The sections of --help, in order.
+GROUPS = ("selection", "input", "reading", "splitting", "logs", "running", "reporting", "serving", "gates", "python")
 # Options that mean nothing without another.
 NEEDS = (
     *((name, "time") for name in ("gap", "test_span", "train_span", "entity", "account")),
@@ -31,25 +40,18 @@ def _option(
     return field(default=default, metadata=about)
 
 
-@dataclass(frozen=True)
-class Options:
-    """Every option with its default. `updated` checks new values; `only` narrows them."""
+@dataclass(frozen=True, kw_only=True)
+class SelectOptions:
+    """The options that choose among the collected strategies."""
 
-    # fmt: off
     all: bool = _option(False, "selection", "run every strategy")
     k: str | None = _option(None, "selection", "names to run, with and, or, not", "EXPR", flags=("-k",))
     m: str | None = _option(None, "selection", "marks to run, with and, or, not", "EXPR", flags=("-m",))
-    lf: bool = _option(False, "selection", "run only what failed last time, or all if none did", flags=("--lf", "--last-failed"))
-    collect_only: bool = _option(False, "selection", "list the selected strategies and stop")
 
-    data: tuple[str, ...] = _option((), "input", "a data file, or 'creditcard'; the default is the bundled sample", "FILE")
-    name: str | None = _option(None, "input", "the data set's folder in the site", "NAME")
-    target: str | None = _option(None, "input", "the column to predict", "COL")
-    positive: str | None = _option(None, "input", "the label to find; the default is the rarer", "LABEL")
-    keep: tuple[str, ...] = _option((), "input", "use a column that would be left out", "COL")
-    drop: tuple[str, ...] = _option((), "input", "leave a column out", "COL")
-    categorical: tuple[str, ...] = _option((), "input", "read columns of codes as categories; takes patterns such as 'code_*'", "COL")
-    baseline_score: str | None = _option(None, "input", "add a row for the scores in this column, from a system in use", "COL")
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The options that say how a file is written. Whatever is unset is worked out from the file."""
 
     sheet: str | None = _option(None, "reading", "the Excel sheet, by name or number", "SHEET")
     no_header: bool = _option(False, "reading", "there is no header: name the columns c1, c2, ...")
@@ -59,63 +61,149 @@ class Options:
     decimal: str | None = _option(None, "reading", "the decimal mark, '.' or ','", "MARK", parsers.choice(".", ","))
     date_order: str | None = _option(None, "reading", "dmy or mdy, for dates like 01/02/2024", "ORDER", parsers.choice("dmy", "mdy"))
 
-    folds: int = _option(5, "splitting", "the number of folds", "N", parsers.whole(1))
-    seed: int = _option(0, "splitting", "the seed of the folds, samplers and models", "N", parsers.whole(0))
-    repeats: int = _option(1, "splitting", "split this many times", "N", parsers.whole(1))
+
+@dataclass(frozen=True, kw_only=True)
+class _ScoringColumns:
+    """Columns that loading must find and scoring uses."""
+
+    account: str | None = _option(None, "logs", "what analysts review and block; adds account_precision", "COL")
+    cost_fn: float | str | None = _option(None, "reporting", "the cost of a missed case: a number or a column", "COST", parsers.cost)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnRoles(_ScoringColumns):
+    """The options that give a column a role. A data set holds them as exact column names."""
+
+    target: str | None = _option(None, "input", "the column to predict", "COL")
+    positive: str | None = _option(None, "input", "the label to find; the default is the rarer", "LABEL")
+    keep: tuple[str, ...] = _option((), "input", "use a column that would be left out", "COL")
+    drop: tuple[str, ...] = _option((), "input", "leave a column out", "COL")
+    categorical: tuple[str, ...] = _option((), "input", "read columns of codes as categories; takes patterns such as 'code_*'", "COL")
+    baseline_score: str | None = _option(None, "input", "add a row for the scores in this column, from a system in use", "COL")
     group: str | None = _option(None, "splitting", "keep rows that share this column's value in one fold", "COL")
     time: str | None = _option(None, "splitting", "train on the past and test on what follows", "COL")
+    fold_column: str | None = _option(None, "splitting", "take each row's fold from this column", "COL")
+    entity: tuple[str, ...] = _option((), "logs", "build history features for each card, terminal or the like", "COL")
+    amount: str | None = _option(None, "logs", "the amount, for history features", "COL")
+    by: tuple[str, ...] = _option((), "reporting", "show results for each level of a column, or each month of a date", "COL")
+    carry: tuple[str, ...] = _option((), "reporting", "copy a column into the saved scores", "COL")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Seed:
+    """The seed, which splitting and fitting share."""
+
+    seed: int = _option(0, "splitting", "the seed of the folds, samplers and models", "N", parsers.whole(0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions(_Seed):
+    """The options that cut the rows into folds, and say how far back in time a row may look."""
+
+    folds: int = _option(5, "splitting", "the number of folds", "N", parsers.whole(1))
+    repeats: int = _option(1, "splitting", "split this many times", "N", parsers.whole(1))
     gap: str | None = _option(None, "splitting", "the label delay under --time: a number, or 7d or 12h for dates", "GAP")
     cv: object = _option(None, "python", "a scikit-learn splitter, or pairs of train and test positions")
     split_copies: bool = _option(False, "splitting", "let copies of a row fall in different folds")
     shuffle: bool = _option(False, "splitting", "use stratified k-fold, even if the rows depend on each other")
-    fold_column: str | None = _option(None, "splitting", "take each row's fold from this column", "COL")
     test_span: str | None = _option(None, "splitting", "under --time, test the last --folds blocks of this length", "SPAN")
     train_span: str | None = _option(None, "splitting", "under --time, train on this much of the past; the default is all", "SPAN")
     holdout: str | None = _option(None, "splitting", "rows kept out of the ranking and scored once: a file, a last span or a share", "ROWS")
-
-    entity: tuple[str, ...] = _option((), "logs", "build history features for each card, terminal or the like", "COL")
-    amount: str | None = _option(None, "logs", "the amount, for history features", "COL")
     windows: str = _option("1d,7d,30d", "logs", "the windows of the history features", "SPANS")
-    account: str | None = _option(None, "logs", "what analysts review and block; adds account_precision", "COL")
     skip_known: bool = _option(False, "logs", "leave out test rows whose --account is already known to be positive")
 
-    jobs: int | None = _option(None, "running", "workers; the default is every core that memory allows", "N", parsers.whole(1), ("-j", "--jobs"))
-    timeout: float | None = _option(None, "running", "the limit on one fit; the default is the strategy's own, else 900", "SECONDS", parsers.positive)
-    memory: int | None = _option(None, "running", "the limit on one worker, such as 4G; the default is a share of the machine", "SIZE", parsers.size)
-    exitfirst: bool = _option(False, "running", "stop at the first failure", flags=("-x", "--exitfirst"))
+
+@dataclass(frozen=True, kw_only=True)
+class _Debugging:
+    """The debugger, which changes both where fits run and what is printed."""
+
     pdb: bool = _option(False, "running", "run in this process, and debug a failure")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions(_Debugging):
+    """The options that say where fits run, and in how much memory."""
+
+    jobs: int | None = _option(None, "running", "workers; the default is every core that memory allows", "N", parsers.whole(1), ("-j", "--jobs"))
+    memory: int | None = _option(None, "running", "the limit on one worker, such as 4G; the default is a share of the machine", "SIZE", parsers.size)
     scheduler: str | None = _option(None, "running", "run on this Dask cluster", "ADDRESS")
-    cache_dir: str = _option(".harness_cache", "running", "where scores are stored", "DIR")
-    no_cache: bool = _option(False, "running", "neither read nor store scores")
-    cache_clear: bool = _option(False, "running", "empty the store first")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ExtraFits:
+    """Analyses that need fits of their own, and are then scored."""
+
     learning_curves: bool = _option(False, "running", "also score each strategy on smaller training sets")
     show_leak: bool = _option(False, "running", "also show what resampling before the split would claim")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(_ExtraFits, _Seed):
+    """The options that say which fits are made, and how."""
+
+    timeout: float | None = _option(None, "running", f"the limit on one fit; the default is the strategy's own, else {DEFAULT_SECONDS:g}", "SECONDS", parsers.positive)
+    exitfirst: bool = _option(False, "running", "stop at the first failure", flags=("-x", "--exitfirst"))
     explain: bool = _option(False, "running", "also measure which columns the selected strategies rely on")
 
-    out: str = _option("leaderboard", "reporting", "the site's folder", "DIR")
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(_ExtraFits, _ScoringColumns):
+    """The options that define the metrics and the thresholds."""
+
     rank_by: str = _option("average_precision", "reporting", "the metric to rank by", "METRIC")
     min_precision: float = _option(0.8, "reporting", "the precision at which recall is reported", "P", parsers.share)
     top_k: int = _option(100, "reporting", "the number of top alerts whose precision is reported", "K", parsers.whole(1))
     max_fpr: float = _option(0.01, "reporting", "the false-alarm rate at which recall is reported", "P", parsers.share)
     metric: tuple[str, ...] = _option((), "reporting", "add your own metric of (y, scores); higher is better", "MODULE:FUNCTION")
-    by: tuple[str, ...] = _option((), "reporting", "show results for each level of a column, or each month of a date", "COL")
     cost_fp: float | None = _option(None, "reporting", "the cost of a false alarm", "COST", parsers.amount)
-    cost_fn: float | str | None = _option(None, "reporting", "the cost of a missed case: a number or a column", "COST", parsers.cost)
-    save_scores: str | None = _option(None, "reporting", "write the out-of-fold scores as Parquet, outside the site", "FILE")
-    carry: tuple[str, ...] = _option((), "reporting", "copy a column into the saved scores", "COL")
-    junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
-    durations: int | None = _option(None, "reporting", "list the N slowest strategies; 0 lists all", "N", parsers.whole(0))
-    quiet: bool = _option(False, "reporting", "print only failures, warnings and the summary", flags=("-q", "--quiet"))
-    verbose: bool = _option(False, "reporting", "print each fit as it ends", flags=("-v", "--verbose"))
 
-    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", parsers.choice("f1", "precision", "fpr", "budget", "cost"))
-    history: str | None = _option(None, "serving", "the labelled past, for a model with history features", "FILE")
-    allow_drift: bool = _option(False, "serving", "score a batch in which a column has gone empty or has only new levels")
+    @property
+    def priced(self) -> bool:
+        """Whether costs were given."""
+        return self.cost_fp is not None
+
+    @property
+    def default_goal(self) -> Goal:
+        """The goal whose threshold to deploy: the one that the ranking or the costs point to."""
+        ranked: dict[str, Goal] = {"recall_at_fpr": "fpr", "top_k": "budget", "precision_at_k": "budget"}
+        return "cost" if self.priced else ranked.get(self.rank_by, "f1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateOptions(ScoreOptions):
+    """The options that fail a CI run."""
 
     require: tuple[str, ...] = _option((), "gates", "fail unless each selected strategy meets this, as in 'recall>=0.8'", "TEST")
     compare: str | None = _option(None, "gates", "fail on a drop from this results.json", "FILE")
     tolerance: float = _option(0.01, "gates", "the drop in any metric that --compare allows", "DROP", parsers.amount)
-    # fmt: on
+
+
+@dataclass(frozen=True, kw_only=True)
+class TerminalOptions(_Debugging):
+    """The options that say how much is printed."""
+
+    durations: int | None = _option(None, "reporting", "list the N slowest strategies; 0 lists all", "N", parsers.whole(0))
+    quiet: bool = _option(False, "reporting", "print only failures, warnings and the summary", flags=("-q", "--quiet"))
+    verbose: bool = _option(False, "reporting", "print each fit as it ends", flags=("-v", "--verbose"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOptions, ColumnRoles, ReadOptions, SelectOptions):
+    """Every option with its default. `updated` checks new values; `only` narrows them."""
+
+    lf: bool = _option(False, "selection", "run only what failed last time, or all if none did", flags=("--lf", "--last-failed"))
+    collect_only: bool = _option(False, "selection", "list the selected strategies and stop")
+    data: tuple[str, ...] = _option((), "input", "a data file, or 'creditcard'; the default is the bundled sample", "FILE")
+    name: str | None = _option(None, "input", "the data set's folder in the site", "NAME")
+    cache_dir: str = _option(".harness_cache", "running", "where scores are stored", "DIR")
+    no_cache: bool = _option(False, "running", "neither read nor store scores")
+    cache_clear: bool = _option(False, "running", "empty the store first")
+    out: str = _option("leaderboard", "reporting", "the site's folder", "DIR")
+    save_scores: str | None = _option(None, "reporting", "write the out-of-fold scores as Parquet, outside the site", "FILE")
+    junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
+    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", parsers.choice("f1", "precision", "fpr", "budget", "cost"))
+    history: str | None = _option(None, "serving", "the labelled past, for a model with history features", "FILE")
+    allow_drift: bool = _option(False, "serving", "score a batch in which a column has gone empty or has only new levels")
 
     def updated(self, values: Mapping[str, Any]) -> "Options":
         """A copy with `values`, each checked as if it had been typed on the command line."""
@@ -145,8 +233,8 @@ class Options:
                 raise UsageError(f"{flag(name)} must be {error}, not {value!r}.") from None
         return replace(self, **changes)
 
-    def only(self, settings: type[Settings]) -> Settings:
-        """The options that one stage uses, as that stage's own dataclass of the same names."""
+    def only(self, settings: type[Stage]) -> Stage:
+        """The options that one stage uses, as that stage's base class of `Options`."""
         wanted: Any = settings
         return settings(**{field.name: getattr(self, field.name) for field in fields(wanted)})
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from harness import __version__
 from harness.data.dataset import Dataset
 from harness.formats.results import GENERATOR, Results
-from harness.formats.results_run import RunRecord
+from harness.formats.results.run import RunRecord
 from harness.locations import shown
-from harness.options import Options, flag
-from harness.outcomes import OutOfFold, Split
-from harness.score import ScoreSettings, score_run
+from harness.options import GROUPS, Options, ScoreOptions, flag
+from harness.predictions import OutOfFold, SplitKind
+from harness.score import score_run
 from harness.score.records import describe_dataset
 
 RECORDED_OPTIONS = (
@@ -48,7 +48,7 @@ def build_results(
         selection: The command's words that select these strategies, such as `--all`.
         split_reason: A sentence on which split was taken, and why.
     """
-    settings = options.only(ScoreSettings)
+    settings = options.only(ScoreOptions)
     scored = score_run(oof, settings)
     repeats = len({fold.repeat for fold in oof.folds})
     run = RunRecord(
@@ -59,7 +59,7 @@ def build_results(
         time=dataset.roles.time,
         split=oof.split,
         split_reason=split_reason,
-        goal=settings.goal,
+        goal=settings.default_goal,
         rank_by=scored.rank_by,
         curve_metric=scored.curve_metric,
         explain_metric=scored.explain_metric,
@@ -81,12 +81,12 @@ def build_results(
     )
 
 
-def command(dataset: Dataset, options: Options, split: Split, selection: Sequence[str]) -> str:
+def command(dataset: Dataset, options: Options, split: SplitKind, selection: Sequence[str]) -> str:
     """A command that makes these rows again. What Python passed in memory is in capitals."""
     data = "YOUR_DATA" if dataset.origin is None else _brief(dataset.origin)
     words = ["python", "-m", "harness", *map(_brief, selection)]
     words += ["--data", "creditcard" if dataset.digest == CARD_DIGEST else data]
-    for option in fields(Options):
+    for option in sorted(fields(Options), key=lambda each: GROUPS.index(each.metadata["group"])):
         name, value = option.name, getattr(options, option.name)
         shaping = option.metadata["group"] in SHAPING_GROUPS or name in SHAPING_OPTIONS
         if not shaping or name == "data" or value == option.default:

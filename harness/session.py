@@ -8,25 +8,34 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.errors import UsageError
-from harness.options import Options
-from harness.plugins.select import Selection
-from harness.plugins.spec import Spec
+from harness.options import (
+    DEFAULT_SECONDS,
+    ColumnRoles,
+    FitOptions,
+    GateOptions,
+    Options,
+    ReadOptions,
+    ScoreOptions,
+    SelectOptions,
+    SplitOptions,
+    WorkerOptions,
+)
+from harness.plugins.spec import StrategySpec
 from harness.run.collect import Collection, collect, strategy_files
-from harness.run.environment import worker_environment
+from harness.run.launch import worker_environment
 from harness.run.pool import Pool
-from harness.run.settings import DEFAULT_SECONDS, Fitting, Workers
 
 if TYPE_CHECKING:
     from harness.data.dataset import Dataset
     from harness.formats.results import Results
-    from harness.outcomes import OutOfFold, OwnMetric
+    from harness.predictions import CustomMetric, OutOfFold
     from harness.run.jobs import Plan
     from harness.run.runner import Progress, StrategyRun
     from harness.score.gates import Gates
 
 
 @dataclass(frozen=True)
-class Result:
+class DatasetRun:
     """One data set's run: its `plan`, each strategy's fits, their scores, and the results."""
 
     plan: "Plan"
@@ -37,12 +46,10 @@ class Result:
 
 def load(given: Any, options: Options, y: Any = None) -> "Dataset":
     """A data set, read and checked as the options say."""
-    from harness.data.settings import Roles, Splitting
     from harness.read.load import Loading, load_dataset
-    from harness.read.settings import Reading
 
     options.check()
-    parts = options.only(Reading), options.only(Roles), options.only(Splitting)
+    parts = options.only(ReadOptions), options.only(ColumnRoles), options.only(SplitOptions)
     return load_dataset(given, Loading(*parts, options.name), y)
 
 
@@ -65,17 +72,17 @@ class Session:
         options.check()
         self.options, self._wanted, self._alone = options, wanted, alone
         self._functions = functions or {}
-        self.fitting = options.only(Fitting)
+        self.fitting = options.only(FitOptions)
         self._plans: list[Plan] = []
 
     def __enter__(self) -> Self:
-        options, self.pool = self.options, Pool(self.options.only(Workers))
+        options, self.pool = self.options, Pool(self.options.only(WorkerOptions))
         try:
-            from harness.run.store import Store
+            from harness.run.cache import Cache
 
             if options.cache_clear:
-                Store(options.cache_dir, {}).clear()
-            self.store = Store(
+                Cache(options.cache_dir, {}).clear()
+            self.store = Cache(
                 None if options.no_cache else options.cache_dir, worker_environment()
             )
             self._last_failed = self.store.last_failed() if options.lf else set()
@@ -93,7 +100,9 @@ class Session:
     def collection(self) -> Collection:
         # Not on a thread: in Python 3.11, `ast.parse` can fail while another thread is parsing.
         self._files = strategy_files()
-        found = collect(self._wanted, self.options.only(Selection), self.fitting, self.pool.first)
+        found = collect(
+            self._wanted, self.options.only(SelectOptions), self.fitting, self.pool.first
+        )
         # A file that failed to load was listed by its own name; now its strategies stand for it.
         again = [s for s in found.selected if self._last_failed & {s.name, s.file}]
         return replace(found, selected=again or found.selected)
@@ -105,27 +114,26 @@ class Session:
         """The data's folds. A holdout that cannot be scored is refused now, before any fit."""
         from harness.data.folds import make_folds, rules_for
         from harness.data.holdout import rejoined
-        from harness.data.settings import Splitting
         from harness.run.jobs import Plan
 
-        splitting = self.options.only(Splitting)
+        splitting = self.options.only(SplitOptions)
         rules = rules_for(dataset, splitting)
         plan = Plan(dataset, rules, make_folds(dataset, rules, splitting), self.fitting)
         if dataset.holdout is not None:
             whole, rules, fold = rejoined(dataset, splitting)
-            fitting = Fitting(self.fitting.seed, self.fitting.timeout)
+            fitting = FitOptions(seed=self.fitting.seed, timeout=self.fitting.timeout)
             plan = replace(plan, holdout=Plan(whole, rules, [fold], fitting))
         self._plans += filter(None, (plan, plan.holdout))
         return plan
 
     def gates(self, plan: "Plan") -> "Gates":
         """The gates, made before any fit so that a wrong one, or a wrong metric, costs no time."""
-        from harness.score.gates import Gates, GateSettings
+        from harness.score.gates import Gates
 
         selected = {spec.name for spec in self.collection.selected}
         selected |= set(filter(None, [plan.dataset.roles.baseline_score]))
         gates = Gates(
-            self.options.only(GateSettings), selected, plan.dataset.digest, plan.folds_digest
+            self.options.only(GateOptions), selected, plan.dataset.digest, plan.folds_digest
         )
         self._own_metrics  # noqa: B018
         return gates
@@ -139,13 +147,12 @@ class Session:
             progress.note(self.store.trouble)
         return runs
 
-    def score(self, plan: "Plan", fitted: "list[StrategyRun]", progress: "Progress") -> Result:
+    def score(self, plan: "Plan", fitted: "list[StrategyRun]", progress: "Progress") -> DatasetRun:
         """Score these runs, beside the rows of other strategies that the store holds by now."""
         from harness.record import build_results
+        from harness.run.cache import versions
         from harness.run.out_of_fold import out_of_fold
         from harness.run.runner import earlier_run, run_plan
-        from harness.run.versions import versions
-        from harness.score import ScoreSettings
         from harness.score.holdout import contenders, with_holdout
 
         names = {run.spec.name for run in fitted}
@@ -163,29 +170,29 @@ class Session:
             specs = [run.spec for run in runs if run.spec.name in leading]
             refitted = run_plan(plan.holdout, specs, self.store, self.pool, progress)
             held = out_of_fold(plan.holdout, refitted, self._own_metrics)
-            results = with_holdout(results, held, self.options.only(ScoreSettings))
-        return Result(plan, runs, oof, results)
+            results = with_holdout(results, held, self.options.only(ScoreOptions))
+        return DatasetRun(plan, runs, oof, results)
 
-    def remember_failures(self, results: list[Result]) -> None:
+    def remember_failures(self, results: list[DatasetRun]) -> None:
         """Note what failed, for --lf."""
         runs = [run for result in results for run in result.runs if run.selected]
         failed = {run.spec.file if run.spec.broken else run.spec.name for run in runs if run.failed}
         passed = {n for run in runs if not run.failure for n in (run.spec.name, run.spec.file)}
         self.store.note_failures(failed, passed)
 
-    def _specs_now(self) -> list[Spec]:
+    def _specs_now(self) -> list[StrategySpec]:
         """Every strategy, with any that was written, and perhaps run, since this run began."""
         specs = self.collection.specs
         if strategy_files() != self._files:
             with suppress(UsageError):  # such as a name that is now used twice
                 return collect(
-                    self._wanted, Selection(all=True), self.fitting, self.pool.first
+                    self._wanted, SelectOptions(all=True), self.fitting, self.pool.first
                 ).specs
         return specs
 
     @cached_property
-    def _own_metrics(self) -> "dict[str, OwnMetric]":
-        from harness.run.own_metrics import guarded_metric
+    def _own_metrics(self) -> "dict[str, CustomMetric]":
+        from harness.run.custom_metrics import guarded_metric
 
         seconds = self.options.timeout or DEFAULT_SECONDS
         return {

@@ -9,13 +9,12 @@ from dataclasses import fields
 
 import pandas as pd
 import pytest
-from conftest import ROOT
+from helpers import EXAMPLE, ROOT
 
 from harness.options import Options, flag
 from harness.read.sources import SAMPLE_FILE
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
-EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize(

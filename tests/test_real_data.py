@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import by_name, shared
+from helpers import by_name, shared
 from imblearn.under_sampling import NearMiss
 
 import harness

@@ -5,14 +5,13 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, by_name, new_project
+from helpers import EXAMPLE, ROOT, by_name, new_project
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import RandomizedSearchCV, StratifiedKFold
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from test_docs import EXAMPLE
 
 import harness
 from harness.data.splits import SplitRules

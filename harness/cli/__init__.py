@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from harness import __version__
 from harness.errors import Exit, UsageError
-from harness.options import Options, configured, flag
+from harness.options import GROUPS, Options, configured, flag
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,10 @@ def build_parser(name: str) -> argparse.ArgumentParser:
         )
     groups: dict[str, Any] = {}
     common = COMMON if name == "run" else ()
-    for option in sorted(fields(Options), key=lambda option: option.name not in common):
+    for option in sorted(
+        fields(Options),
+        key=lambda each: (each.name not in common, GROUPS.index(each.metadata["group"])),
+    ):
         about, default = option.metadata, option.default
         if option.name not in command.takes and about["group"] not in command.takes:
             continue

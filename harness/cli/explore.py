@@ -4,16 +4,16 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from harness.description import Description, Failure
+from harness.description import Failure, StrategyDescription
 from harness.errors import Exit
-from harness.options import Options
-from harness.plugins.spec import Spec
-from harness.run.tasks import Draw
+from harness.options import Options, TerminalOptions
+from harness.plugins.spec import StrategySpec
+from harness.run.tasks import FitInPlane
 from harness.session import Session
 
 if TYPE_CHECKING:
     from harness.arrays import Floats, Ints
-    from harness.run.sketch import Sketch
+    from harness.run.tasks import DecisionRegions
 
 DRAWN_BY_DEFAULT = "core or control"
 
@@ -28,12 +28,12 @@ def main(options: Options, strategy: list[str]) -> int:
         from harness.report.explore.page import page_values, plane
         from harness.report.explore.profile import profile
         from harness.report.site import Site
-        from harness.report.terminal import Terminal, TerminalSettings, note, say
+        from harness.report.terminal import Terminal, note, say
 
         site = Site(options.out)
         for dataset in session.datasets():
             site.check(dataset, ("explore.html",))
-            Terminal(options.only(TerminalSettings)).dataset(dataset)
+            Terminal(options.only(TerminalOptions)).dataset(dataset)
             found = profile(dataset, options.seed)
             points, y, box = plane(found, options.seed)
             specs = session.collection.selected
@@ -48,12 +48,12 @@ def main(options: Options, strategy: list[str]) -> int:
 
 
 def _sketches(
-    session: Session, specs: list[Spec], points: "Floats", y: "Ints", box: "Floats"
-) -> "list[tuple[Description, Sketch | Failure]]":
+    session: Session, specs: list[StrategySpec], points: "Floats", y: "Ints", box: "Floats"
+) -> "list[tuple[StrategyDescription, DecisionRegions | Failure]]":
     from harness.run.jobs import timed_call
 
-    def draw(spec: Spec) -> "Sketch | Failure":
-        task = Draw(spec.locator, spec.place, spec, session.fitting.seed, points, y, box)
+    def draw(spec: StrategySpec) -> "DecisionRegions | Failure":
+        task = FitInPlane(spec.locator, spec.place, spec, session.fitting.seed, points, y, box)
         return session.pool.first.run(timed_call(task, spec, session.fitting)).value
 
     return [(spec.about, spec.failure or draw(spec)) for spec in specs]

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.description import Failure
 from harness.errors import Exit, UsageError, listing
 from harness.files import check_ours, write_file
-from harness.options import Options
+from harness.options import Options, TerminalOptions
 from harness.session import Session
 
 # What [tool.harness] may hold for runs, but an export has no use for.
@@ -24,8 +24,8 @@ def main(options: Options, strategy: str, output: str | None) -> int:
     options = replace(options, **{name: getattr(Options, name) for name in UNUSED})
     with Session([strategy], options, alone=True) as session:
         from harness.formats.model import MANIFEST, SUFFIX
-        from harness.report.progress import ProgressBar, ProgressSettings
-        from harness.report.terminal import Terminal, TerminalSettings, note, say, show_failure
+        from harness.report.progress import ProgressBar
+        from harness.report.terminal import Terminal, note, say, show_failure
         from harness.serving.export import export
 
         plan = session.plan(session.datasets()[0])
@@ -34,8 +34,8 @@ def main(options: Options, strategy: str, output: str | None) -> int:
             raise UsageError(f"Name one strategy. That holds {listing(s.name for s in selected)}.")
         path = Path(output or f"{Path(spec.name).name}{SUFFIX}")
         check_ours(path, MANIFEST.encode(), "--output")
-        Terminal(options.only(TerminalSettings)).dataset(plan.dataset, plan.dataset.split_reason)
-        progress = ProgressBar(options.only(ProgressSettings))
+        Terminal(options.only(TerminalOptions)).dataset(plan.dataset, plan.dataset.split_reason)
+        progress = ProgressBar(options.only(TerminalOptions))
         result = session.score(plan, session.fit(plan, progress), progress)
         exported = export(result, spec.name, options, session.pool.first)
     if isinstance(exported, Failure):

@@ -7,10 +7,9 @@ from pathlib import Path
 from harness.description import Failure
 from harness.errors import Exit, UsageError
 from harness.files import write_file
-from harness.options import Options
-from harness.plugins.spec import Locator
-from harness.read.settings import Reading
-from harness.run.calls import Call
+from harness.options import Options, ReadOptions
+from harness.plugins.spec import StrategyLocator
+from harness.run.tasks import Call
 from harness.run.worker import Worker, memory_share
 from harness.serving.batch import ScoreFile
 
@@ -25,9 +24,9 @@ def main(options: Options, model: str, file: str, output: str | None) -> int:
             raise UsageError(
                 f"{output} is an input, not written by this command. Choose another --output."
             )
-    arguments = asdict(options.only(Reading))
+    arguments = asdict(options.only(ReadOptions))
     arguments |= {name: getattr(options, name) for name in ("history", "keep", "allow_drift")}
-    task = ScoreFile(Locator(), None, model, file, output, arguments)
+    task = ScoreFile(StrategyLocator(), None, model, file, output, arguments)
     worker = Worker(options.memory or memory_share(1))
     try:
         batch = worker.run(Call(task, options.timeout or UNLIMITED_SECONDS)).value

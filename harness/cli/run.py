@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from harness.errors import Exit, UsageError
 from harness.files import check_ours, write_file
-from harness.options import Options
-from harness.session import Result, Session
+from harness.options import Options, TerminalOptions
+from harness.session import DatasetRun, Session
 
 if TYPE_CHECKING:
     from harness.formats.results import Results
@@ -22,9 +22,9 @@ def main(options: Options, strategy: list[str]) -> int:
     if not (chosen or options.collect_only or options.cache_clear or options.data):
         raise UsageError("Say what to run: --all, -k EXPR, -m EXPR or a file. See --help.")
     if options.cache_clear and not (chosen or options.collect_only):
-        from harness.run.store import Store
+        from harness.run.cache import Cache
 
-        Store(options.cache_dir, {}).clear()
+        Cache(options.cache_dir, {}).clear()
         print("The store is empty.")
         return Exit.OK
     with Session(strategy, options) as session:
@@ -44,13 +44,13 @@ def _collect_only(session: Session) -> int:
 
 def _run(session: Session, start: float) -> int:
     from harness.report import junit, scores
-    from harness.report.progress import ProgressBar, ProgressSettings
+    from harness.report.progress import ProgressBar
     from harness.report.site import Site
-    from harness.report.terminal import Terminal, TerminalSettings, note, say
+    from harness.report.terminal import Terminal, note, say
 
     options = session.options
-    site, terminal = Site(options.out), Terminal(options.only(TerminalSettings))
-    progress = ProgressBar(options.only(ProgressSettings))
+    site, terminal = Site(options.out), Terminal(options.only(TerminalOptions))
+    progress = ProgressBar(options.only(TerminalOptions))
     plans = [session.plan(dataset) for dataset in session.datasets()]
     found = session.collection
     selected = {spec.name for spec in found.selected}
@@ -64,7 +64,7 @@ def _run(session: Session, start: float) -> int:
     for text in found.notes:
         note(text)
 
-    results: list[Result] = []
+    results: list[DatasetRun] = []
     breaches = []
     for plan, gate in zip(plans, gates, strict=True):
         terminal.dataset(plan.dataset, plan.dataset.split_reason)

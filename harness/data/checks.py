@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Flags, Floats
-from harness.data.clock import as_numbers
 from harness.data.dataset import Dataset
 from harness.data.frames import level_numbers
 from harness.data.notes import Note
 from harness.data.schema import kind_of
-from harness.data.settings import Splitting
+from harness.data.times import as_numbers
 from harness.errors import listing
+from harness.options import SplitOptions
 
 STABLE_POSITIVES_PER_FOLD = 10
 HARMLESS_COPIES = 0.001  # as a share of the rows, and of the positives
 
 
-def check_data(dataset: Dataset, splitting: Splitting) -> list[Note]:
+def check_data(dataset: Dataset, splitting: SplitOptions) -> list[Note]:
     """What the user should know of the data before trusting a score."""
     positive = dataset.y == 1
     columns = {str(name): _ordinal(values) for name, values in dataset.X.items()}
     repeated = np.zeros(len(positive), bool)
-    if dataset.copies is not None:
-        repeated = pd.Series(dataset.copies).duplicated().to_numpy()
+    if dataset.duplicates is not None:
+        repeated = pd.Series(dataset.duplicates).duplicated().to_numpy()
     return [
         *_giveaways(dataset, columns, positive),
         *_missing(dataset),
@@ -89,7 +89,7 @@ def _missing(dataset: Dataset) -> Iterator[Note]:
         yield Note("missing", f"Missing or infinite cells, marked as such: {listing(gaps)}.")
 
 
-def _repeats(dataset: Dataset, repeated: Flags, splitting: Splitting) -> Iterator[Note]:
+def _repeats(dataset: Dataset, repeated: Flags, splitting: SplitOptions) -> Iterator[Note]:
     if not repeated.any():
         return
     text = (
@@ -114,9 +114,9 @@ def _repeats(dataset: Dataset, repeated: Flags, splitting: Splitting) -> Iterato
 def _straddle(dataset: Dataset) -> bool:
     """Whether the copies of some row lie in different groups."""
     assert dataset.roles.group is not None
-    assert dataset.copies is not None
+    assert dataset.duplicates is not None
     groups = pd.Series(level_numbers(dataset.column(dataset.roles.group)))
-    return bool(groups.groupby(dataset.copies).nunique().max() > 1)
+    return bool(groups.groupby(dataset.duplicates).nunique().max() > 1)
 
 
 def _oversampled(columns: dict[str, Floats], repeated: Flags, positive: Flags) -> Iterator[Note]:

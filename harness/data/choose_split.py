@@ -9,32 +9,31 @@ import pandas as pd
 
 from harness.arrays import Floats, Ints
 from harness.data import dependence
-from harness.data.copies import find_copies
 from harness.data.dependence import Bursts, SharedLabels
+from harness.data.duplicates import find_duplicates
 from harness.data.notes import Note
-from harness.data.schema import kind_of
-from harness.data.settings import Roles, Splitting
+from harness.data.schema import MOST_LEVELS, kind_of
 from harness.errors import UsageError
-from harness.outcomes import Split
+from harness.options import ColumnRoles, SplitOptions
+from harness.predictions import SplitKind
 
 AMOUNT_NAME = re.compile("amount|amt|price|value|total", re.IGNORECASE)
-MANY_LEVELS = 30
 OVERRIDE = "--shuffle gives stratified k-fold all the same."
 
 
 @dataclass(frozen=True)
-class Choice:
+class SplitChoice:
     """The split, the sentence that explains it, and its columns."""
 
-    split: Split
+    split: SplitKind
     reason: str
     group: str | None = None
     time: str | None = None
 
 
 def choose_split(
-    frame: pd.DataFrame, features: list[str], y: Ints, roles: Roles, splitting: Splitting
-) -> Choice:
+    frame: pd.DataFrame, features: list[str], y: Ints, roles: ColumnRoles, splitting: SplitOptions
+) -> SplitChoice:
     """The split that was asked for, or else the one that the tests of dependence point to."""
     if stated := _stated(roles, splitting):
         return stated
@@ -42,8 +41,8 @@ def choose_split(
     bursts = dependence.find_bursts(columns, times, y)
     shared = dependence.find_shared_labels(columns, y)
     # Copies are kept together anyway, and would pass for groups or for bursts.
-    if (bursts or shared) and (copies := find_copies(frame[features])) is not None:
-        rows = np.unique(copies, return_index=True)[1]
+    if (bursts or shared) and (duplicates := find_duplicates(frame[features])) is not None:
+        rows = np.unique(duplicates, return_index=True)[1]
         columns, y = {name: codes[rows] for name, codes in columns.items()}, y[rows]
         times = {name: moments[rows] for name, moments in times.items()}
         bursts = dependence.find_bursts(columns, times, y)
@@ -53,25 +52,29 @@ def choose_split(
         return _by_time(bursts, times, splitting)
     if shared:
         return _by_group(shared, columns)
-    return Choice("stratified", "The folds are stratified, as no row seems to depend on another.")
+    return SplitChoice(
+        "stratified", "The folds are stratified, as no row seems to depend on another."
+    )
 
 
-def _stated(roles: Roles, splitting: Splitting) -> Choice | None:
+def _stated(roles: ColumnRoles, splitting: SplitOptions) -> SplitChoice | None:
     group, time = roles.group, roles.time
     if roles.fold_column is not None or splitting.cv is not None:
         source = "cv" if roles.fold_column is None else f"the column {roles.fold_column}"
-        return Choice("given", f"The folds are your own, from {source}.", group, time)
+        return SplitChoice("given", f"The folds are your own, from {source}.", group, time)
     if time is not None:
-        return Choice("time", f"The folds follow {time}, as --time asks.", group, time)
+        return SplitChoice("time", f"The folds follow {time}, as --time asks.", group, time)
     if group is not None:
-        return Choice("group", f"Rows of one {group} stay in one fold, as --group asks.", group)
+        return SplitChoice(
+            "group", f"Rows of one {group} stay in one fold, as --group asks.", group
+        )
     if splitting.shuffle or splitting.split_copies:
         option = "--shuffle" if splitting.shuffle else "--split-copies"
-        return Choice("stratified", f"The folds are stratified, as {option} asks.")
+        return SplitChoice("stratified", f"The folds are stratified, as {option} asks.")
     return None
 
 
-def _by_time(found: list[Bursts], times: dict[str, Floats], splitting: Splitting) -> Choice:
+def _by_time(found: list[Bursts], times: dict[str, Floats], splitting: SplitOptions) -> SplitChoice:
     best = found[0]
     evidence = (
         f"within one {best.column}, a positive follows a positive {best.pairs:,} times where "
@@ -93,10 +96,10 @@ def _by_time(found: list[Bursts], times: dict[str, Floats], splitting: Splitting
     if splitting.repeats > 1:
         raise UsageError(f"{ask} A split by time cannot be repeated: drop --repeats. {OVERRIDE}")
     reason = f"The folds follow {best.time}, as positives come in bursts: {evidence}; {OVERRIDE}"
-    return Choice("time", reason, time=best.time)
+    return SplitChoice("time", reason, time=best.time)
 
 
-def _by_group(found: list[SharedLabels], columns: dict[str, Ints]) -> Choice:
+def _by_group(found: list[SharedLabels], columns: dict[str, Ints]) -> SplitChoice:
     best, *others = found
     evidence = (
         f"{best.share:.0%} of the positives lie in {best.levels:,} values of {best.column} whose "
@@ -111,7 +114,7 @@ def _by_group(found: list[SharedLabels], columns: dict[str, Ints]) -> Choice:
                 f"together likewise. Name the one to keep together with --group. {OVERRIDE}"
             )
     reason = f"Rows of one {best.column} stay in one fold, as {evidence}; {OVERRIDE}"
-    return Choice("group", reason, group=best.column)
+    return SplitChoice("group", reason, group=best.column)
 
 
 def history_hint(frame: pd.DataFrame, y: Ints, time: str) -> list[Note]:
@@ -122,7 +125,7 @@ def history_hint(frame: pd.DataFrame, y: Ints, time: str) -> list[Note]:
     entities = [
         name
         for name, codes in columns.items()
-        if name in bursting or (kind_of(frame[name]) == "category" and codes.max() >= MANY_LEVELS)
+        if name in bursting or (kind_of(frame[name]) == "category" and codes.max() >= MOST_LEVELS)
     ]
     if not entities:
         return []

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Ints
-from harness.data.clock import as_numbers
-from harness.data.copies import find_copies
+from harness.data.duplicates import find_duplicates
 from harness.data.history import LogFeatures
 from harness.data.notes import Note
 from harness.data.schema import Schema, kind_of
-from harness.data.settings import Roles
-from harness.outcomes import Split
+from harness.data.times import as_numbers
+from harness.options import ColumnRoles
+from harness.predictions import SplitKind
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ class Dataset:
     shape: tuple[int, int]
     schema: Schema
     notes: list[Note]
-    roles: Roles
+    roles: ColumnRoles
     aside: pd.DataFrame
     carried: pd.DataFrame = field(repr=False)
-    split: Split = "stratified"
+    split: SplitKind = "stratified"
     split_reason: str = ""
     log: LogFeatures | None = None
     holdout: "Dataset | None" = None
@@ -100,6 +100,6 @@ class Dataset:
         return digest.hexdigest()
 
     @cached_property
-    def copies(self) -> Ints | None:
+    def duplicates(self) -> Ints | None:
         """A number for each row that its copies share, or None if no row has a copy."""
-        return find_copies(self.X)
+        return find_duplicates(self.X)

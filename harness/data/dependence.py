@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Floats, Ints
-from harness.data.clock import as_numbers
 from harness.data.schema import kind_of
+from harness.data.times import as_numbers
 
 FEWEST_LEVELS = 10
 BURST_EXCESS = 0.2  # for each positive; card logs show 0.4 to 0.7, and other tables under 0.1

@@ -4,33 +4,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.data.clock import Clock, as_numbers
 from harness.data.dataset import Dataset
 from harness.data.frames import level_numbers
 from harness.data.given_folds import given_folds
-from harness.data.settings import Splitting
 from harness.data.splits import TEST, TRAIN, Fold, SplitRules
+from harness.data.times import TimeScale, as_numbers
 from harness.errors import UsageError
+from harness.options import SplitOptions
 
 
-def rules_for(dataset: Dataset, splitting: Splitting) -> SplitRules:
+def rules_for(dataset: Dataset, splitting: SplitOptions) -> SplitRules:
     """What every split of these rows must respect."""
     group, time = dataset.roles.group, dataset.roles.time
     groups = None if group is None else level_numbers(dataset.column(group))
     if time is None:
         together = groups is None and not splitting.split_copies
-        return SplitRules(dataset.copies if together else None, groups)
-    gap = clock_of(dataset).span(splitting.gap, "--gap", may_be_zero=True)
+        return SplitRules(dataset.duplicates if together else None, groups)
+    gap = time_scale_of(dataset).span(splitting.gap, "--gap", may_be_zero=True)
     return SplitRules(None, groups, as_numbers(dataset.column(time)), gap)
 
 
-def clock_of(dataset: Dataset) -> Clock:
+def time_scale_of(dataset: Dataset) -> TimeScale:
     """The scale of the data's time column."""
     assert dataset.roles.time is not None
-    return Clock.of(dataset.column(dataset.roles.time))
+    return TimeScale.of(dataset.column(dataset.roles.time))
 
 
-def make_folds(dataset: Dataset, rules: SplitRules, splitting: Splitting) -> list[Fold]:
+def make_folds(dataset: Dataset, rules: SplitRules, splitting: SplitOptions) -> list[Fold]:
     """The folds, or a refusal that says how many would work."""
     y = dataset.y
     if dataset.split == "given":
@@ -56,7 +56,10 @@ def make_folds(dataset: Dataset, rules: SplitRules, splitting: Splitting) -> lis
         kept = " in time order"
     elif rules.groups is not None:
         kept = f" in {len(np.unique(rules.groups[y == 1])):,} group(s)"
-    elif rules.copies is not None and (distinct := len(np.unique(rules.copies[y == 1]))) < y.sum():
+    elif (
+        rules.duplicates is not None
+        and (distinct := len(np.unique(rules.duplicates[y == 1]))) < y.sum()
+    ):
         kept = f" ({distinct:,} distinct; --split-copies would part the copies)"
     why = "" if dataset.split == "stratified" else f" {dataset.split_reason}"
     raise UsageError(
@@ -65,18 +68,18 @@ def make_folds(dataset: Dataset, rules: SplitRules, splitting: Splitting) -> lis
     )
 
 
-def _cut(dataset: Dataset, rules: SplitRules, splitting: Splitting) -> list[Fold]:
+def _cut(dataset: Dataset, rules: SplitRules, splitting: SplitOptions) -> list[Fold]:
     count = splitting.folds
     if rules.times is None:
         return rules.folds(dataset.y, count, splitting.seed, splitting.repeats)
-    clock = clock_of(dataset)
+    clock = time_scale_of(dataset)
     edges = rules.equal_edges(count)
     if span := clock.span(splitting.test_span, "--test-span"):
         edges = last_spans(rules, clock, span, count)
     return rules.blocks(edges, clock.span(splitting.train_span, "--train-span") or np.inf)
 
 
-def last_spans(rules: SplitRules, clock: Clock, span: float, count: int) -> list[float]:
+def last_spans(rules: SplitRules, clock: TimeScale, span: float, count: int) -> list[float]:
     """The edges of the last `count` blocks. Whole days run from midnight to midnight."""
     assert rules.times is not None
     last = rules.times.max()
@@ -85,14 +88,14 @@ def last_spans(rules: SplitRules, clock: Clock, span: float, count: int) -> list
     return [np.nextafter(last - span * back, np.inf) for back in range(count, -1, -1)]
 
 
-def without_known(fold: Fold, dataset: Dataset, rules: SplitRules, splitting: Splitting) -> Fold:
+def without_known(fold: Fold, dataset: Dataset, rules: SplitRules, splitting: SplitOptions) -> Fold:
     """Under --skip-known, the fold without test rows of accounts that would be blocked by then."""
     if not splitting.skip_known or not fold.sizes[0]:
         return fold
     assert dataset.roles.account is not None
     assert rules.times is not None
     times, accounts = rules.times, level_numbers(dataset.column(dataset.roles.account))
-    clock, train = clock_of(dataset), fold.sides == TRAIN
+    clock, train = time_scale_of(dataset), fold.sides == TRAIN
     reported = (dataset.y == 1) & (times >= times[train].min())
     first_positive = np.full(accounts.max() + 1, np.inf)
     np.minimum.at(first_positive, accounts[reported], times[reported])

@@ -9,14 +9,14 @@ import pandas as pd
 from harness.arrays import Flags
 from harness.data.dataset import Dataset
 from harness.data.frames import level_numbers
-from harness.data.settings import Splitting
 from harness.data.splits import Fold
 from harness.errors import UsageError
+from harness.options import SplitOptions
 
 MOST_FOLDS = 100
 
 
-def given_folds(dataset: Dataset, splitting: Splitting) -> list[Fold]:
+def given_folds(dataset: Dataset, splitting: SplitOptions) -> list[Fold]:
     """Checked folds. A fold that tests a row again starts a new repeat."""
     column = dataset.roles.fold_column
     option = "cv" if column is None else "--fold-column"

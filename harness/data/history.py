@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Flags, Floats, Ints
-from harness.data.clock import Clock, as_numbers
 from harness.data.frames import level_numbers, stacked
-from harness.data.settings import Roles, Splitting
+from harness.data.times import TimeScale, as_numbers
 from harness.errors import UsageError
+from harness.options import ColumnRoles, SplitOptions
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class LogFeatures:
             # A row with no time is in nobody's past, and has none.
             timeline = _Timeline(np.nan_to_num(times))
             amounts = None if self.amount is None else as_numbers(frame[self.amount])
-            day = Clock.of(frame[self.time]).day
+            day = TimeScale.of(frame[self.time]).day
             for entity in self.entities:
                 past = _Past(timeline, level_numbers(frame[entity].mask(np.isnan(times))))
                 for name, values in self._of_entity(past, amounts, labels, day):
@@ -102,11 +102,13 @@ class LogFeatures:
         yield "streak", since_negative - since_positive
 
 
-def log_features(frame: pd.DataFrame, roles: Roles, splitting: Splitting) -> LogFeatures | None:
+def log_features(
+    frame: pd.DataFrame, roles: ColumnRoles, splitting: SplitOptions
+) -> LogFeatures | None:
     """What the options ask to be derived from the time column, if anything."""
     if roles.time is None:
         return None
-    clock = Clock.of(frame[roles.time])
+    clock = TimeScale.of(frame[roles.time])
     calendar = clock.dated and roles.time not in (*roles.keep, *roles.drop)
     if not roles.entity:
         return LogFeatures(roles.time, calendar) if calendar else None

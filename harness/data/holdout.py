@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from harness.data.dataset import Dataset
-from harness.data.folds import clock_of, last_spans, rules_for, without_known
+from harness.data.folds import last_spans, rules_for, time_scale_of, without_known
 from harness.data.frames import stacked
-from harness.data.settings import Splitting
 from harness.data.splits import TEST, Fold, SplitRules
 from harness.errors import UsageError
+from harness.options import SplitOptions
 
 
 def names_a_file(text: str) -> bool:
@@ -18,7 +18,7 @@ def names_a_file(text: str) -> bool:
     return not re.fullmatch(r"\d*\.?\d+ ?(%|[dDwWhs]|days?|hours?|min)?", text)
 
 
-def set_aside(dataset: Dataset, splitting: Splitting) -> Dataset:
+def set_aside(dataset: Dataset, splitting: SplitOptions) -> Dataset:
     """The data set with a last span or a share of its rows moved to its `holdout`."""
     text, rules = str(splitting.holdout), rules_for(dataset, splitting)
     share = float(text.rstrip("%")) if re.fullmatch(r"[\d.]+ ?%?", text) else 1.0
@@ -26,7 +26,7 @@ def set_aside(dataset: Dataset, splitting: Splitting) -> Dataset:
     if 0 < share < 1:
         fold = rules.set_aside(dataset.y, share, splitting.seed)
     elif rules.times is not None and not text.endswith("%"):
-        clock = clock_of(dataset)
+        clock = time_scale_of(dataset)
         [fold] = rules.blocks(last_spans(rules, clock, clock.span(text, "--holdout"), 1))
     else:
         raise UsageError(
@@ -36,7 +36,7 @@ def set_aside(dataset: Dataset, splitting: Splitting) -> Dataset:
     return replace(kept, holdout=dataset.take(fold.test))
 
 
-def rejoined(dataset: Dataset, splitting: Splitting) -> tuple[Dataset, SplitRules, Fold]:
+def rejoined(dataset: Dataset, splitting: SplitOptions) -> tuple[Dataset, SplitRules, Fold]:
     """All the rows with the holdout last, their rules, and the fold that tests the holdout."""
     held = dataset.holdout
     assert held is not None
@@ -52,9 +52,9 @@ def rejoined(dataset: Dataset, splitting: Splitting) -> tuple[Dataset, SplitRule
     train = ~test
     if rules.times is not None:
         start = rules.times[test].min(initial=np.inf)
-        span = clock_of(dataset).span(splitting.train_span, "--train-span") or np.inf
+        span = time_scale_of(dataset).span(splitting.train_span, "--train-span") or np.inf
         train &= (rules.times < start - rules.gap) & (rules.times >= start - rules.gap - span)
-    for together in (rules.groups, rules.copies):
+    for together in (rules.groups, rules.duplicates):
         if together is not None:
             train &= ~np.isin(together, together[test])
     fold = without_known(Fold.of(train, test), whole, rules, splitting)

@@ -9,6 +9,8 @@ import pandas as pd
 from pandas.api import types
 
 Kind = Literal["number", "flag", "date", "category"]
+# A category with more levels is high-cardinality: it is target-encoded, and may be an ID.
+MOST_LEVELS = 30
 
 
 def kind_of(values: "pd.Series[Any]") -> Kind:
@@ -23,19 +25,19 @@ def kind_of(values: "pd.Series[Any]") -> Kind:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TextFormat:
     """How a file writes numbers and dates, as far as is known."""
 
     decimal: str | None = None
     date_order: str | None = None
 
-    def or_else(self, other: "Spelling") -> "Spelling":
+    def or_else(self, other: "TextFormat") -> "TextFormat":
         """This spelling, with `other`'s where it is not known."""
-        return Spelling(self.decimal or other.decimal, self.date_order or other.date_order)
+        return TextFormat(self.decimal or other.decimal, self.date_order or other.date_order)
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSchema:
     """What is needed to read more cells of a column as the first ones were, and to notice drift.
 
     None stands for what is not known. `levels`, `low` and `high` come from cells, so they are
@@ -50,7 +52,7 @@ class Column:
     clock: bool = False  # seconds, written as 10:30:00
     blank_is_false: bool = False
     levels: tuple[str, ...] | None = field(default=None, repr=False)
-    gap_share: float | None = None  # of the rows; blanks count, even where they mean False
+    missing_rate: float | None = None  # of the rows; blanks count, even where they mean False
     new_share: float | None = None  # of further rows, how many may be expected to have a new level
     low: float | None = None
     high: float | None = None
@@ -69,8 +71,8 @@ class Column:
 class Schema:
     """The columns by name, in the file's order."""
 
-    columns: Mapping[str, Column]
-    spelling: Spelling = Spelling()
+    columns: Mapping[str, ColumnSchema]
+    spelling: TextFormat = TextFormat()
 
     def only(self, names: Iterable[str]) -> Self:
         """The schema of these columns, in this order."""
@@ -83,5 +85,5 @@ class Schema:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """The inverse of `to_json`."""
-        columns = {name: Column(**column) for name, column in stored["columns"].items()}
-        return cls(columns, Spelling(**stored["spelling"]))
+        columns = {name: ColumnSchema(**column) for name, column in stored["columns"].items()}
+        return cls(columns, TextFormat(**stored["spelling"]))

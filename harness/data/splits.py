@@ -54,9 +54,9 @@ class Fold:
 
 @dataclass(frozen=True)
 class SplitRules:
-    """What a split must respect. Rows that share a number in `copies` or `groups` stay together."""
+    """What a split must respect. Rows that share a number in `duplicates` or `groups` stay together."""
 
-    copies: Ints | None = None
+    duplicates: Ints | None = None
     groups: Ints | None = None
     times: Floats | None = None
     gap: float = 0.0
@@ -112,11 +112,11 @@ class SplitRules:
     def _cases(self, rows: int, test_share: float) -> Ints:
         """A number for each row that its copies share, unless they would swamp a test fold."""
         cases = np.arange(rows)
-        if self.copies is None:
+        if self.duplicates is None:
             return cases
-        sizes = np.bincount(self.copies)[self.copies]
+        sizes = np.bincount(self.duplicates)[self.duplicates]
         frequent = sizes > max(2, FREQUENT_SHARE * rows * test_share)
-        return pd.factorize(np.where(frequent, -1 - cases, self.copies))[0]
+        return pd.factorize(np.where(frequent, -1 - cases, self.duplicates))[0]
 
     def _test_folds(self, y: Ints, count: int, random: np.random.RandomState) -> Ints:
         """The fold in which each row is tested."""

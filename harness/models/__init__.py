@@ -1,17 +1,17 @@
 """Estimators and samplers for any strategy, or any scikit-learn program, to import."""
 
-from harness.models.knn import FastKNN
+from harness.models.keras.mlp import KerasMLP
 from harness.models.logistic import ScratchLogisticRegression
-from harness.models.mlp import KerasMLP
-from harness.models.samplers import (
+from harness.models.neighbors.knn import FastKNN
+from harness.models.samplers.smote import FastSMOTE
+from harness.models.samplers.under_sampling import (
     CappedRandomUnderSampler,
     ChunkedNearMiss,
     HardNegatives,
     IQROutlierRemover,
 )
-from harness.models.smote import FastSMOTE
-from harness.models.svc import FastSVC
-from harness.models.tree import FastTree
+from harness.models.svm.svc import FastSVC
+from harness.models.tree.classifier import FastTree
 
 __all__ = [
     "CappedRandomUnderSampler",

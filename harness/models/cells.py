@@ -13,14 +13,14 @@ from harness.models.kernel import TILE_ROWS, squared_norms
 
 
 @dataclass(frozen=True)
-class Cells:
+class KMeansCells:
     """Each cell's centre, and the positions of its rows."""
 
     centres: Floats
     members: Sequence[Ints]
 
 
-def partition(points: Floats, count: int, rows: Ints | None = None) -> Cells:
+def partition(points: Floats, count: int, rows: Ints | None = None) -> KMeansCells:
     """At most `count` cells of `rows` (by default all), none empty.
 
     A point goes to the centre that is nearest in float32, so a bound may not assume more than that
@@ -30,7 +30,7 @@ def partition(points: Floats, count: int, rows: Ints | None = None) -> Cells:
     sample = points[np.random.default_rng(0).permutation(rows)[: 30 * max(1, count)]]
     origin = np.median(sample, axis=0)
     if count <= 1:
-        return Cells(origin[None], [rows])
+        return KMeansCells(origin[None], [rows])
     unit = float(np.abs(sample - origin).max()) or 1.0
 
     def placed(values: Floats) -> Floats:
@@ -48,4 +48,4 @@ def partition(points: Floats, count: int, rows: Ints | None = None) -> Cells:
             labels[part] = (placed(points[rows[part]]) @ columns).argmin(axis=1)
     sizes = np.bincount(labels, minlength=count)
     members = np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(sizes[sizes > 0])[:-1])
-    return Cells(origin + unit * centres[sizes > 0].astype(np.float64), members)
+    return KMeansCells(origin + unit * centres[sizes > 0].astype(np.float64), members)

@@ -7,7 +7,7 @@ from types import CodeType, FunctionType
 
 from harness.errors import StrategyError
 from harness.plugins.syntax import names_read
-from harness.steps.parts import walk
+from harness.steps.estimators import walk
 from harness.strategy import Strategy
 
 REAL = [name for name in Strategy.__annotations__ if not name.startswith("_") and name != "seed"]

@@ -17,7 +17,7 @@ PACKAGE = "harness_plugin"
 
 
 @dataclass(frozen=True)
-class Source:
+class ModuleSource:
     """A module's bytes. `late_as` is its path in the store, if it was not part of the load."""
 
     path: str
@@ -32,33 +32,33 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Bundle:
+class SourceBundle:
     """`main` names the strategy file among `sources`. More modules are looked for in `folders`."""
 
     main: str = ""
-    sources: Mapping[str, Source] = field(default_factory=dict)
+    sources: Mapping[str, ModuleSource] = field(default_factory=dict)
     folders: tuple[str, ...] = ()
 
 
-def read_bundle(path: Path) -> Bundle:
+def read_bundle(path: Path) -> SourceBundle:
     """A strategy file alone. Loading it finds the rest."""
     main = f"{PACKAGE}.{path.stem.replace('.', '_')}"
-    package = Source(str(path.parent), b"", True)
-    sources = {PACKAGE: package, main: Source(str(path), path.read_bytes())}
-    return Bundle(main, sources, (str(path.parent), os.getcwd()))
+    package = ModuleSource(str(path.parent), b"", True)
+    sources = {PACKAGE: package, main: ModuleSource(str(path), path.read_bytes())}
+    return SourceBundle(main, sources, (str(path.parent), os.getcwd()))
 
 
-def own_source(spec: ModuleSpec | None) -> Source | None:
+def own_source(spec: ModuleSpec | None) -> ModuleSource | None:
     """The source of a module that was found, if it is Python and the user's."""
     if spec is None:
         return None
     if spec.origin is None:  # a folder with no __init__.py, which a library may share
         own = [each for each in spec.submodule_search_locations or () if not is_library(each)]
-        return Source(os.path.abspath(own[0]), b"", True) if own else None
+        return ModuleSource(os.path.abspath(own[0]), b"", True) if own else None
     path = os.path.abspath(spec.origin)
     if not path.endswith(".py") or is_library(path) or not os.path.isfile(path):
         return None
-    return Source(path, Path(path).read_bytes(), spec.submodule_search_locations is not None)
+    return ModuleSource(path, Path(path).read_bytes(), spec.submodule_search_locations is not None)
 
 
 def portable(path: str) -> str:
@@ -67,7 +67,7 @@ def portable(path: str) -> str:
     return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
 
 
-def with_module(bundle: Bundle, name: str) -> Bundle | None:
+def with_module(bundle: SourceBundle, name: str) -> SourceBundle | None:
     """The bundle with one more local module, which a fit on another machine turned out to need."""
     parent, _, last = name.rpartition(".")
     if name in bundle.sources or (parent and parent not in bundle.sources):

@@ -11,20 +11,20 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.description import Description
+from harness.description import StrategyDescription
 from harness.errors import StrategyError
 from harness.locations import published
 from harness.plugins import outline, syntax
 from harness.plugins.attributes import check_attributes
-from harness.plugins.bundle import Bundle
-from harness.plugins.loading import Visit, pipeline_of
+from harness.plugins.bundle import SourceBundle
+from harness.plugins.loading import PluginContext, pipeline_of
+from harness.plugins.parameters import ParameterFormatter
 from harness.plugins.requirements import awaiting, unmet, words
-from harness.plugins.spec import Place, Spec
-from harness.plugins.spelling import Speller
+from harness.plugins.spec import SourceLine, StrategySpec
 from harness.plugins.tracebacks import failure_from
 from harness.plugins.variants import variants
+from harness.steps.estimators import walk
 from harness.steps.fingerprint import fingerprint
-from harness.steps.parts import walk
 from harness.steps.search import search_in, untuned
 from harness.strategy import Strategy, kebab_case
 
@@ -32,12 +32,14 @@ KERAS = {"keras", "scikeras", "tensorflow"}
 SHORTEST_SECRET = 6
 
 
-def describe(visit: Visit, file: str, seed: int, text: str, place: Place | None) -> list[Spec]:
+def describe(
+    context: PluginContext, file: str, seed: int, text: str, place: SourceLine | None
+) -> list[StrategySpec]:
     """The rows of a file. For a class with no file, `text` and `place` give what is known of it."""
-    bundle = visit.locator.bundle
+    bundle = context.locator.bundle
     main = bundle.sources.get(bundle.main)
     try:
-        classes = visit.classes(seed)
+        classes = context.classes(seed)
     except ModuleNotFoundError as error:
         if main and (specs := awaiting(main, file, error)):
             return specs
@@ -49,29 +51,33 @@ def describe(visit: Visit, file: str, seed: int, text: str, place: Place | None)
         if main is not None:
             text, node = syntax.class_text(cls, main), syntax.class_nodes(main).get(cls.__name__)
             line = node.lineno if node else 1
-            place = Place(published(main.path), line, linecache.getline(main.path, line))
-        about = Description(
+            place = SourceLine(published(main.path), line, linecache.getline(main.path, line))
+        about = StrategyDescription(
             kebab_case(cls.__name__), published(main.path) if main else file,
             inspect.cleandoc(cls.__doc__ or ""), text,
         )  # fmt: skip
-        base = Spec(about, file, cls.__name__, replace(visit.locator, position=position), place)
-        specs += _rows(cls, base, visit, seed)
-    return _keyed(specs, visit)
+        base = StrategySpec(
+            about, file, cls.__name__, replace(context.locator, position=position), place
+        )
+        specs += _rows(cls, base, context, seed)
+    return _keyed(specs, context)
 
 
-def _rows(cls: type[Strategy], base: Spec, visit: Visit, seed: int) -> list[Spec]:
-    speller = Speller(base.about.source, bool(visit.recorder.reads))
-    speller.offer(*walk([cls.model, cls.sampler, cls.prepare, dict(cls._axes)]))
+def _rows(
+    cls: type[Strategy], base: StrategySpec, context: PluginContext, seed: int
+) -> list[StrategySpec]:
+    formatter = ParameterFormatter(base.about.source, bool(context.recorder.reads))
+    formatter.offer(*walk([cls.model, cls.sampler, cls.prepare, dict(cls._axes)]))
     try:
-        rows = variants(cls, speller)
+        rows = variants(cls, formatter)
     except StrategyError as error:
         return [replace(base, failure=failure_from(error))]
     specs = []
     for variant, row in enumerate(rows):
         spec = replace(base, locator=replace(base.locator, variant=variant))
         try:
-            spec = replace(spec, about=_named(row, spec.about, visit))
-            specs.append(_described(row, spec, visit, speller, seed))
+            spec = replace(spec, about=_named(row, spec.about, context))
+            specs.append(_described(row, spec, context, formatter, seed))
         except (Exception, SystemExit) as error:
             if spec.about is base.about:  # its own name and text could not be used
                 name = spec.name + f"[{variant + 1}]" * (len(rows) > 1)
@@ -80,10 +86,12 @@ def _rows(cls: type[Strategy], base: Spec, visit: Visit, seed: int) -> list[Spec
     return specs
 
 
-def _named(cls: type[Strategy], about: Description, visit: Visit) -> Description:
+def _named(
+    cls: type[Strategy], about: StrategyDescription, context: PluginContext
+) -> StrategyDescription:
     if not isinstance(cls.name, str) or not cls.name.strip() or not cls.name.isprintable():
         raise StrategyError("`name` must be one line of text.")
-    marks, recorder = words(cls.marks), visit.recorder
+    marks, recorder = words(cls.marks), context.recorder
     for label in recorder.reads:
         value = recorder.environment.get(label.removeprefix("env:"), "")
         shown = any(value in text for text in (cls.name, about.doc, *marks))
@@ -95,31 +103,37 @@ def _named(cls: type[Strategy], about: Description, visit: Visit) -> Description
     return replace(about, name=cls.name, marks=marks)
 
 
-def _described(cls: type[Strategy], spec: Spec, visit: Visit, speller: Speller, seed: int) -> Spec:
+def _described(
+    cls: type[Strategy],
+    spec: StrategySpec,
+    context: PluginContext,
+    formatter: ParameterFormatter,
+    seed: int,
+) -> StrategySpec:
     if cls.timeout is not None and not float(cls.timeout) > 0:
         raise StrategyError("`timeout` must be a number of seconds above 0.")
     if skip := unmet(words(cls.requires)):
         return replace(spec, failure=skip)
-    check_attributes(cls, _trees(visit, spec.about.source))
+    check_attributes(cls, _trees(context, spec.about.source))
     pipeline = pipeline_of(cls, seed)
     whole = fingerprint(pipeline)
     if skip := unmet(tuple(sorted(whole.packages))):
         return replace(spec, failure=skip)
-    named = {*visit.recorder.libraries, *(name.partition(".")[0] for name in words(cls.requires))}
-    named -= visit.importer.sources.keys()
+    named = {*context.recorder.libraries, *(name.partition(".")[0] for name in words(cls.requires))}
+    named -= context.importer.sources.keys()
     in_file, plain = not spec.locator.pickled, untuned(pipeline)
-    identity: list[object] = [cls.__name__, whole.digest, _declared(cls, visit)]
+    identity: list[object] = [cls.__name__, whole.digest, _declared(cls, context)]
     if not in_file and not whole.complete:
         identity += [hashlib.sha256(spec.locator.pickled).hexdigest(), spec.locator.variant]
     elif not whole.exact:
-        sources = visit.importer.sources.values()
+        sources = context.importer.sources.values()
         identity += [hashlib.sha256(b"".join(s.code for s in sources)).hexdigest(), cls.name]
     about = replace(
         spec.about,
-        steps=outline.step_texts(pipeline, speller),
-        sampler=outline.sampler_part(pipeline, speller),
-        model=outline.model_part(pipeline, speller),
-        version=_version(cls, visit),
+        steps=outline.step_texts(pipeline, formatter),
+        sampler=outline.sampler_part(pipeline, formatter),
+        model=outline.model_part(pipeline, formatter),
+        version=_version(cls, context),
     )
     return replace(
         spec,
@@ -136,47 +150,47 @@ def _described(cls: type[Strategy], spec: Spec, visit: Visit, speller: Speller, 
     )
 
 
-def _trees(visit: Visit, text: str) -> list[ast.Module]:
-    trees = [syntax.tree_of(source) for source in visit.importer.sources.values()]
+def _trees(context: PluginContext, text: str) -> list[ast.Module]:
+    trees = [syntax.tree_of(source) for source in context.importer.sources.values()]
     with suppress(SyntaxError):  # the text of a class in memory may not stand alone
-        trees += [ast.parse(text)] if visit.locator.pickled else []
+        trees += [ast.parse(text)] if context.locator.pickled else []
     return trees
 
 
-def _declared(cls: type[Strategy], visit: Visit) -> list[str]:
+def _declared(cls: type[Strategy], context: PluginContext) -> list[str]:
     """Record the files that the strategy declares, and give the rest as they are."""
     given = [cls.depends_on] if isinstance(cls.depends_on, str | os.PathLike) else cls.depends_on
     for path in (Path(str(each)) for each in given):
         for each in sorted(path.rglob("*")) if os.path.isdir(path) else [path]:
-            visit.recorder.note(f"file:{each}")
+            context.recorder.note(f"file:{each}")
     return [str(each) for each in given]
 
 
-def _version(cls: type[Strategy], visit: Visit) -> str:
+def _version(cls: type[Strategy], context: PluginContext) -> str:
     """It changes with the strategy's parts and its own code, but not with the seed."""
     mark = fingerprint(pipeline_of(cls, 0))
-    code = [] if mark.complete else _code_digests(visit)
+    code = [] if mark.complete else _code_digests(context)
     return hashlib.sha256(json.dumps([mark.digest, code]).encode()).hexdigest()[:16]
 
 
-def _code_digests(visit: Visit) -> list[tuple[str, str]]:
-    main = visit.locator.bundle.main
+def _code_digests(context: PluginContext) -> list[tuple[str, str]]:
+    main = context.locator.bundle.main
     return sorted(
         ("", syntax.digest_without_values(each))
         if name == main
         else (name, hashlib.sha256(each.code).hexdigest())
-        for name, each in visit.importer.sources.items()
+        for name, each in context.importer.sources.items()
     )
 
 
-def _keyed(specs: list[Spec], visit: Visit) -> list[Spec]:
+def _keyed(specs: list[StrategySpec], context: PluginContext) -> list[StrategySpec]:
     """The specs with all that loading read in their keys, and the modules that must travel."""
-    old = visit.locator.bundle
-    sources = {name: replace(each, late_as="") for name, each in visit.importer.sources.items()}
+    old = context.locator.bundle
+    sources = {name: replace(each, late_as="") for name, each in context.importer.sources.items()}
     folders = (*old.folders, *(os.path.abspath(entry) for entry in sys.path))
-    bundle = Bundle(old.main, sources, tuple(dict.fromkeys(folders)))
-    reads = visit.recorder.reads
-    loaded = json.dumps([_code_digests(visit), sorted(reads.items())])
+    bundle = SourceBundle(old.main, sources, tuple(dict.fromkeys(folders)))
+    reads = context.recorder.reads
+    loaded = json.dumps([_code_digests(context), sorted(reads.items())])
     return [
         replace(
             spec,

@@ -14,12 +14,12 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from harness.locations import is_library
-from harness.plugins.bundle import Bundle, Source, own_source, portable
+from harness.plugins.bundle import ModuleSource, SourceBundle, own_source, portable
 from harness.plugins.recorder import caller
 
 
 @lru_cache(256)
-def _compiled(source: Source) -> CodeType:
+def _compiled(source: ModuleSource) -> CodeType:
     return compile(source.code, source.path, "exec", dont_inherit=True)
 
 
@@ -33,14 +33,14 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             places where a module was looked for in vain.
     """
 
-    def __init__(self, bundle: Bundle, search: bool = True) -> None:
+    def __init__(self, bundle: SourceBundle, search: bool = True) -> None:
         self.bundle, self._search = bundle, search
-        self.found: dict[str, Source] = {}
+        self.found: dict[str, ModuleSource] = {}
         self.modules: dict[str, ModuleType] = {}
         self.unlisted: set[str] = set()
 
     @property
-    def sources(self) -> dict[str, Source]:
+    def sources(self) -> dict[str, ModuleSource]:
         return {**self.bundle.sources, **self.found}
 
     @contextmanager
@@ -106,7 +106,7 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return usual
 
 
-def write_sources(sources: dict[str, Source], folder: Path) -> None:
+def write_sources(sources: dict[str, ModuleSource], folder: Path) -> None:
     """Lay modules out as files, for a process that has to import them in the usual way."""
     for name, source in sources.items():
         parts = [*name.split("."), *["__init__"] * source.is_package]

@@ -20,12 +20,12 @@ import sklearn
 
 from harness.plugins import patches, syntax
 from harness.plugins.importer import Importer, write_sources
-from harness.plugins.recorder import Recorder, recording
-from harness.plugins.spec import Locator
+from harness.plugins.recorder import InputRecorder, recording
+from harness.plugins.spec import StrategyLocator
 from harness.plugins.variants import variants
-from harness.steps.chain import Sharing, seed_globals
 from harness.steps.fingerprint import fingerprint
 from harness.steps.pipeline import StrategyPipeline
+from harness.steps.step_cache import ReusePolicy, seed_globals
 from harness.strategy import DEFINED, Strategy
 
 
@@ -47,15 +47,15 @@ def settings_restored() -> Iterator[None]:
 
 
 @dataclass
-class Visit:
-    """One stay of a plugin's code in a worker. `spoilt` says that no other may follow it there."""
+class PluginContext:
+    """One stay of a plugin's code in a worker. `needs_restart` says that no other may follow it there."""
 
-    locator: Locator
+    locator: StrategyLocator
     importer: Importer
-    recorder: Recorder = field(default_factory=Recorder)
+    recorder: InputRecorder = field(default_factory=InputRecorder)
     exits: ExitStack = field(default_factory=ExitStack)
     watched: bool = False
-    spoilt: bool = False
+    needs_restart: bool = False
 
     def classes(self, seed: int) -> list[type[Strategy]]:
         """Load the file, and give the strategies that it defines, bases included."""
@@ -90,7 +90,7 @@ class Visit:
             cloudpickle.register_pickle_by_value(module)
             self.exits.callback(cloudpickle.unregister_pickle_by_value, module)
 
-    def sharing(self, alters: bool) -> Sharing:
+    def reuse(self, alters: bool) -> ReusePolicy:
         """A step with the plugin's code in it is shared with rows of the very same code."""
         sources = sorted((name, each.code) for name, each in self.importer.sources.items())
         loaded = hashlib.sha256(repr((sources, self.recorder.reads)).encode()).hexdigest()
@@ -107,7 +107,7 @@ class Visit:
             found = fingerprint([item for item in values if not item[0].startswith("__")])
             return found.digest if found.exact else os.urandom(8).hex()
 
-        return Sharing(own_code, state, not alters, self.reads, self.recorder.reads.update)
+        return ReusePolicy(own_code, state, not alters, self.reads, self.recorder.reads.update)
 
     def altered_libraries(self) -> bool:
         """Whether the code says that it changes a library, or has loaded a compiled module."""
@@ -136,23 +136,23 @@ def pipeline_of(cls: type[Strategy], seed: int) -> Any:
 
 
 @contextmanager
-def visiting(visit: Visit) -> Iterator[None]:
+def running_plugin(context: PluginContext) -> Iterator[None]:
     """Host a visit. Afterwards, it holds what was read and whether the process is spoilt."""
-    sources, path = visit.importer.sources, list(sys.path)
+    sources, path = context.importer.sources, list(sys.path)
     with suppress(SyntaxError, ValueError):  # such a file cannot run
-        visit.watched = not sources or not all(map(syntax.only_declares, sources.values()))
-    if visit.watched:
+        context.watched = not sources or not all(map(syntax.only_declares, sources.values()))
+    if context.watched:
         patches.is_patched(set())
     try:
         with (
             settings_restored(),
-            visit.importer.mounted(),
-            recording() as visit.recorder,
-            visit.exits,
+            context.importer.mounted(),
+            recording() as context.recorder,
+            context.exits,
         ):
             yield
     finally:
         sys.path[:] = path
-        if visit.watched:
-            patched = patches.is_patched(set(visit.importer.sources))
-            visit.spoilt = patched or visit.altered_libraries() or patches.is_damaged()
+        if context.watched:
+            patched = patches.is_patched(set(context.importer.sources))
+            context.needs_restart = patched or context.altered_libraries() or patches.is_damaged()

@@ -8,13 +8,13 @@ from imblearn.under_sampling.base import BaseUnderSampler
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from harness.description import Part
+from harness.description import Component
+from harness.plugins.parameters import ParameterFormatter
 from harness.plugins.spec import Workload
-from harness.plugins.spelling import Speller
-from harness.steps.columns import Columns
+from harness.steps.columns import ColumnSelector
+from harness.steps.estimators import walk
 from harness.steps.fingerprint import fingerprint
-from harness.steps.parts import walk
-from harness.steps.prepare import Prepare
+from harness.steps.prepare import DefaultPreparation
 from harness.steps.search import search_in, untuned
 from harness.steps.training import step_places
 
@@ -34,47 +34,50 @@ def leading_samplers(pipeline: Any) -> list[Any]:
     return [_bare(steps[number][1]) for steps, number in places if _is_sampler(steps[number][1])]
 
 
-def step_texts(pipeline: Any, speller: Speller) -> tuple[str, ...]:
+def step_texts(pipeline: Any, formatter: ParameterFormatter) -> tuple[str, ...]:
     """Each step, in order."""
     plain, texts = untuned(pipeline), []
     if plain.validation:
-        texts.append(f"hold out {speller.text(plain.validation)} of the rows for early stopping")
+        texts.append(f"hold out {formatter.text(plain.validation)} of the rows for early stopping")
     for name, step in plain.steps:
-        if isinstance(step, Columns):
-            chosen = "all the columns" if step.wanted is None else speller.text(step.wanted)
+        if isinstance(step, ColumnSelector):
+            chosen = "all the columns" if step.wanted is None else formatter.text(step.wanted)
             texts.append(f"take {chosen}" + ", typed but not prepared" * step.raw)
-        elif isinstance(step, Prepare):
-            texts += ["impute and encode", *[speller.text(step.scaler)] * (step.scaler is not None)]
+        elif isinstance(step, DefaultPreparation):
+            texts += [
+                "impute and encode",
+                *[formatter.text(step.scaler)] * (step.scaler is not None),
+            ]
         elif name != "array":
             flipped = ", with outliers as positives" * (name == "model" and step is not _bare(step))
-            texts.append(speller.text(_bare(step)) + flipped)
+            texts.append(formatter.text(_bare(step)) + flipped)
     if plain.weight:
-        texts.append(f"weighted by {speller.text(plain.weight)}")
+        texts.append(f"weighted by {formatter.text(plain.weight)}")
     if search := search_in(pipeline):
         choices = ParameterGrid(search.grid)
-        over = speller.text(search.grid)
+        over = formatter.text(search.grid)
         if isinstance(search.grid, list) and len(search.grid) == len(choices) > 1:
             over = f"{len(choices)} choices of {', '.join(sorted({k for c in choices for k in c}))}"
-        texts.append(f"searched by {speller.text(search.scoring)} over {over}")
+        texts.append(f"searched by {formatter.text(search.scoring)} over {over}")
     return tuple(texts)
 
 
-def sampler_part(pipeline: Any, speller: Speller) -> Part:
+def sampler_part(pipeline: Any, formatter: ParameterFormatter) -> Component:
     """All the resampling that a row does, wherever it stands."""
     *head, model = (step for _, step in untuned(pipeline).steps)
     inner = [p for p in walk(model) if _is_sampler(p) or _samples_inside(p)]
     samplers = [*(_bare(step) for step in head if _is_sampler(step)), *inner]
     if not samplers:
-        return Part()
+        return Component()
     label = " + ".join(dict.fromkeys(type(each).__name__ for each in samplers))
-    return Part(label, " + ".join(map(speller.text, samplers)), fingerprint(samplers).digest)
+    return Component(label, " + ".join(map(formatter.text, samplers)), fingerprint(samplers).digest)
 
 
 def _samples_inside(part: Any) -> bool:
     return type(part).__module__.startswith("imblearn.ensemble")
 
 
-def model_part(pipeline: Any, speller: Speller) -> Part:
+def model_part(pipeline: Any, formatter: ParameterFormatter) -> Component:
     """Everything but the resampling. A row with this key and no sampler is the control."""
     plain, search = untuned(pipeline), search_in(pipeline)
     model = _bare(plain[-1])
@@ -86,10 +89,14 @@ def model_part(pipeline: Any, speller: Speller) -> Part:
             {k: v for k, v in c.items() if "sampler" not in k} for c in ParameterGrid(search.grid)
         )
         key += [sorted({fingerprint(choice).digest for choice in kept}), search.scoring]
-    others = [speller.text(s.scaler) for _, s in plain.steps if isinstance(s, Prepare) and s.scaler]
-    others += [f"{speller.text(s.wanted)}" for _, s in plain.steps if getattr(s, "wanted", None)]
-    text = speller.text(model) + f" after {' '.join(others)}" * bool(others)
-    return Part(type(model).__name__ + ", tuned" * bool(search), text, fingerprint(key).digest)
+    others = [
+        formatter.text(s.scaler)
+        for _, s in plain.steps
+        if isinstance(s, DefaultPreparation) and s.scaler
+    ]
+    others += [f"{formatter.text(s.wanted)}" for _, s in plain.steps if getattr(s, "wanted", None)]
+    text = formatter.text(model) + f" after {' '.join(others)}" * bool(others)
+    return Component(type(model).__name__ + ", tuned" * bool(search), text, fingerprint(key).digest)
 
 
 def _without_samplers(part: Any) -> Any:

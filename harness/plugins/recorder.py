@@ -44,7 +44,7 @@ def caller(importing: bool = False) -> Literal["own", "library", "import"]:
 
 
 @dataclass
-class Recorder:
+class InputRecorder:
     """`libraries` are the packages that the user's own code imports.
 
     Once a library has `copied` the whole environment, its reads say nothing of what it needs.
@@ -104,7 +104,7 @@ class Recorder:
                 del self.reads[label]
 
 
-_active: list[Recorder] = []
+_active: list[InputRecorder] = []
 EVENTS = {
     *("open", "os.listdir", "os.scandir", "sqlite3.connect"),
     *("socket.connect", "subprocess.Popen", "os.system"),
@@ -152,9 +152,9 @@ def _telling(function: Callable[..., Any], tell: Callable[[Any], None]) -> Calla
 
 
 @contextmanager
-def recording() -> Iterator[Recorder]:
+def recording() -> Iterator[InputRecorder]:
     """Record everything that is read meanwhile."""
-    recorder = Recorder()
+    recorder = InputRecorder()
 
     def imported(name: str | None) -> None:
         if _active and name and is_own_code(sys._getframe(2).f_code.co_filename):

@@ -5,11 +5,11 @@ import importlib.util
 import sys
 from typing import Any
 
-from harness.description import Description, Failure
+from harness.description import Failure, StrategyDescription
 from harness.errors import StrategyError
 from harness.locations import published
-from harness.plugins.bundle import Source
-from harness.plugins.spec import Spec
+from harness.plugins.bundle import ModuleSource
+from harness.plugins.spec import StrategySpec
 from harness.plugins.syntax import class_nodes
 from harness.strategy import kebab_case
 
@@ -33,7 +33,7 @@ def unmet(modules: tuple[str, ...]) -> Failure | None:
     return None
 
 
-def awaiting(source: Source, file: str, error: ModuleNotFoundError) -> list[Spec]:
+def awaiting(source: ModuleSource, file: str, error: ModuleNotFoundError) -> list[StrategySpec]:
     """Skips for a file that cannot load without a module that one of its classes `requires`."""
     missing = (error.name or "").partition(".")[0]
     stated: dict[str, dict[str, Any]] = {}
@@ -58,6 +58,6 @@ def awaiting(source: Source, file: str, error: ModuleNotFoundError) -> list[Spec
                 str(values.get("name") or kebab_case(name)),
                 words(values.get("marks", ())),
             )
-            about = Description(title, published(source.path), marks=marks)
-            specs.append(Spec(about, file, name, failure=skip))
+            about = StrategyDescription(title, published(source.path), marks=marks)
+            specs.append(StrategySpec(about, file, name, failure=skip))
     return specs

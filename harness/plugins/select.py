@@ -3,23 +3,14 @@
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import PurePath
 
 from harness.errors import NothingCollectedError, UsageError, nearest
-from harness.plugins.spec import Spec
+from harness.options import SelectOptions
+from harness.plugins.spec import StrategySpec
 
 WORD = re.compile(r"[^\s()]+")
 OPERATORS = ("and", "or", "not")
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The options that choose among the collected strategies."""
-
-    all: bool = False
-    k: str | None = None
-    m: str | None = None
 
 
 def matches(expression: str, holds: Callable[[str], bool]) -> bool:
@@ -44,7 +35,9 @@ def matches(expression: str, holds: Callable[[str], bool]) -> bool:
         raise UsageError(f"{expression!r} is not words joined by and, or, not.") from None
 
 
-def select(specs: list[Spec], named: list[Spec] | None, options: Selection) -> list[Spec]:
+def select(
+    specs: list[StrategySpec], named: list[StrategySpec] | None, options: SelectOptions
+) -> list[StrategySpec]:
     """The `named` strategies, or all, narrowed by `-k` and `-m`."""
     candidates = specs if named is None else named
     chosen = [
@@ -66,7 +59,7 @@ def select(specs: list[Spec], named: list[Spec] | None, options: Selection) -> l
     raise NothingCollectedError(" ".join(["No strategy was selected.", *hints]))
 
 
-def _wanted(spec: Spec, options: Selection) -> bool:
+def _wanted(spec: StrategySpec, options: SelectOptions) -> bool:
     names = f"{spec.name}\n{spec.class_name}\n{PurePath(spec.file).name}".lower()
     return matches(options.k or "", lambda word: word.lower() in names) and matches(
         options.m or "", spec.marks.__contains__

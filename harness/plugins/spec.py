@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.description import Description, Failure
-from harness.plugins.bundle import Bundle
+from harness.description import Failure, StrategyDescription
+from harness.plugins.bundle import SourceBundle
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceLine:
     """A line of the user's source, as it may be published."""
 
     file: str
@@ -20,13 +20,13 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Locator:
+class StrategyLocator:
     """How a worker gets the class: by its position in a file, or `pickled` if it has no file.
 
     `variant` is the row's position among those that `parametrize` makes of the class.
     """
 
-    bundle: Bundle = Bundle()
+    bundle: SourceBundle = SourceBundle()
     position: int = 0
     variant: int = 0
     pickled: bytes = b""
@@ -43,7 +43,7 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Spec:
+class StrategySpec:
     """A collected strategy.
 
     Attributes:
@@ -58,11 +58,11 @@ class Spec:
         reads_outside: Whether its file read other files or the environment as it loaded.
     """
 
-    about: Description
+    about: StrategyDescription
     file: str
     class_name: str = ""
-    locator: Locator = Locator()
-    place: Place | None = None
+    locator: StrategyLocator = StrategyLocator()
+    place: SourceLine | None = None
     failure: Failure | None = None
     broken: bool = False
     timeout: float | None = None

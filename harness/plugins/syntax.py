@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from harness.plugins.bundle import Source
+from harness.plugins.bundle import ModuleSource
 
 TRUSTED = {"harness", "sklearn", "imblearn", "numpy", "scipy"}
 DECLARING = (
@@ -26,7 +26,7 @@ RESTORED = ("os.environ", "sys.path", "sys.stdout", "sys.stderr")
 
 
 @lru_cache(256)
-def tree_of(source: Source) -> ast.Module:
+def tree_of(source: ModuleSource) -> ast.Module:
     """The parsed source. Callers must not change it."""
     return ast.parse(source.code)
 
@@ -41,7 +41,7 @@ def _imported(tree: ast.Module) -> Iterator[tuple[str, str]]:
 
 
 @lru_cache(256)
-def alters_libraries(source: Source) -> bool:
+def alters_libraries(source: ModuleSource) -> bool:
     """Whether it assigns into something that it imported, or throws a library's global switch."""
     tree = tree_of(source)
     imported = {name for name, _ in _imported(tree)}
@@ -62,7 +62,7 @@ def alters_libraries(source: Source) -> bool:
 
 
 @lru_cache(256)
-def only_declares(source: Source) -> bool:
+def only_declares(source: ModuleSource) -> bool:
     """Whether it merely sets library parts side by side, so that it needs no watching."""
     tree = tree_of(source)
     for node in ast.walk(tree):
@@ -76,7 +76,7 @@ def only_declares(source: Source) -> bool:
 
 
 @lru_cache(256)
-def digest_without_values(source: Source) -> str:
+def digest_without_values(source: ModuleSource) -> str:
     """A digest of the code less the values for `parametrize`, so a new one refits no other."""
     if b"parametrize" not in source.code:
         return hashlib.sha256(source.code).hexdigest()
@@ -102,12 +102,12 @@ def digest_without_values(source: Source) -> str:
     return hashlib.sha256(ast.dump(tree).encode()).hexdigest()
 
 
-def class_nodes(source: Source) -> dict[str, ast.ClassDef]:
+def class_nodes(source: ModuleSource) -> dict[str, ast.ClassDef]:
     """The classes in a source, by name."""
     return {n.name: n for n in ast.walk(tree_of(source)) if isinstance(n, ast.ClassDef)}
 
 
-def class_text(cls: type, source: Source) -> str:
+def class_text(cls: type, source: ModuleSource) -> str:
     """The class as written, after those of its bases that are in the same file."""
     nodes, lines = class_nodes(source), importlib.util.decode_source(source.code).split("\n")
     own = [base.__name__ for base in reversed(cls.__mro__) if base.__module__ == cls.__module__]

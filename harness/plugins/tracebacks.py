@@ -10,33 +10,37 @@ from collections.abc import Iterable
 from harness.description import Failure
 from harness.errors import StrategyError, StrategyWarning
 from harness.locations import PACKAGE, is_own_code, published
-from harness.plugins.spec import Place
+from harness.plugins.spec import SourceLine
 
 LONGEST_MESSAGE = 4000
 
 
-def last_own(frames: Iterable[traceback.FrameSummary]) -> Place | None:
+def last_own(frames: Iterable[traceback.FrameSummary]) -> SourceLine | None:
     """The innermost of these frames that is the user's."""
     own = [frame for frame in frames if is_own_code(frame.filename)]
     return (
-        Place(published(own[-1].filename), own[-1].lineno or 0, own[-1].line or "") if own else None
+        SourceLine(published(own[-1].filename), own[-1].lineno or 0, own[-1].line or "")
+        if own
+        else None
     )
 
 
-def public_text(problem: BaseException, place: Place | None) -> str:
+def public_text(problem: BaseException, place: SourceLine | None) -> str:
     """What the site may say of an error or a warning. `place` serves if it names none itself."""
     if isinstance(problem, StrategyError | StrategyWarning):
         return str(problem)
     place = last_own(traceback.extract_tb(problem.__traceback__)) or place
     if isinstance(problem, SyntaxError) and is_own_code(problem.filename or ""):
-        place = Place(published(str(problem.filename)), problem.lineno or 0, problem.text or "")
+        place = SourceLine(
+            published(str(problem.filename)), problem.lineno or 0, problem.text or ""
+        )
     text = type(problem).__name__ + (f" at {place}" if place else "")
     if isinstance(problem, ValueError) and "read-only" in str(problem):
         return f"It writes into its input, which is shared; copy it first. {text}"
     return text
 
 
-def failure_from(error: BaseException, place: Place | None = None) -> Failure:
+def failure_from(error: BaseException, place: SourceLine | None = None) -> Failure:
     """An exception as a `Failure`, with its traceback trimmed to the user's code."""
     described = traceback.TracebackException.from_exception(error)
     public = "".join(

@@ -6,18 +6,20 @@ from itertools import product
 from typing import Any
 
 from harness.errors import StrategyError, nearest
-from harness.plugins.spelling import HIDDEN, Speller
+from harness.plugins.parameters import HIDDEN, ParameterFormatter
 from harness.strategy import Strategy, kebab_case
 
 PARTS = ("model", "sampler", "prepare", "scaler")
 SETTINGS = (*PARTS, "columns", "weight", "validation", "grid", "trials", "scoring", "timeout")
 
 
-def variants(cls: type[Strategy], speller: Speller | None = None) -> list[type[Strategy]]:
+def variants(
+    cls: type[Strategy], formatter: ParameterFormatter | None = None
+) -> list[type[Strategy]]:
     """A subclass for each combination of values, or else the class itself."""
     if not cls._axes:
         return [cls]
-    axes = [_labelled(key, values, speller or _Candid()) for key, values in cls._axes.items()]
+    axes = [_labelled(key, values, formatter or _Candid()) for key, values in cls._axes.items()]
     rows = []
     for combination in product(*axes):
         labels, values = zip(*combination, strict=True)
@@ -31,14 +33,14 @@ def variants(cls: type[Strategy], speller: Speller | None = None) -> list[type[S
     return rows
 
 
-class _Candid(Speller):
+class _Candid(ParameterFormatter):
     """For names that stay in the user's own process."""
 
     def plain(self, value: Any, drawn: bool = False) -> Any:
         return value if isinstance(value, str) else super().plain(value, drawn)
 
 
-def _labelled(key: str, values: Any, speller: Speller) -> list[tuple[str, Any]]:
+def _labelled(key: str, values: Any, formatter: ParameterFormatter) -> list[tuple[str, Any]]:
     root, _, parameter = key.partition("__")
     if root.rstrip("0123456789") not in (PARTS if parameter else SETTINGS):
         hint = nearest(root, SETTINGS)
@@ -50,9 +52,9 @@ def _labelled(key: str, values: Any, speller: Speller) -> list[tuple[str, Any]]:
     if isinstance(values, Mapping):
         return [(str(label), value) for label, value in values.items()]
     word = key.rpartition("__")[2]
-    short = [_label(word, value, speller, key in PARTS) for value in values]
+    short = [_label(word, value, formatter, key in PARTS) for value in values]
     labels = [
-        "-".join([label, *(f"{k}={v}" for k, v in speller.parameters(value).items())])
+        "-".join([label, *(f"{k}={v}" for k, v in formatter.parameters(value).items())])
         if short.count(label) > 1 and hasattr(value, "get_params")
         else label
         for label, value in zip(short, values, strict=True)
@@ -64,12 +66,12 @@ def _labelled(key: str, values: Any, speller: Speller) -> list[tuple[str, Any]]:
     ]
 
 
-def _label(word: str, value: Any, speller: Speller, is_part: bool) -> str:
+def _label(word: str, value: Any, formatter: ParameterFormatter, is_part: bool) -> str:
     if is_part and isinstance(value, list | tuple):
-        return "+".join(_label(word, each, speller, is_part) for each in value) or "none"
+        return "+".join(_label(word, each, formatter, is_part) for each in value) or "none"
     if is_part and not isinstance(value, str):
         return "none" if value is None else kebab_case(type(value).__name__)
-    return f"{word}={speller.text(value).replace(', ', '+').strip('[]')}"
+    return f"{word}={formatter.text(value).replace(', ', '+').strip('[]')}"
 
 
 def _readable(label: str) -> bool:

@@ -17,26 +17,25 @@ from harness.data.dataset import Dataset
 from harness.data.history import log_features
 from harness.data.notes import Note
 from harness.data.schema import Kind
-from harness.data.settings import Roles, Splitting
 from harness.errors import UsageError, listing
+from harness.options import ColumnRoles, ReadOptions, SplitOptions
 from harness.read import roles as role
-from harness.read.identifiers import likely_codes
-from harness.read.later import read_holdout
-from harness.read.rows import Rows, keep_labelled
-from harness.read.settings import Reading
-from harness.read.sources import SAMPLE, Source, about_file, open_source, source_notes
-from harness.read.table import Table
+from harness.read.infer.identifiers import likely_codes
+from harness.read.infer.typed import TypedTable, infer_types
+from harness.read.new_rows import read_holdout
+from harness.read.rows import TypedRows, keep_labelled
+from harness.read.sources import SAMPLE, DataSource, about_file, open_source, source_notes
+from harness.read.table import RawTable
 from harness.read.target import find_target, read_labels
-from harness.read.typed import Typed, settle
 
 
 @dataclass(frozen=True)
 class Loading:
     """Everything that decides what a source becomes."""
 
-    reading: Reading
-    roles: Roles
-    splitting: Splitting
+    reading: ReadOptions
+    roles: ColumnRoles
+    splitting: SplitOptions
     name: str | None = None
 
 
@@ -57,7 +56,7 @@ def load_dataset(given: Any, loading: Loading, y: Any = None) -> Dataset:
     return dataset
 
 
-def _build(source: Source, loading: Loading) -> tuple[Dataset, Rows]:
+def _build(source: DataSource, loading: Loading) -> tuple[Dataset, TypedRows]:
     table, splitting = source.table, loading.splitting
     target = find_target(table, loading.roles.target)
     roles = role.exact_roles(loading.roles, table, target)
@@ -85,7 +84,7 @@ def _build(source: Source, loading: Loading) -> tuple[Dataset, Rows]:
         notes += history_hint(frame, found.y, roles.time)
 
     log = log_features(frame, roles, splitting)
-    rows = Rows(frame, labels, positions)
+    rows = TypedRows(frame, labels, positions)
     if not features and log is None:
         raise UsageError("No column is left to learn from. " + " ".join(n.text for n in notes))
     dataset = Dataset(
@@ -98,20 +97,20 @@ def _build(source: Source, loading: Loading) -> tuple[Dataset, Rows]:
     return dataset, rows
 
 
-def _typed(table: Table, roles: Roles, reading: Reading) -> Typed:
+def _typed(table: RawTable, roles: ColumnRoles, reading: ReadOptions) -> TypedTable:
     """The typed columns. A dropped one may still hold weights, or show that rows go together."""
     kinds = role.stated_kinds(roles, table)
-    typed = settle(table, kinds, reading)
+    typed = infer_types(table, kinds, reading)
     frame, columns = typed.frame, dict(typed.schema.columns)
     for name in (name for name in roles.drop if name not in kinds):
         kind: Kind | None = "category" if name in roles.categorical else None
         with suppress(UsageError):  # it may have been dropped because it cannot be read
-            extra = settle(table, {name: kind}, reading)
+            extra = infer_types(table, {name: kind}, reading)
             frame, columns = frame.join(extra.frame), columns | dict(extra.schema.columns)
-    return Typed(frame, replace(typed.schema, columns=columns), typed.notes)
+    return TypedTable(frame, replace(typed.schema, columns=columns), typed.notes)
 
 
-def _unlabelled(table: Table, labels: Floats) -> list[Note]:
+def _unlabelled(table: RawTable, labels: Floats) -> list[Note]:
     places = table.frame.index[np.isnan(labels)]
     text = f"Left out {len(places):,} row(s) with no label: {table.unit} {listing(places, 5)}."
     return [Note("unlabelled", text, "warning")] if len(places) else []

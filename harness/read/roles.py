@@ -9,17 +9,17 @@ import pandas as pd
 
 from harness.data.notes import Note
 from harness.data.schema import Kind, kind_of
-from harness.data.settings import Roles
 from harness.errors import UsageError, listing
-from harness.read.identifiers import reason_to_leave_out
-from harness.read.table import Table
+from harness.options import ColumnRoles
+from harness.read.infer.identifiers import reason_to_leave_out
+from harness.read.table import RawTable
 
 # Options that name one column, and options that name any number.
 SINGLE = ("baseline_score", "group", "time", "fold_column", "amount", "account", "cost_fn")
 SEVERAL = ("keep", "drop", "categorical", "entity", "by", "carry")
 
 
-def exact_roles(roles: Roles, table: Table, target: str) -> Roles:
+def exact_roles(roles: ColumnRoles, table: RawTable, target: str) -> ColumnRoles:
     """`roles` with each name, position or pattern replaced by the columns that it means."""
     found: dict[str, Any] = {"target": target}
     for role in (*SINGLE, *SEVERAL):
@@ -39,14 +39,14 @@ def exact_roles(roles: Roles, table: Table, target: str) -> Roles:
     return replace(roles, **found)
 
 
-def named_columns(roles: Roles) -> list[str]:
+def named_columns(roles: ColumnRoles) -> list[str]:
     """The columns that have a job other than being a feature, or not being one."""
     single = (getattr(roles, role) for role in SINGLE)
     names = [*roles.entity, *roles.by, *roles.carry, *(n for n in single if isinstance(n, str))]
     return list(dict.fromkeys(names))
 
 
-def stated_kinds(roles: Roles, table: Table) -> dict[str, Kind | None]:
+def stated_kinds(roles: ColumnRoles, table: RawTable) -> dict[str, Kind | None]:
     """Each column that must be typed, with its kind if an option settles that."""
     identifiers = {roles.group, *roles.entity} - {*roles.keep, roles.time}
     coded = {*roles.categorical, *identifiers, roles.fold_column, roles.account}
@@ -54,7 +54,7 @@ def stated_kinds(roles: Roles, table: Table) -> dict[str, Kind | None]:
     return {n: "category" if n in coded else None for n in table.frame.columns if n not in unused}
 
 
-def choose_features(frame: pd.DataFrame, roles: Roles) -> dict[str, str | None]:
+def choose_features(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str | None]:
     """For each column, why it is no feature, or None if it is one."""
     jobs: dict[str | None, str] = {
         **dict.fromkeys([*roles.entity], "an entity"),
@@ -88,7 +88,7 @@ def left_out_notes(reasons: dict[str, str | None]) -> list[Note]:
     ]
 
 
-def check_roles(frame: pd.DataFrame, labels: Any, roles: Roles, unit: str) -> None:
+def check_roles(frame: pd.DataFrame, labels: Any, roles: ColumnRoles, unit: str) -> None:
     """Refuse a column that cannot do its job. `frame`'s index holds the rows' places."""
     cost = roles.cost_fn if isinstance(roles.cost_fn, str) else None
     labelled = ~np.isnan(labels)

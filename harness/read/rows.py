@@ -9,15 +9,15 @@ import pandas as pd
 from harness.arrays import Floats, Ints
 from harness.data.history import LogFeatures
 from harness.data.schema import kind_of
-from harness.data.settings import Roles
+from harness.options import ColumnRoles
 from harness.read.roles import named_columns
-from harness.read.table import Table
+from harness.read.table import RawTable
 
 EXACT_BELOW = 2.0**53
 
 
 @dataclass(frozen=True)
-class Rows:
+class TypedRows:
     """`frame`'s index holds places in the file. `labels` is 1, 0, or NaN where there is none."""
 
     frame: pd.DataFrame
@@ -37,12 +37,12 @@ class RowFields(TypedDict):
 
 
 def keep_labelled(
-    rows: Rows,
-    table: Table,
+    rows: TypedRows,
+    table: RawTable,
     features: list[str],
-    roles: Roles,
+    roles: ColumnRoles,
     log: LogFeatures | None,
-    past: Rows | None = None,
+    past: TypedRows | None = None,
 ) -> RowFields:
     """The labelled rows, with the features that `log` derives from them and their `past`."""
     frame, labelled = rows.frame, ~np.isnan(rows.labels)

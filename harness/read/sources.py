@@ -15,10 +15,10 @@ from harness.data.frames import as_frame
 from harness.data.notes import Note
 from harness.errors import UsageError
 from harness.locations import PACKAGE
+from harness.options import ReadOptions
 from harness.read import limits
-from harness.read.files import from_frame, read_table
-from harness.read.settings import Reading
-from harness.read.table import Table
+from harness.read.formats.files import from_frame, read_table
+from harness.read.table import RawTable
 
 SAMPLE = "creditcard-sample"
 SAMPLE_FILE = PACKAGE / "data" / "sample" / f"{SAMPLE}.parquet"
@@ -41,20 +41,20 @@ EXTENSIONS = r"(\.(csv|tsv|tab|txt|data?|arff|parquet|pq|xls[xmb]?|ods|gz|zip))+
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     """A table, with its default name and the `origin` of `Dataset`."""
 
-    table: Table
+    table: RawTable
     name: str = "data"
     origin: str | None = None
 
 
-def open_source(given: Any, y: Any, reading: Reading) -> Source:
+def open_source(given: Any, y: Any, reading: ReadOptions) -> DataSource:
     """The cells of a path or known name, of a DataFrame, or of features and `y`."""
     if not isinstance(given, str):
         table = from_frame(as_frame(given))
         limits.check_cells(*table.frame.shape)
-        return Source(table if y is None else _with_labels(table, y))
+        return DataSource(table if y is None else _with_labels(table, y))
     if y is not None:
         raise UsageError("y goes with an array or a DataFrame. Name strategies by keyword.")
     path = Path(given).expanduser()
@@ -62,7 +62,7 @@ def open_source(given: Any, y: Any, reading: Reading) -> Source:
     if known:
         path = SAMPLE_FILE if given == SAMPLE else fetch_card_data()
     name = re.sub(EXTENSIONS, "", path.resolve().name if path.is_dir() else path.name, flags=re.I)
-    return Source(
+    return DataSource(
         read_table(path, reading), name or "data", given if known else str(path.resolve())
     )
 
@@ -96,7 +96,7 @@ def about_file(name: object) -> Iterator[None]:
         raise UsageError(f"{name}: {error}") from None
 
 
-def _with_labels(table: Table, y: Any) -> Table:
+def _with_labels(table: RawTable, y: Any) -> RawTable:
     labels = np.asarray(y)
     if labels.shape not in ((len(table.frame),), (len(table.frame), 1)):
         raise UsageError(f"X has {len(table.frame):,} rows, but y has the shape {labels.shape}.")
@@ -107,7 +107,7 @@ def _with_labels(table: Table, y: Any) -> Table:
     while name in frame:
         name += "_"
     frame[name] = labels.ravel()
-    return Table(frame, target=name)
+    return RawTable(frame, target=name)
 
 
 def fetch_card_data() -> Path:

@@ -11,7 +11,7 @@ from harness.errors import UsageError, nearest
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """`frame`'s index holds each row's place in the file, counted in `unit`s from 1.
 
     `separator` is None for data that a program wrote, and empty for a spreadsheet.

@@ -10,8 +10,8 @@ import pandas as pd
 
 from harness.arrays import Flags, Floats, Ints
 from harness.errors import UsageError, listing
-from harness.read.table import Table
-from harness.read.texts import MISSING, MISSING_NUMBER, TRUTHS, Texts, tidy
+from harness.read.infer.texts import MISSING, MISSING_NUMBER, TRUTHS, TextCells, tidy
+from harness.read.table import RawTable
 
 CONVENTIONAL = re.compile(
     r"class|classlabel|target|label|y|outcome|"
@@ -32,7 +32,7 @@ class Labels:
     negatives: tuple[str, ...]
 
 
-def find_target(table: Table, wanted: str | None) -> str:
+def find_target(table: RawTable, wanted: str | None) -> str:
     """The column that is `wanted`, that the file names, or that has a conventional name."""
     if wanted is not None:
         return table.column(wanted, "--target")
@@ -92,7 +92,7 @@ def known_labels(
 
     Where there was one negative label, any other is refused. Otherwise it is a negative too.
     """
-    texts = Texts(cells)
+    texts = TextCells(cells)
     keys = _keys(texts.distinct)
     known = _keys(pd.Series([positive, *negatives], dtype="str"))
     meanings = {key: float(number == 0) for number, key in enumerate(known)}
@@ -137,7 +137,7 @@ def _keys(texts: "pd.Series[str]") -> "pd.Series[str]":
 
 def _classes(cells: "pd.Series[Any]") -> tuple[Ints, "pd.Series[str]"]:
     """Each row's class, or -1 for none, and each class as it is first spelt."""
-    found = Texts(cells)
+    found = TextCells(cells)
     codes, texts = found.codes, found.distinct
     keys = _keys(texts)
     absent = keys.isin(MISSING)

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from harness.formats.results_run import MetricRecord
-from harness.report.numbers import short
+from harness.formats.results.run import MetricRecord
+from harness.report.formatting import short
 
 SIDE = 1000
 FOLLOWED = 3  # the rows that a chart of several strategies shows

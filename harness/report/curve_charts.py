@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from harness.formats.results import Results
-from harness.formats.results_run import RunRecord
-from harness.formats.results_strategy import Passed
+from harness.formats.results.run import RunRecord
+from harness.formats.results.strategy import ScoredStrategy
 from harness.report.charts import FOLLOWED, Axis, Chart, Mark, Plot, joined, score_axis
 
 COLOURS = 7
@@ -26,7 +26,7 @@ def _curves(results: Results, precision_recall: list[Mark], roc: list[Mark]) -> 
 def overlays(results: Results) -> list[Chart]:
     """Every row's curves, of which the page shows the ticked ones."""
 
-    def mark(row: Passed, path: str) -> Mark:
+    def mark(row: ScoredStrategy, path: str) -> Mark:
         style = f"line c{(row.rank - 1) % COLOURS}" + " off" * (row.rank > FOLLOWED)
         return Mark(style, path, row.name, rank=row.rank)
 
@@ -37,7 +37,7 @@ def overlays(results: Results) -> list[Chart]:
     )
 
 
-def of_row(results: Results, row: Passed) -> Iterator[Chart]:
+def of_row(results: Results, row: ScoredStrategy) -> Iterator[Chart]:
     """The charts that open with a row."""
     yield from _curves(
         results,
@@ -56,7 +56,7 @@ def of_row(results: Results, row: Passed) -> Iterator[Chart]:
         yield learning(results.run, row, "Learning curve")
 
 
-def learning(run: RunRecord, row: Passed, caption: str) -> Chart:
+def learning(run: RunRecord, row: ScoredStrategy, caption: str) -> Chart:
     """A row's training and validation scores against its number of rows."""
     points, metric = row.curves.learning or [], run.metrics[run.curve_metric]
     sides = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.formats.results import Results
-from harness.formats.results_strategy import Passed
+from harness.formats.results.strategy import ScoredStrategy
 from harness.report.folders import Folder
 from harness.report.pages import render
 from harness.score.ranks import MeanRanks, mean_ranks
@@ -68,6 +68,6 @@ def _same_data(one: Results, other: Results) -> bool:
     return same_file or one.dataset.sha256 == other.dataset.sha256
 
 
-def _identity(row: Passed) -> str:
+def _identity(row: ScoredStrategy) -> str:
     """A name and a version. Results from release 0.1 have only the source to go by."""
     return f"{row.name}\0{row.version or [row.source, *row.steps]!r}"

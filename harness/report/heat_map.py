@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from harness.description import Part
+from harness.description import Component
 from harness.formats.results import Results
-from harness.formats.results_strategy import Passed
+from harness.formats.results.strategy import ScoredStrategy
 from harness.report.charts import score_axis
 
 
@@ -14,7 +14,7 @@ class HeatMap:
 
     samplers: dict[str, str]
     models: dict[str, str]
-    cells: dict[tuple[str, str], tuple[Passed, float]]
+    cells: dict[tuple[str, str], tuple[ScoredStrategy, float]]
 
 
 def heat_map(results: Results) -> HeatMap | None:
@@ -35,7 +35,7 @@ def heat_map(results: Results) -> HeatMap | None:
     )
 
 
-def _labels(parts: list[Part]) -> dict[str, str]:
+def _labels(parts: list[Component]) -> dict[str, str]:
     """A part shows its parameters only if it has a namesake."""
     distinct = {part.key: part for part in parts}
     names = [part.label for part in distinct.values()]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from harness.formats.results import GENERATOR, Results
-from harness.formats.results_strategy import Passed, Unscored
+from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
 from harness.report.tables import printable
 from harness.score.gates import Breach
 
@@ -27,14 +27,14 @@ def junit_xml(runs: Iterable[tuple[Results, Sequence[Breach]]], selected: Collec
     return NOT_XML.sub("?", printable(tostring(root, encoding="unicode"))).encode()
 
 
-def _add_case(suite: Element, row: Passed | Unscored, unmet: list[str]) -> None:
+def _add_case(suite: Element, row: ScoredStrategy | UnscoredStrategy, unmet: list[str]) -> None:
     """A reason is given twice, as some CI services show the message and others only the text."""
-    seconds = f"{row.seconds * len(row.folds) if isinstance(row, Passed) else 0:.3f}"
+    seconds = f"{row.seconds * len(row.folds) if isinstance(row, ScoredStrategy) else 0:.3f}"
     case = SubElement(
         suite, "testcase", classname=suite.attrib["name"], name=row.name, time=seconds
     )
     if unmet:
         SubElement(case, "failure", message="; ".join(unmet), type="gate").text = "\n".join(unmet)
-    elif isinstance(row, Unscored):
+    elif isinstance(row, UnscoredStrategy):
         tag = "skipped" if row.status == "skipped" else "failure"
         SubElement(case, tag, message=row.error, type=row.status).text = row.traceback or row.error

@@ -9,9 +9,9 @@ from jinja2.bccache import Bucket
 
 from harness import __version__
 from harness.formats.results import FORMAT, GENERATOR, MAIN_METRICS, Results
-from harness.formats.results_json import to_plain
+from harness.formats.results.convert import to_plain
 from harness.locations import TEMPLATES
-from harness.report import curve_charts, numbers, run_charts
+from harness.report import curve_charts, formatting, run_charts
 from harness.report.charts import FOLLOWED, Axis, Whisker
 from harness.report.heat_map import heat_map
 from harness.report.ranking_table import columns_of, effect
@@ -51,7 +51,7 @@ def _environment() -> Environment:
         goal_words=goal_words,
     )
     spellings = "short", "score", "signed", "count", "percent", "exact"
-    environment.filters.update({name: getattr(numbers, name) for name in spellings})
+    environment.filters.update({name: getattr(formatting, name) for name in spellings})
     return environment
 
 

@@ -1,30 +1,21 @@
 """The progress bar, and the line for each fit under `--verbose`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
 
 from harness.description import Failure
+from harness.options import TerminalOptions
 from harness.report.terminal import note, say
+from harness.run.cache import FitResult
 from harness.run.jobs import Job
 from harness.run.runner import Progress
-from harness.run.store import Outcome
-
-
-@dataclass(frozen=True)
-class ProgressSettings:
-    """Each field is the option of the same name."""
-
-    quiet: bool = False
-    verbose: bool = False
-    pdb: bool = False
 
 
 class ProgressBar(Progress):
     """It counts the `fits` made and those found `stored`, for the summary."""
 
-    def __init__(self, settings: ProgressSettings) -> None:
+    def __init__(self, settings: TerminalOptions) -> None:
         self._settings = settings
         self._bar: Any = None
         self.fits = self.stored = 0
@@ -37,7 +28,7 @@ class ProgressBar(Progress):
         hidden = not fits or self._settings.quiet or self._settings.pdb
         self._bar = tqdm(total=fits, unit="fit", leave=False, disable=True if hidden else None)
 
-    def advance(self, job: Job, answer: Outcome | Failure) -> None:
+    def advance(self, job: Job, answer: FitResult | Failure) -> None:
         self.fits += 1
         self._bar.set_description(job.spec.name, refresh=False)
         self._bar.update()
@@ -49,8 +40,8 @@ class ProgressBar(Progress):
         elif isinstance(answer, Failure):
             say(f"{what} {answer.status.upper()}", "red")
         else:
-            facts = answer.answers.facts
-            say(f"{what} PASSED {facts.fit_seconds + facts.score_seconds:.2f}s")
+            info = answer.predictions.info
+            say(f"{what} PASSED {info.fit_seconds + info.score_seconds:.2f}s")
 
     def end(self) -> None:
         self._bar.close()

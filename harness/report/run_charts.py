@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from harness.formats.results import Results
-from harness.formats.results_run import MetricRecord
-from harness.formats.results_strategy import Passed
+from harness.formats.results.run import MetricRecord
+from harness.formats.results.strategy import ScoredStrategy
 from harness.report.charts import FOLLOWED, Axis, Chart, Mark, Plot, joined, score_axis
-from harness.report.numbers import score, short
+from harness.report.formatting import score, short
 
 MOST_RUNS = 30
 
@@ -72,9 +72,9 @@ def trend(results: Results, metric: str) -> Chart | None:
     return _series("From run to run", across, results.run.metrics[metric], series)
 
 
-def worth_their_time(results: Results) -> list[Passed]:
+def worth_their_time(results: Results) -> list[ScoredStrategy]:
     """The rows that rank above everything quicker, the best first."""
-    worth: list[Passed] = []
+    worth: list[ScoredStrategy] = []
     for row in results.passed:
         if row.folds[0].before and (not worth or row.seconds < worth[-1].seconds):
             worth.append(row)

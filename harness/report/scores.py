@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from harness.data.dataset import Dataset
 from harness.errors import UsageError
 from harness.files import check_ours, write_file
-from harness.outcomes import OutOfFold
+from harness.predictions import OutOfFold
 
 MARK = b"imbalance-harness"
 
@@ -40,7 +40,7 @@ def scores_frame(dataset: Dataset, oof: OutOfFold) -> pd.DataFrame:
         columns[name] = values
 
     for each in (each for each in oof.strategies if each.failure is None):
-        add(each.about.name, np.concatenate([answers.scores for answers in each.folds]))
+        add(each.about.name, np.concatenate([predictions.scores for predictions in each.folds]))
     for name in (name for name in dataset.carried if name != dataset.roles.baseline_score):
         add(str(name), dataset.carried[name].array[tested])
     return pd.DataFrame(columns).sort_values(["repeat", "row"], ignore_index=True)

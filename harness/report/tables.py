@@ -6,8 +6,8 @@ import re
 from typing import TypeVar
 
 from harness.formats.results import MAIN_METRICS, Results
-from harness.formats.results_run import MetricRecord
-from harness.formats.results_strategy import Passed, Unscored
+from harness.formats.results.run import MetricRecord
+from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
 
 CSV_SIGNATURE = "rank,strategy,status,precision,recall,f1,roc_auc,average_precision,"
 MARKDOWN_SIGNATURE = "<!-- imbalance-harness -->"
@@ -37,8 +37,8 @@ def flat_rows(results: Results) -> list[dict[str, Cell]]:
     return [_flat(results, row) for row in results.strategies]
 
 
-def _flat(results: Results, entry: Passed | Unscored) -> dict[str, Cell]:
-    row, run = entry if isinstance(entry, Passed) else None, results.run
+def _flat(results: Results, entry: ScoredStrategy | UnscoredStrategy) -> dict[str, Cell]:
+    row, run = entry if isinstance(entry, ScoredStrategy) else None, results.run
     tuned, standing = (row.tuned, row.vs_leader) if row else (None, None)
     advice = row.goals.get(run.goal) if row else None
     low, high = row.intervals[run.rank_by] if row else (None, None)
@@ -95,7 +95,7 @@ def as_markdown(results: Results) -> str:
         f"| ---: | --- |{' ---: |' * len(metrics)} --- |",
     ]
     for row in results.strategies:
-        if isinstance(row, Passed):
+        if isinstance(row, ScoredStrategy):
             scores = [metric.text(row.metrics[name]) for name, metric in metrics.items()]
             status = row.status + ", undecided" * row.undecided
         else:

@@ -4,29 +4,21 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tqdm import tqdm
 
 from harness.data.dataset import Dataset
 from harness.description import Failure
 from harness.formats.results import Results
-from harness.outcomes import OutOfFold, Scores
-from harness.plugins.spec import Spec
+from harness.options import TerminalOptions
+from harness.plugins.spec import StrategySpec
+from harness.predictions import OutOfFold, StrategyPredictions
 from harness.report import terminal_lines as lines
 from harness.report.tables import printable
 from harness.score.gates import Breach
 
 COLOURS = {"bold": 1, "red": 31, "green": 32, "yellow": 33}
 MOST_WARNINGS = 3  # for each strategy
-
-
-@dataclass(frozen=True)
-class TerminalSettings:
-    """Each field is the option of the same name."""
-
-    quiet: bool = False
-    durations: int | None = None
 
 
 def say(text: str = "", colour: str | None = None) -> None:
@@ -56,7 +48,7 @@ def _section(title: str, body: Sequence[str]) -> None:
 class Terminal:
     """Reports each data set's run, and then sums them all up."""
 
-    def __init__(self, settings: TerminalSettings) -> None:
+    def __init__(self, settings: TerminalOptions) -> None:
         self._settings = settings
         self._outcomes: list[tuple[str, Failure | None]] = []
         self._breaches: list[Breach] = []
@@ -130,13 +122,13 @@ class Terminal:
         _rule(title, "=", "red" if broken or unmet else "green")
 
 
-def _warnings(published: Sequence[str], scores: Scores) -> list[str]:
+def _warnings(published: Sequence[str], scores: StrategyPredictions) -> list[str]:
     """The warnings in full, in place of their published forms, after those that scoring added."""
     if not published:
         return []
-    facts = [answers.facts for answers in scores.folds]
-    from_fits = {text for each in facts for text in each.warnings}
-    whole = [text for each in facts for text in each.printed or each.warnings]
+    info = [predictions.info for predictions in scores.folds]
+    from_fits = {text for each in info for text in each.warnings}
+    whole = [text for each in info for text in each.printed or each.warnings]
     return list(dict.fromkeys([*(text for text in published if text not in from_fits), *whole]))
 
 
@@ -152,7 +144,7 @@ def show_failure(name: str, failure: Failure) -> None:
         _section("printed and warned", [failure.output.rstrip()])
 
 
-def show_collected(specs: Sequence[Spec], quiet: bool) -> None:
+def show_collected(specs: Sequence[StrategySpec], quiet: bool) -> None:
     """List the strategies, for --collect-only."""
     width = max(len(spec.name) for spec in specs)
     for spec in specs:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from harness.formats.results import Results
-from harness.formats.results_strategy import Passed, Unscored
-from harness.formats.results_thresholds import Interval, Tally
+from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
+from harness.formats.results.thresholds import Interval, ThresholdMetrics
 from harness.report.tables import shown_metrics
 from harness.score.verdict import goal_words
 
@@ -12,7 +12,7 @@ HEADINGS = {"average_precision": "Avg prec."}
 MOST_COLUMNS = 5
 
 
-def ranking(results: Results, shown: Sequence[Passed | Unscored]) -> list[str]:
+def ranking(results: Results, shown: Sequence[ScoredStrategy | UnscoredStrategy]) -> list[str]:
     """A heading, the rows, and how to read them."""
     metrics = shown_metrics(results)
     titles = {name: HEADINGS.get(name, metric.title) for name, metric in metrics.items()}
@@ -20,7 +20,7 @@ def ranking(results: Results, shown: Sequence[Passed | Unscored]) -> list[str]:
     width = max([8, *(len(row.name) for row in shown)])
     lines = [f"  #  {'Strategy':{width}}" + "".join(titles[n].rjust(widths[n]) for n in metrics)]
     for row in shown:
-        if isinstance(row, Unscored):
+        if isinstance(row, UnscoredStrategy):
             lines.append(f"  -  {row.name:{width}}  {row.status}")
         else:
             scores = "".join(m.text(row.metrics[n]).rjust(widths[n]) for n, m in metrics.items())
@@ -28,14 +28,14 @@ def ranking(results: Results, shown: Sequence[Passed | Unscored]) -> list[str]:
                 f"{row.rank:3}  {row.name:{width}}{scores}" + "  undecided" * row.undecided
             )
     lines.append(f"Ranked by {metrics[results.run.rank_by].words}.")
-    if any(isinstance(row, Passed) and row.undecided for row in shown):
+    if any(isinstance(row, ScoredStrategy) and row.undecided for row in shown):
         lines[-1] += " Undecided: not shown to be behind the leader, nor to be as good."
     if kept := len(results.strategies) - len(shown):
         lines.append(f"The page keeps {kept} other row(s).")
     return lines
 
 
-def _outcome(counts: Tally, repeats: int = 1) -> str:
+def _outcome(counts: ThresholdMetrics, repeats: int = 1) -> str:
     tp, fp, positives = (
         f"{count / repeats:,.1f}".removesuffix(".0")
         for count in (counts.tp, counts.fp, counts.tp + counts.fn)
@@ -86,7 +86,7 @@ def holdout(results: Results) -> list[str]:
     return lines + [f"{name}: {reason}" for name, reason in held.failed.items()]
 
 
-def importances(results: Results, rows: Sequence[Passed]) -> list[str]:
+def importances(results: Results, rows: Sequence[ScoredStrategy]) -> list[str]:
     """Each row's most important columns."""
     words = results.run.metrics[results.run.explain_metric].words
     return [
@@ -101,7 +101,7 @@ def _rate(value: float | None, interval: Interval | None) -> str:
     return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})" if interval else "-"
 
 
-def segments(results: Results, rows: Sequence[Passed]) -> list[str]:
+def segments(results: Results, rows: Sequence[ScoredStrategy]) -> list[str]:
     """For the best of these rows."""
     lines, repeats = [], results.run.repeats
     for row in rows[:1]:
@@ -122,7 +122,7 @@ def segments(results: Results, rows: Sequence[Passed]) -> list[str]:
     return lines
 
 
-def leak(results: Results, rows: Sequence[Passed]) -> list[str]:
+def leak(results: Results, rows: Sequence[ScoredStrategy]) -> list[str]:
     """What resampling before the split would claim, beside the honest scores."""
     names = ("precision", "f1", "average_precision")
     return [
@@ -132,7 +132,7 @@ def leak(results: Results, rows: Sequence[Passed]) -> list[str]:
     ]
 
 
-def durations(rows: Sequence[Passed]) -> list[str]:
+def durations(rows: Sequence[ScoredStrategy]) -> list[str]:
     """Each row's time over all folds, slowest first."""
     totals = sorted(((row.seconds * len(row.folds), row.name) for row in rows), reverse=True)
     return [f"{seconds:9.2f}s  {name}" for seconds, name in totals]

@@ -13,9 +13,9 @@ from harness.description import Failure
 from harness.errors import UsageError
 from harness.plugins.bundle import with_module
 from harness.run import node
-from harness.run.calls import Call, Reply, Runner, Value
+from harness.run.cache import versions
 from harness.run.table import SharedTable
-from harness.run.versions import versions
+from harness.run.tasks import Call, Executor, Reply, Value
 
 try:
     import distributed
@@ -60,7 +60,7 @@ class Cluster:
             if not isinstance(answer, OSError):  # that one has gone, and the others will do
                 _opened(answer)
 
-    def runners(self) -> list[Runner]:
+    def runners(self) -> list[Executor]:
         """One for each thread that the cluster has now, and at least one to wait for a worker."""
         return [_Remote(self) for _ in range(max(1, self._threads()))]
 
@@ -70,9 +70,9 @@ class Cluster:
         digest, frame = call.table.digest, call.table.frame
         call, killings = replace(call, table=None), 0
         while killings < MOST_KILLINGS:
-            errand = node.Errand(self._run, digest, self._memory, self._packages, call)
+            remote_call = node.RemoteCall(self._run, digest, self._memory, self._packages, call)
             try:
-                reply = self._submit(node.sealed(errand.run_here, versions(self._packages)))
+                reply = self._submit(node.sealed(remote_call.run_here, versions(self._packages)))
             except distributed.KilledWorker:
                 killings += 1
                 continue

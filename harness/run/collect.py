@@ -12,15 +12,14 @@ from typing import Any
 
 import cloudpickle
 
-from harness.description import Description, Failure
+from harness.description import Failure, StrategyDescription
 from harness.errors import UsageError, nearest
 from harness.locations import BUNDLED_STRATEGIES, is_library, published, shown
-from harness.plugins.bundle import Bundle, read_bundle
-from harness.plugins.select import Selection, select
-from harness.plugins.spec import Locator, Place, Spec
-from harness.run.calls import Call, Runner
-from harness.run.settings import Fitting
-from harness.run.tasks import Describe
+from harness.options import FitOptions, SelectOptions
+from harness.plugins.bundle import SourceBundle, read_bundle
+from harness.plugins.select import select
+from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
+from harness.run.tasks import Call, Describe, Executor
 from harness.strategy import Strategy, kebab_case
 
 IN_MEMORY = "(in memory)"
@@ -32,13 +31,13 @@ LEAST_IMPORT_SECONDS = 20.0  # a short --timeout is meant for fits, not for a sl
 class Collection:
     """Every strategy that was found, those that are `selected`, and `notes` for the user."""
 
-    specs: list[Spec]
-    selected: list[Spec]
+    specs: list[StrategySpec]
+    selected: list[StrategySpec]
     notes: list[str]
 
 
 def collect(
-    wanted: Sequence[Any], selection: Selection, fitting: Fitting, worker: Runner
+    wanted: Sequence[Any], selection: SelectOptions, fitting: FitOptions, worker: Executor
 ) -> Collection:
     """`wanted` holds paths, `file.py::Class`, strategy names and strategy classes."""
     texts = [os.fspath(item) for item in wanted if isinstance(item, str | os.PathLike)]
@@ -48,7 +47,7 @@ def collect(
         files, notes = [], []
     by_file = {path: _from_file(path, fitting, worker) for path in files}
     specs = [spec for found in by_file.values() for spec in found]
-    named: list[Spec] = []
+    named: list[StrategySpec] = []
     for text, found in paths.items():
         inside = [spec for path in found for spec in by_file[path]]
         word = text.partition("::")[2] if found else text
@@ -110,19 +109,19 @@ def strategy_files() -> list[tuple[Path, int]]:
     return [(path, path.stat().st_mtime_ns) for path in _files_in(Path("strategies"))]
 
 
-def _from_file(path: Path, fitting: Fitting, worker: Runner) -> list[Spec]:
+def _from_file(path: Path, fitting: FitOptions, worker: Executor) -> list[StrategySpec]:
     try:
-        task = Describe(Locator(read_bundle(path)), None, shown(path), fitting.seed)
+        task = Describe(StrategyLocator(read_bundle(path)), None, shown(path), fitting.seed)
         found = _describe(task, fitting, worker)
     except OSError as error:
         found = Failure("failed", f"It cannot be read: {error.strerror}")
     if isinstance(found, Failure):
-        about = Description(path.name, published(str(path)))
-        return [Spec(about, shown(path), failure=found, broken=True)]
+        about = StrategyDescription(path.name, published(str(path)))
+        return [StrategySpec(about, shown(path), failure=found, broken=True)]
     return found
 
 
-def _from_class(item: Any, fitting: Fitting, worker: Runner) -> list[Spec]:
+def _from_class(item: Any, fitting: FitOptions, worker: Executor) -> list[StrategySpec]:
     subclass = isinstance(item, type) and issubclass(item, Strategy)
     if not (subclass and (item.model is not None or "model" in item._axes)):
         raise UsageError(f"{item!r} is not a subclass of Strategy that has a model.")
@@ -130,44 +129,48 @@ def _from_class(item: Any, fitting: Fitting, worker: Runner) -> list[Spec]:
     with suppress(OSError, TypeError):
         lines, line = inspect.getsourcelines(item)
         source = textwrap.dedent("".join(lines))
-        place = Place(published(inspect.getfile(item)), line, lines[0])
+        place = SourceLine(published(inspect.getfile(item)), line, lines[0])
     try:
         locator = in_memory(item)
     except Exception as error:  # the class may hold anything
         text = f"It cannot be sent to a worker: {type(error).__name__}"
-        found: list[Spec] | Failure = Failure("failed", text, detail=f"{text}: {error}")
+        found: list[StrategySpec] | Failure = Failure("failed", text, detail=f"{text}: {error}")
     else:
         found = _describe(
             Describe(locator, place, IN_MEMORY, fitting.seed, source), fitting, worker
         )
     if isinstance(found, Failure):
-        about = Description(kebab_case(item.__name__), IN_MEMORY)
-        return [Spec(about, IN_MEMORY, item.__name__, failure=found)]
+        about = StrategyDescription(kebab_case(item.__name__), IN_MEMORY)
+        return [StrategySpec(about, IN_MEMORY, item.__name__, failure=found)]
     return found
 
 
-def in_memory(item: Any) -> Locator:
+def in_memory(item: Any) -> StrategyLocator:
     """A class or function for a worker, as it is now and not as its file reads."""
     module = sys.modules.get(item.__module__)
     own = module is not None and not is_library(getattr(module, "__file__", None) or "")
     if own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return Locator(Bundle(folders=(os.getcwd(),)), pickled=cloudpickle.dumps(item))
+        return StrategyLocator(
+            SourceBundle(folders=(os.getcwd(),)), pickled=cloudpickle.dumps(item)
+        )
     finally:
         if own:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _describe(task: Describe, fitting: Fitting, worker: Runner) -> list[Spec] | Failure:
+def _describe(
+    task: Describe, fitting: FitOptions, worker: Executor
+) -> list[StrategySpec] | Failure:
     seconds = max(fitting.timeout, LEAST_IMPORT_SECONDS) if fitting.timeout else IMPORT_SECONDS
     reply = worker.run(Call(task, seconds))
     if isinstance(reply.value, Failure):
         return reply.value
-    return [replace(spec, alters=reply.spoilt) for spec in reply.value]
+    return [replace(spec, alters=reply.needs_restart) for spec in reply.value]
 
 
-def _called(word: str, specs: list[Spec]) -> list[Spec]:
+def _called(word: str, specs: list[StrategySpec]) -> list[StrategySpec]:
     found = [
         spec for spec in specs if word in (spec.name, spec.class_name, spec.name.partition("[")[0])
     ]
@@ -179,8 +182,8 @@ def _called(word: str, specs: list[Spec]) -> list[Spec]:
     return found
 
 
-def _check_names(specs: list[Spec]) -> None:
-    seen: dict[str, Spec] = {}
+def _check_names(specs: list[StrategySpec]) -> None:
+    seen: dict[str, StrategySpec] = {}
     for spec in specs:
         if (first := seen.setdefault(spec.name, spec)) is not spec:
             raise UsageError(

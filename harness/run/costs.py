@@ -18,7 +18,7 @@ OTHER_SHARE = 1.5
 
 
 @dataclass(frozen=True)
-class Size:
+class FoldSize:
     """A fold's training `rows` and `positives`, its `test` rows, and the columns."""
 
     rows: int
@@ -41,7 +41,7 @@ def grows_fast(work: Workload) -> bool:
     return any(_family(bases) in QUADRATIC | NEIGHBOURS for bases in work.models)
 
 
-def seconds(work: Workload, size: Size) -> float:
+def seconds(work: Workload, size: FoldSize) -> float:
     """One core's time."""
     share, total = size.sampled(work) / CARD_FOLD, 0.0
     for family in map(_family, work.models):
@@ -56,7 +56,7 @@ def seconds(work: Workload, size: Size) -> float:
     return total * (size.width + CARD_WIDTH) / (2 * CARD_WIDTH)
 
 
-def memory(work: Workload, size: Size) -> int:
+def memory(work: Workload, size: FoldSize) -> int:
     """The peak of the prepared fold, its resampled copy and the model."""
     shares = (next((FRUGAL[n] for n in bases if n in FRUGAL), OTHER_SHARE) for bases in work.models)
     sampled = size.sampled(work)

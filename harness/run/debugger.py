@@ -6,9 +6,8 @@ from threadpoolctl import threadpool_limits
 
 from harness.description import Failure
 from harness.plugins.reads import UNKNOWABLE
-from harness.run.bench import Bench
-from harness.run.calls import Call, Reply, SetUp, Value
-from harness.run.tasks import Describe
+from harness.run.state import WorkerState
+from harness.run.tasks import Call, Describe, Reply, SetUp, Value
 from harness.run.worker import Worker
 
 
@@ -17,8 +16,8 @@ class Debugger:
 
     def __init__(self, worker: Worker) -> None:
         self.loaded: set[str] = set()
-        self._worker, self._bench = worker, Bench()
-        self._held, self._spoilt = "", False
+        self._worker, self._state = worker, WorkerState()
+        self._held, self._needs_restart = "", False
 
     def run(self, call: Call[Value]) -> Reply[Value]:
         if call.alters or isinstance(call.task, Describe):
@@ -26,13 +25,13 @@ class Debugger:
             if not isinstance(reply.value, Failure):
                 return reply
         if call.table is not None and call.table.digest != self._held:
-            self._bench.set_up(SetUp(call.table))
+            self._state.set_up(SetUp(call.table))
             self._held = call.table.digest
         with threadpool_limits(1):
-            reply = self._bench.carry_out(call.task, debug=True)
+            reply = self._state.carry_out(call.task, debug=True)
         # What is fitted after a patch is never reused.
-        reply = replace(reply, reads={UNKNOWABLE: ""}) if self._spoilt else reply
-        self._spoilt |= reply.spoilt
+        reply = replace(reply, reads={UNKNOWABLE: ""}) if self._needs_restart else reply
+        self._needs_restart |= reply.needs_restart
         return reply
 
     def release(self) -> None:

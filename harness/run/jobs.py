@@ -10,20 +10,18 @@ from typing import Any, Literal
 import numpy as np
 
 from harness.arrays import Floats, Ints, stratified_sample
-from harness.data.clock import as_numbers
 from harness.data.dataset import Dataset
-from harness.data.schema import kind_of
+from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.splits import Fold, SplitRules
+from harness.data.times import as_numbers
 from harness.description import Failure
 from harness.errors import nearest
-from harness.plugins.spec import Spec
+from harness.options import DEFAULT_SECONDS, FitOptions
+from harness.plugins.spec import StrategySpec
 from harness.run import costs
-from harness.run.calls import Call, Task, Value
-from harness.run.settings import DEFAULT_SECONDS, Fitting
-from harness.run.store import Outcome
+from harness.run.cache import FitResult, keras_settings, versions
 from harness.run.table import SharedTable
-from harness.run.tasks import Fit, FitLeaky, Lesson
-from harness.run.versions import keras_settings, versions
+from harness.run.tasks import Call, Fit, FitLeaky, Task, TrainSplit, Value
 
 CURVE_SHARES = (0.1, 0.25, 0.5, 1.0)
 LEAK_FOLDS = 5  # if the run's own folds are fewer than two
@@ -35,26 +33,26 @@ Kind = Literal["fold", "curve", "leak", "explain"]
 class Job:
     """One fit, on fold `number`. Jobs of one `split` can share stages."""
 
-    spec: Spec
+    spec: StrategySpec
     kind: Kind
     number: int
     split: str
     key: str
     seconds: float
     memory: int
-    call: Callable[[], Call[Outcome]]
+    call: Callable[[], Call[FitResult]]
     share: float = 1.0
 
 
-def heavy_import(spec: Spec) -> str:
+def heavy_import(spec: StrategySpec) -> str:
     """A library that takes seconds to import, which must not count against the time limit."""
     if spec.alters or not spec.packages & {"keras", "tensorflow"}:
         return ""
-    return "keras" if spec.own_keras else "harness.models.network"
+    return "keras" if spec.own_keras else "harness.models.keras.network"
 
 
 def timed_call(
-    task: Task[Value], spec: Spec, fitting: Fitting, table: SharedTable | None = None
+    task: Task[Value], spec: StrategySpec, fitting: FitOptions, table: SharedTable | None = None
 ) -> Call[Value]:
     """A strategy's task, under the limit that applies to it."""
     seconds = fitting.timeout or spec.timeout or DEFAULT_SECONDS
@@ -72,7 +70,7 @@ class Plan:
     dataset: Dataset
     rules: SplitRules
     folds: list[Fold]
-    fitting: Fitting
+    fitting: FitOptions
     holdout: "Plan | None" = None
 
     @cached_property
@@ -93,7 +91,7 @@ class Plan:
         count = sum(fold.repeat == 0 for fold in self.folds)
         return count if count > 1 else LEAK_FOLDS
 
-    def refusal(self, spec: Spec) -> Failure | None:
+    def refusal(self, spec: StrategySpec) -> Failure | None:
         """Why the strategy cannot run on this data, if that is plain before any fit."""
         if spec.failure or spec.weight is None:
             return spec.failure
@@ -102,11 +100,11 @@ class Plan:
         text = f"`weight` names no column of numbers. {nearest(spec.weight, numeric)}"
         return None if spec.weight in numeric else Failure("failed", text)
 
-    def row_key(self, spec: Spec) -> str:
+    def row_key(self, spec: StrategySpec) -> str:
         """It stands for the strategy's row on these folds."""
         return self._key(spec, spec.name, self.folds_digest)
 
-    def jobs(self, spec: Spec) -> Iterator[Job]:
+    def jobs(self, spec: StrategySpec) -> Iterator[Job]:
         """Every fit that the options ask for."""
         fitting, folds = self.fitting, range(len(self.folds))
         yield from (self._fit(spec, "fold", number) for number in folds)
@@ -117,44 +115,44 @@ class Plan:
         if fitting.explain:
             yield from (self._fit(spec, "explain", number) for number in folds)
 
-    def lesson(self, spec: Spec, key: str, rows: Ints) -> Lesson:
+    def train_split(self, spec: StrategySpec, key: str, rows: Ints) -> TrainSplit:
         """What a fit on these rows is sent."""
         rules = self.rules.among(rows) if spec.splits_again else SplitRules()
         weights = None if spec.weight is None else self._weights(spec.weight)[rows]
-        return Lesson(key, rows, self.dataset.y[rows].astype(np.int8), rules, weights)
+        return TrainSplit(key, rows, self.dataset.y[rows].astype(np.int8), rules, weights)
 
     def curve_rows(self, number: int, share: float) -> tuple[Ints, Ints]:
         """A share of a fold's training rows, and as many of those as the fold has test rows."""
         train = self._part(self.folds[number].train, share)
         return train, self._part(train, self.folds[number].sizes[1] / len(train))
 
-    def _fit(self, spec: Spec, kind: Kind, number: int, share: float = 1.0) -> Job:
+    def _fit(self, spec: StrategySpec, kind: Kind, number: int, share: float = 1.0) -> Job:
         fold = self.folds[number]
         split = fold.digest + f"/{share}" * (kind == "curve")
 
-        def call() -> Call[Outcome]:
+        def call() -> Call[FitResult]:
             train, test = fold.train, fold.test
             if kind == "curve":  # it answers for the test rows, and then for some training rows
                 train, seen = self.curve_rows(number, share)
                 test = np.concatenate([test, seen])
-            lesson, seed = self.lesson(spec, split, train), self.fitting.seed
-            task = Fit(spec.locator, spec.place, spec, seed, lesson, test, kind == "explain")
+            train_split, seed = self.train_split(spec, split, train), self.fitting.seed
+            task = Fit(spec.locator, spec.place, spec, seed, train_split, test, kind == "explain")
             return timed_call(task, spec, self.fitting, self.table)
 
         key = self._key(spec, kind, split, self._rules_digest if spec.splits_again else "")
         return Job(spec, kind, number, split, key, *self._costs(spec, fold, share), call, share)
 
-    def _leak(self, spec: Spec, number: int) -> Job:
-        def call() -> Call[Outcome]:
-            lesson = self.lesson(spec, "all", np.arange(len(self.dataset.y)))
-            arguments = spec, self.fitting.seed, lesson, self.leak_folds, number
+    def _leak(self, spec: StrategySpec, number: int) -> Job:
+        def call() -> Call[FitResult]:
+            train_split = self.train_split(spec, "all", np.arange(len(self.dataset.y)))
+            arguments = spec, self.fitting.seed, train_split, self.leak_folds, number
             task = FitLeaky(spec.locator, spec.place, *arguments)
             return timed_call(task, spec, self.fitting, self.table)
 
         key = self._key(spec, "leak", self.leak_folds, number)
         return Job(spec, "leak", number, "all", key, *self._costs(spec, self.folds[0], 1), call)
 
-    def _key(self, spec: Spec, *particulars: Any) -> str:
+    def _key(self, spec: StrategySpec, *particulars: Any) -> str:
         weights = None
         if spec.weight is not None and self.refusal(spec) is None:
             weights = hashlib.sha256(self._weights(spec.weight).tobytes()).hexdigest()
@@ -165,9 +163,9 @@ class Plan:
     def _weights(self, name: str) -> Floats:
         return as_numbers(self.dataset.column(name))
 
-    def _costs(self, spec: Spec, fold: Fold, share: float) -> tuple[float, int]:
+    def _costs(self, spec: StrategySpec, fold: Fold, share: float) -> tuple[float, int]:
         rows = int(fold.sizes[0] * share)
-        size = costs.Size(rows, int(self._rate * rows), fold.sizes[1], self._width)
+        size = costs.FoldSize(rows, int(self._rate * rows), fold.sizes[1], self._width)
         return costs.seconds(spec.workload, size), costs.memory(spec.workload, size)
 
     @cached_property
@@ -178,7 +176,7 @@ class Plan:
     def _width(self) -> int:
         """About how many columns the default preparation gives."""
         levels = (len(getattr(dtype, "categories", [0])) for dtype in self.dataset.X.dtypes)
-        return sum(count if count <= 30 else 1 for count in levels)
+        return sum(count if count <= MOST_LEVELS else 1 for count in levels)
 
     @cached_property
     def _rules_digest(self) -> str:

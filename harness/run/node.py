@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.errors import UsageError
-from harness.run.calls import Call, Reply
+from harness.run.cache import versions
 from harness.run.table import SharedTable
-from harness.run.versions import versions
+from harness.run.tasks import Call, Reply
 from harness.run.worker import Worker, memory_share
 
 # The guarded worker of each run and thread, and each run's table.
@@ -42,7 +42,7 @@ def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
 
 
 @dataclass(frozen=True)
-class Errand:
+class RemoteCall:
     """One call of a `run`, on the table with this `digest`."""
 
     run: str

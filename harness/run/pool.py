@@ -6,14 +6,14 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from harness import machine
-from harness.run.calls import Reply, Runner
-from harness.run.settings import Workers
+from harness.options import WorkerOptions
+from harness.run.tasks import Executor, Reply
 from harness.run.worker import Worker, memory_share
 
 if TYPE_CHECKING:
+    from harness.run.cache import FitResult
     from harness.run.cluster import Cluster
     from harness.run.jobs import Job
-    from harness.run.store import Outcome
 
 IDLE_WORKER_BYTES = 1_200_000_000  # with TensorFlow loaded
 FITS_SHARE = 0.55  # of the machine, for the table and the fits; the rest is for their libraries
@@ -24,14 +24,14 @@ Value = TypeVar("Value")
 class Pool:
     """`first` is a local worker, started at once, that loads the strategy files."""
 
-    def __init__(self, settings: Workers) -> None:
+    def __init__(self, settings: WorkerOptions) -> None:
         self._settings = settings
         self._threads = ThreadPoolExecutor(256)
         self._local = [Worker(settings.memory or memory_share(1))]
         self._local[0].start()
         self._apart: Worker | None = None
         self._cluster: Cluster | None = None
-        self.first: Runner = self._local[0]
+        self.first: Executor = self._local[0]
         if settings.pdb:
             from harness.run.debugger import Debugger
 
@@ -55,38 +55,38 @@ class Pool:
         done.set_result(work())
         return done
 
-    def run(self, jobs: "list[Job]", table_bytes: int) -> "Iterator[tuple[Job, Reply[Outcome]]]":
+    def run(self, jobs: "list[Job]", table_bytes: int) -> "Iterator[tuple[Job, Reply[FitResult]]]":
         """Each job with its reply, as they end. The caller may take jobs out of the list."""
-        from harness.run.order import Seat, next_job, sort_jobs
+        from harness.run.order import Slot, next_job, sort_jobs
 
         if not jobs:
             return
         sort_jobs(jobs)
-        seats = [Seat(runner) for runner in self._runners(jobs)]
+        slots = [Slot(runner) for runner in self._runners(jobs)]
         room = min(FITS_SHARE * machine.total_memory() - table_bytes, machine.available_memory())
-        running: dict[Future[Reply[Outcome]], tuple[Seat, Job]] = {}
+        running: dict[Future[Reply[FitResult]], tuple[Slot, Job]] = {}
         while jobs or running:
             if self._cluster is not None:
-                seats += map(Seat, self._cluster.runners()[len(seats) : self._settings.jobs])
-            for seat in (seat for seat in seats if jobs and not seat.busy):
+                slots += map(Slot, self._cluster.runners()[len(slots) : self._settings.jobs])
+            for slot in (slot for slot in slots if jobs and not slot.busy):
                 used = sum(job.memory for _, job in running.values())
                 free = room - used if running and self._cluster is None else float("inf")
                 if not (possible := [job for job in jobs if job.memory <= free]):
-                    seat.runner.release()
+                    slot.runner.release()
                     continue
-                job = seat.last = next_job(possible, seat, seats)
-                seat.busy = True
+                job = slot.last = next_job(possible, slot, slots)
+                slot.busy = True
                 jobs.remove(job)
-                running[self.meanwhile(partial(seat.runner.run, job.call()))] = seat, job
+                running[self.meanwhile(partial(slot.runner.run, job.call()))] = slot, job
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                seat, job = running.pop(future)
-                seat.busy = False
+                slot, job = running.pop(future)
+                slot.busy = False
                 yield job, future.result()
         if table_bytes > IDLE_WORKER_BYTES:  # scoring needs the memory next
-            for seat in seats:
-                seat.runner.release()
+            for slot in slots:
+                slot.runner.release()
 
-    def _runners(self, jobs: "list[Job]") -> list[Runner]:
+    def _runners(self, jobs: "list[Job]") -> list[Executor]:
         settings = self._settings
         if settings.pdb:
             return [self.first]

@@ -6,11 +6,11 @@ from functools import partial
 
 from harness.description import Failure
 from harness.errors import UsageError
-from harness.plugins.spec import Spec
+from harness.plugins.spec import StrategySpec
 from harness.run import costs
+from harness.run.cache import Cache, FitResult
 from harness.run.jobs import Job, Kind, Plan
 from harness.run.pool import Pool
-from harness.run.store import Outcome, Store
 
 NOTABLE_SECONDS = 60
 HELD_SCORES = 200_000  # an outcome with more is read from the store again when it is needed
@@ -23,11 +23,11 @@ class StrategyRun:
     `outcomes` holds a way to get the outcome of each job that is done.
     """
 
-    spec: Spec
+    spec: StrategySpec
     selected: bool
     jobs: list[Job]
     failure: Failure | None
-    outcomes: dict[Job, Callable[[], Outcome]] = field(default_factory=dict)
+    outcomes: dict[Job, Callable[[], FitResult]] = field(default_factory=dict)
 
     def done(self, kind: Kind) -> list[Job]:
         return [job for job in self.jobs if job.kind == kind and job in self.outcomes]
@@ -39,16 +39,16 @@ class StrategyRun:
     def failed(self) -> bool:
         return self.failure is not None and self.failure.status != "skipped"
 
-    def keep(self, job: Job, outcome: Outcome, store: Store | None) -> None:
+    def keep(self, job: Job, outcome: FitResult, store: Cache | None) -> None:
         """Hold a small outcome, and leave a large one in the `store` that has it."""
-        size = (outcome.answers.scores if outcome.permuted is None else outcome.permuted).size
+        size = (outcome.predictions.scores if outcome.permuted is None else outcome.permuted).size
         if store is None or size <= HELD_SCORES:
             self.outcomes[job] = lambda: outcome
         else:
             self.outcomes[job] = partial(_read_again, store, job.key)
 
 
-def _read_again(store: Store, key: str) -> Outcome:
+def _read_again(store: Cache, key: str) -> FitResult:
     if (outcome := store.get(key, check_reads=False)) is None:
         raise UsageError("Scores were removed from the store while they were in use. Run again.")
     return outcome
@@ -63,14 +63,14 @@ class Progress:
     def begin(self, fits: int, stored: int) -> None:
         pass
 
-    def advance(self, job: Job, answer: Outcome | Failure) -> None:
+    def advance(self, job: Job, answer: FitResult | Failure) -> None:
         pass
 
     def end(self) -> None:
         pass
 
 
-def stored_run(plan: Plan, spec: Spec, selected: bool, store: Store) -> StrategyRun:
+def stored_run(plan: Plan, spec: StrategySpec, selected: bool, store: Cache) -> StrategyRun:
     """As much of a strategy's run as the store holds."""
     failure = plan.refusal(spec)
     run = StrategyRun(spec, selected, [] if failure else list(plan.jobs(spec)), failure)
@@ -82,7 +82,7 @@ def stored_run(plan: Plan, spec: Spec, selected: bool, store: Store) -> Strategy
     return run
 
 
-def earlier_run(plan: Plan, spec: Spec, store: Store) -> StrategyRun | None:
+def earlier_run(plan: Plan, spec: StrategySpec, store: Cache) -> StrategyRun | None:
     """The row of a strategy that is not selected, if its scores or its failure still stand."""
     run = stored_run(plan, spec, False, store)
     if spec.broken or (run.failure is None and run.complete()):
@@ -93,7 +93,7 @@ def earlier_run(plan: Plan, spec: Spec, store: Store) -> StrategyRun | None:
 
 
 def run_plan(
-    plan: Plan, selected: list[Spec], store: Store, pool: Pool, progress: Progress
+    plan: Plan, selected: list[StrategySpec], store: Cache, pool: Pool, progress: Progress
 ) -> list[StrategyRun]:
     """Fit whatever the selected strategies lack."""
     runs = {spec.name: stored_run(plan, spec, True, store) for spec in selected}
@@ -110,7 +110,7 @@ def run_plan(
         for job, reply in pool.run(waiting, plan.table.size):
             run = runs[job.spec.name]
             progress.advance(job, reply.value)
-            if isinstance(reply.value, Outcome):
+            if isinstance(reply.value, FitResult):
                 stored = job.spec.storable and store.put(job.key, reply.value, reply.reads)
                 run.keep(job, reply.value, store if stored else None)
             elif job.kind == "fold" and run.failure is None:

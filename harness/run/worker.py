@@ -1,14 +1,11 @@
 """A worker process that can hang, crash or swell without harm to anything else.
 
-Each is a plain subprocess: in a shared pool one crash fails every task, and multiprocessing would
-run a user's script again in each child.
+Each is a process of its own, as in a shared pool one crash fails every task.
 """
 
 import os
 import pickle
 import signal
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -21,9 +18,8 @@ import psutil
 from harness import machine
 from harness.description import Failure
 from harness.errors import UsageError
-from harness.run import reaper
-from harness.run.calls import Call, Reply, SetUp, Task, Value
-from harness.run.environment import worker_environment
+from harness.run import launch, reaper
+from harness.run.tasks import Call, Reply, SetUp, Task, Value
 
 START_SECONDS = 600.0
 POLL_SECONDS = 0.05
@@ -44,31 +40,25 @@ class Worker:
         self.memory = memory
         self.loaded: set[str] = set()
         self._held = ""
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._processes: list[launch.Process] = []
         self._output: IO[bytes]
         self._closed = False
         self._lock, self._turn = threading.Lock(), threading.Lock()
 
     def start(self) -> None:
         """Begin the imports now, so that they overlap with the parent's own work."""
+        if launch.FORKS:
+            launch.fork_server()
+        else:
+            self._launch()
+
+    def _launch(self) -> None:
         with self._lock:
             if self._closed:
                 raise UsageError("The run has ended.")
-            if self._processes:
-                return
-            self._output = tempfile.TemporaryFile("w+b", buffering=0)  # noqa: SIM115
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(
-                [sys.executable, "-u", "-m", "harness.run.serve"],
-                stdin=pipe, stdout=pipe, stderr=self._output, start_new_session=True,
-                env=worker_environment(),
-            )  # fmt: skip
-            watcher = subprocess.Popen(
-                [sys.executable, "-P", reaper.__file__, str(process.pid)],
-                stdin=pipe, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )  # fmt: skip
-            self._processes = [process, watcher]
+            if not self._processes:
+                self._output = tempfile.TemporaryFile("w+b", buffering=0)  # noqa: SIM115
+                self._processes = launch.launch(self._output)
 
     def run(self, call: Call[Value]) -> Reply[Value]:
         with self._turn:  # after -x, an abandoned call may still be under way
@@ -81,7 +71,7 @@ class Worker:
         swollen = getattr(reply.value, "message", None) == self._over_memory().message
         # What earlier calls left in memory is not this one's fault.
         reply = self._attempt(call) if swollen and not fresh else reply
-        if reply.spoilt:
+        if reply.needs_restart:
             self._stop()
         return reply
 
@@ -97,7 +87,7 @@ class Worker:
     def _attempt(self, call: Call[Value]) -> Reply[Value]:
         if self._processes and self._processes[0].poll() is not None:
             self._stop()
-        self.start()
+        self._launch()
         table = call.table if call.table and call.table.digest != self._held else None
         if table or call.preload not in self.loaded:  # this also awaits the start
             reply = self._exchange(SetUp(table, call.preload), START_SECONDS)
@@ -139,7 +129,7 @@ class Worker:
         return reply
 
     def _guard(
-        self, process: "subprocess.Popen[bytes]", seconds: float, done: threading.Event,
+        self, process: launch.Process, seconds: float, done: threading.Event,
         verdicts: list[Failure],
     ) -> None:  # fmt: skip
         start = counted = time.monotonic()

@@ -1,6 +1,5 @@
 """Metrics, thresholds and comparisons: arrays in, dataclasses out."""
 
-from harness.score.run import Scored, score_run
-from harness.score.settings import ScoreSettings
+from harness.score.leaderboard import Leaderboard, score_run
 
-__all__ = ["ScoreSettings", "Scored", "score_run"]
+__all__ = ["Leaderboard", "score_run"]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Flags, Ints
-from harness.score.design import Design, Fold
+from harness.score.cross_validation import CrossValidation, ScoringFold
+from harness.score.fold_scores import FoldScores
 from harness.score.influence import FoldValue
-from harness.score.tested import Tested
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class AccountDays:
     days: Sequence[Ints]
 
     @classmethod
-    def of(cls, design: Design, fold: Fold) -> "AccountDays":
+    def of(cls, design: CrossValidation, fold: ScoringFold) -> "AccountDays":
         """Without days, the fold is one day. A row with no account is an account of its own."""
         oof = design.oof
         assert oof.accounts is not None
@@ -47,9 +47,9 @@ class AccountPrecision:
     """The metric for one run's folds. Accounts with equal scores are taken in a fixed order."""
 
     def __init__(self) -> None:
-        self._gathered: dict[Fold, AccountDays] = {}
+        self._gathered: dict[ScoringFold, AccountDays] = {}
 
-    def __call__(self, design: Design, tested: Tested) -> FoldValue:
+    def __call__(self, design: CrossValidation, tested: FoldScores) -> FoldValue:
         fold, k = tested.fold, design.settings.top_k
         if fold not in self._gathered:
             self._gathered[fold] = AccountDays.of(design, fold)

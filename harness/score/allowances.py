@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Allowance:
+class TrainingVariance:
     """What to add to the variance that the test rows give.
 
     It is a `share` of the variance of the folds' mean or, if that is more, `excess` times the part
@@ -21,10 +21,10 @@ class Allowance:
     repeat_gain: float
 
 
-OF_SCORES = Allowance(0.3, 4, 0.5)
+OF_SCORES = TrainingVariance(0.3, 4, 0.5)
 # Where a threshold falls depends on the training rows much more than the order of scores does.
-AT_A_THRESHOLD = Allowance(1, 4, 0)
+AT_A_THRESHOLD = TrainingVariance(1, 4, 0)
 # Two strategies train on the same rows, so much of their luck cancels in a difference.
-PAIRED = Allowance(0.5, 1, 0.5)
+PAIRED = TrainingVariance(0.5, 1, 0.5)
 # With nothing known of the rows: Nadeau and Bengio's correction, as it is for five folds.
-FOLDS_ALONE = Allowance(2.25, 0, 0)
+FOLDS_ALONE = TrainingVariance(2.25, 0, 0)

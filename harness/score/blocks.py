@@ -8,7 +8,7 @@ there are, from which any two strategies can be compared after their scores have
 import numpy as np
 
 from harness.arrays import Ints
-from harness.outcomes import OutOfFold
+from harness.predictions import OutOfFold
 
 # Positives carry most of the error, so a case that holds one gets a block to itself while it can.
 POSITIVE_BLOCKS, NEGATIVE_BLOCKS = 1000, 200

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Flags, Floats
-from harness.formats.results_strategy import ClassScore
-from harness.formats.results_thresholds import Tally
+from harness.formats.results.strategy import ClassScore
+from harness.formats.results.thresholds import ThresholdMetrics
 
 DOMINANCE_WEIGHT = 0.1  # imbalanced-learn's alpha in the index of balanced accuracy
 
@@ -82,6 +82,6 @@ class Counts(NamedTuple):
             for name, side in sides.items()
         }
 
-    def tally(self, cost: float | None) -> Tally:
+    def tally(self, cost: float | None) -> ThresholdMetrics:
         rates = self.main()
-        return Tally(*self, rates["precision"], rates["recall"], rates["f1"], cost)
+        return ThresholdMetrics(*self, rates["precision"], rates["recall"], rates["f1"], cost)

@@ -6,22 +6,22 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from harness.arrays import Floats
-from harness.formats.results_strategy import Importance, LearningPoint
-from harness.outcomes import CurveFit, Labelled
-from harness.ranking import Ranked
+from harness.formats.results.strategy import Importance, LearningPoint
+from harness.predictions import LabelledPredictions, LearningCurveFit
 from harness.score.counts import Counts
-from harness.score.design import Design
+from harness.score.cross_validation import CrossValidation
+from harness.score.fold_scores import FoldScores
 from harness.score.inference import compare
 from harness.score.influence import FoldValue, averaged, recall_within
 from harness.score.metrics import Metric
-from harness.score.tested import Tested
+from harness.sorted_scores import SortedScores
 
 AREAS = ("roc_auc", "average_precision")
 OF_ONE_FIT = {*Counts(0, 0, 0, 0).metrics(), *AREAS, "recall_at_fpr"}
 
 
 def importances(
-    design: Design, permuted: Sequence[Mapping[str | None, Floats]], metric: Metric
+    design: CrossValidation, permuted: Sequence[Mapping[str | None, Floats]], metric: Metric
 ) -> list[Importance]:
     """How far the metric falls with each column shuffled, the furthest first."""
     assert metric.in_fold is not None
@@ -30,7 +30,7 @@ def importances(
     parts: dict[str | None, list[FoldValue]] = defaultdict(list)
     for fold, shuffled in zip(design.folds, permuted, strict=True):
         for column, scores in shuffled.items():
-            parts[column].append(metric.in_fold(design, Tested(fold, scores)))
+            parts[column].append(metric.in_fold(design, FoldScores(fold, scores)))
     whole = averaged(design, parts[None])
     drops = [
         compare(whole, averaged(design, values), column, metric.record)
@@ -41,10 +41,10 @@ def importances(
     return [Importance(drop.name, drop.difference, drop.interval) for drop in drops]
 
 
-def _measure(fit: Labelled, max_fpr: float) -> tuple[Counts, dict[str, float]]:
-    assert fit.answers.labels is not None
-    counts = Counts.of(fit.y == 1, fit.answers.labels)
-    ranked = Ranked.of(fit.y, fit.answers.scores)
+def _measure(fit: LabelledPredictions, max_fpr: float) -> tuple[Counts, dict[str, float]]:
+    assert fit.predictions.labels is not None
+    counts = Counts.of(fit.y == 1, fit.predictions.labels)
+    ranked = SortedScores.of(fit.y, fit.predictions.scores)
     return counts, counts.metrics() | {
         "roc_auc": ranked.roc_auc(),
         "average_precision": ranked.average_precision(),
@@ -52,7 +52,9 @@ def _measure(fit: Labelled, max_fpr: float) -> tuple[Counts, dict[str, float]]:
     }
 
 
-def learning_curve(design: Design, fits: Sequence[CurveFit], metric: str) -> list[LearningPoint]:
+def learning_curve(
+    design: CrossValidation, fits: Sequence[LearningCurveFit], metric: str
+) -> list[LearningPoint]:
     """A size at which any fold failed has no score, as with the strategy itself."""
     by_share = defaultdict(list)
     for fit in fits:
@@ -68,7 +70,9 @@ def learning_curve(design: Design, fits: Sequence[CurveFit], metric: str) -> lis
     return points
 
 
-def leak_claims(design: Design, fits: Sequence[Labelled]) -> dict[str, float] | None:
+def leak_claims(
+    design: CrossValidation, fits: Sequence[LabelledPredictions]
+) -> dict[str, float] | None:
     """What resampling before the split would have claimed, if all its fits ran."""
     measured = [_measure(fit, design.settings.max_fpr) for fit in fits]
     if not measured:

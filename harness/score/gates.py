@@ -8,9 +8,9 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.formats.results import MAIN_METRICS, Results, read_results
-from harness.formats.results_strategy import Passed, Unscored
+from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
+from harness.options import GateOptions
 from harness.score.metrics import registry, resolve
-from harness.score.settings import ScoreSettings
 
 RELATIONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 REQUIREMENT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(-?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*")
@@ -21,15 +21,6 @@ DEFINED_BY = {
     "cost": ("cost_fp", "cost_fn"),
     "account_precision": ("top_k", "account"),
 }
-
-
-@dataclass(frozen=True)
-class GateSettings(ScoreSettings):
-    """Each field is the option of the same name."""
-
-    require: tuple[str, ...] = ()
-    compare: str | None = None
-    tolerance: float = 0.01
 
 
 @dataclass(frozen=True)
@@ -50,7 +41,7 @@ class Gates:
     """
 
     def __init__(
-        self, settings: GateSettings, selected: Collection[str], sha256: str, folds_sha256: str
+        self, settings: GateOptions, selected: Collection[str], sha256: str, folds_sha256: str
     ) -> None:
         self._settings, self._selected = settings, selected
         self._metrics = registry(settings)
@@ -64,9 +55,9 @@ class Gates:
         chosen = [row for row in results.strategies if row.name in self._selected]
         return [Breach(row.name, text) for row in chosen for text in self._check(row)]
 
-    def _check(self, row: Passed | Unscored) -> list[str]:
+    def _check(self, row: ScoredStrategy | UnscoredStrategy) -> list[str]:
         old, tolerance = self._old.get(row.name), self._settings.tolerance
-        if isinstance(row, Unscored):
+        if isinstance(row, UnscoredStrategy):
             skipped = row.status == "skipped" and (self._requirements or old)
             return ["it was skipped, so its gates cannot be checked"] if skipped else []
         now = row.metrics

@@ -3,22 +3,22 @@
 from dataclasses import replace
 
 from harness.formats.results import MAIN_METRICS, Results
-from harness.formats.results_run import Changes, Headline, Move, Snapshot
+from harness.formats.results.run import Changes, PastScores, RunSnapshot, ScoreChange
 
 MOST_RUNS = 60
 NOTICEABLE = 0.0005  # less than this does not show in three decimals
 
 
-def snapshot(results: Results) -> Snapshot:
+def snapshot(results: Results) -> RunSnapshot:
     """The headline figures of a run."""
     data, run = results.dataset, results.run
     kept = dict.fromkeys([*MAIN_METRICS, run.rank_by])
     rows = {
-        row.name: Headline(row.version, {name: row.metrics[name] for name in kept})
+        row.name: PastScores(row.version, {name: row.metrics[name] for name in kept})
         for row in results.passed
     }
     about = data.sha256, run.folds_sha256, data.rows, data.positives, run.split, run.rank_by
-    return Snapshot(results.created, *about, rows)
+    return RunSnapshot(results.created, *about, rows)
 
 
 def with_history(results: Results, previous: Results | None) -> Results:
@@ -34,7 +34,7 @@ def with_history(results: Results, previous: Results | None) -> Results:
     return replace(results, history=history, changes=changes)
 
 
-def _thinned(history: list[Snapshot]) -> list[Snapshot]:
+def _thinned(history: list[RunSnapshot]) -> list[RunSnapshot]:
     """A day of edits must not push out last week's data, so reruns on the same data go first."""
     if len(history) <= MOST_RUNS:
         return history
@@ -43,7 +43,7 @@ def _thinned(history: list[Snapshot]) -> list[Snapshot]:
     return history[:gone] + history[gone + 1 :]
 
 
-def _changes(before: Snapshot, now: Snapshot, results: Results) -> Changes:
+def _changes(before: RunSnapshot, now: RunSnapshot, results: Results) -> Changes:
     shared = now.rank_by in (before.rank_by, *MAIN_METRICS)
     metric, places = now.rank_by if shared else "average_precision", list(before.strategies)
     moves = []
@@ -56,7 +56,9 @@ def _changes(before: Snapshot, now: Snapshot, results: Results) -> Changes:
             ranks = places.index(row.name) + 1, row.rank
             edited = bool(old.version) and old.version != row.version
             moves.append(
-                Move(row.name, was, row.metrics[metric], *ranks, edited, not low <= was <= high)
+                ScoreChange(
+                    row.name, was, row.metrics[metric], *ranks, edited, not low <= was <= high
+                )
             )
     return Changes(
         since=before.created,

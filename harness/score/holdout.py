@@ -3,14 +3,14 @@
 import math
 from dataclasses import replace
 
-from harness.formats.results import HeldScore, Holdout, Results
-from harness.formats.results_strategy import Passed
-from harness.outcomes import OutOfFold
+from harness.formats.results import Holdout, HoldoutScore, Results
+from harness.formats.results.strategy import ScoredStrategy
+from harness.options import ScoreOptions
+from harness.predictions import OutOfFold
 from harness.score.inference import Estimate, compare
 from harness.score.metrics import values_of
-from harness.score.settings import ScoreSettings
-from harness.score.strategy import Scorer
-from harness.score.trial import Trial
+from harness.score.scorer import StrategyScorer
+from harness.score.strategy_scores import StrategyScores
 
 
 def contenders(results: Results) -> list[str]:
@@ -18,12 +18,12 @@ def contenders(results: Results) -> list[str]:
     return [row.name for row in results.passed if row.rank == 1 or row.undecided]
 
 
-def with_holdout(results: Results, held: OutOfFold, settings: ScoreSettings) -> Results:
+def with_holdout(results: Results, held: OutOfFold, settings: ScoreOptions) -> Results:
     """The same results, with the holdout beside them.
 
     `held` has one fold, and the scores of the `contenders`. Every threshold is the folds' choice.
     """
-    scorer, run = Scorer(held, settings), results.run
+    scorer, run = StrategyScorer(held, settings), results.run
     [fold] = scorer.design.records()
     counted = sum(each.rows for each in run.fold_details if each.counted) / run.repeats
     scores = {each.about.name: each for each in held.strategies if each.failure is None}
@@ -34,7 +34,7 @@ def with_holdout(results: Results, held: OutOfFold, settings: ScoreSettings) -> 
             goal: math.inf if advice.threshold is None else advice.threshold
             for goal, advice in row.goals.items()
         }
-        trial = Trial(scorer.design, scores[row.name].folds, cuts)
+        trial = StrategyScores(scorer.design, scores[row.name].folds, cuts)
         estimates, gap = scorer.estimates(trial), None
         if row.rank == 1:
             leader = estimates[run.rank_by]
@@ -42,7 +42,7 @@ def with_holdout(results: Results, held: OutOfFold, settings: ScoreSettings) -> 
             name = results.passed[0].name
             gap = compare(estimates[run.rank_by], leader, name, run.metrics[run.rank_by])
         rows.append(
-            HeldScore(
+            HoldoutScore(
                 row.name,
                 values_of(estimates),
                 scorer.intervals(estimates),
@@ -56,7 +56,7 @@ def with_holdout(results: Results, held: OutOfFold, settings: ScoreSettings) -> 
     return replace(results, holdout=Holdout(fold, rows, failed))
 
 
-def _predicted(row: Passed, size: float) -> dict[str, float]:
+def _predicted(row: ScoredStrategy, size: float) -> dict[str, float]:
     """A cost grows with the rows. The top k of more rows is another question, so it is left out."""
     predicted = {
         name: value

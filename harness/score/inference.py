@@ -12,10 +12,10 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Floats
-from harness.formats.results_run import MetricRecord
-from harness.formats.results_strategy import Comparison
-from harness.formats.results_thresholds import Interval
-from harness.score.allowances import PAIRED, Allowance
+from harness.formats.results.run import MetricRecord
+from harness.formats.results.strategy import Comparison
+from harness.formats.results.thresholds import Interval
+from harness.score.allowances import PAIRED, TrainingVariance
 
 LEVEL = 0.05
 TINY = 1e-12
@@ -41,7 +41,7 @@ class Estimate:
     freedom: float
     passes: float
     cases: float
-    allowance: Allowance
+    allowance: TrainingVariance
     bias: float = 0.0
 
     def less(self, other: "Estimate") -> "Estimate":
@@ -55,7 +55,7 @@ class Estimate:
             bias=0.0,
         )
 
-    def fold_noise(self, allowance: Allowance) -> Floats:
+    def fold_noise(self, allowance: TrainingVariance) -> Floats:
         """Terms whose squares add up to the variance of the folds' mean."""
         count = len(self.folds)
         worth = count / self.passes ** (1 - allowance.repeat_gain)

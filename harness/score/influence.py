@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.arrays import Floats
-from harness.ranking import Ranked
-from harness.score.design import Design
+from harness.score.cross_validation import CrossValidation
+from harness.score.fold_scores import FoldScores
 from harness.score.inference import Estimate
-from harness.score.tested import Tested
+from harness.sorted_scores import SortedScores
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class FoldValue:
     bias: float = 0.0
 
 
-def averaged(design: Design, parts: Sequence[FoldValue], cases: float | None = None) -> Estimate:
+def averaged(
+    design: CrossValidation, parts: Sequence[FoldValue], cases: float | None = None
+) -> Estimate:
     """The weighted mean of a metric over all the folds."""
     weights, values = np.array([[part.weight, part.value] for part in parts]).T
     centred = [design.centred(f, part.sums) for f, part in zip(design.folds, parts, strict=True)]
@@ -34,7 +36,7 @@ def averaged(design: Design, parts: Sequence[FoldValue], cases: float | None = N
     return replace(design.estimate(float(value), values, influence, cases), bias=bias)
 
 
-def _spread(tested: Tested, of_negative: Floats, of_positive: Floats) -> Floats:
+def _spread(tested: FoldScores, of_negative: Floats, of_positive: Floats) -> Floats:
     """Sum the influence of a negative at each step, and of a positive at each level."""
     steps, positives = tested.steps, tested.fold.positives
     weights = of_negative[steps]
@@ -42,7 +44,7 @@ def _spread(tested: Tested, of_negative: Floats, of_positive: Floats) -> Floats:
     return tested.fold.sums(weights)
 
 
-def average_precision(design: Design, tested: Tested) -> FoldValue:
+def average_precision(design: CrossValidation, tested: FoldScores) -> FoldValue:
     """A fold's average precision, with its rows' influences."""
     ranked, value = tested.ranked, tested.ranked.average_precision()
     tp, fp = ranked.alerts(tested.levels)
@@ -56,7 +58,7 @@ def average_precision(design: Design, tested: Tested) -> FoldValue:
     return FoldValue(value, sums, bias=value - float(shares @ fair))
 
 
-def roc_auc(design: Design, tested: Tested) -> FoldValue:
+def roc_auc(design: CrossValidation, tested: FoldScores) -> FoldValue:
     """A fold's ROC AUC, with its rows' influences."""
     ranked, value = tested.ranked, tested.ranked.roc_auc()
     positives, negatives = len(ranked.positives), len(ranked.negatives)
@@ -69,20 +71,20 @@ def roc_auc(design: Design, tested: Tested) -> FoldValue:
     )
 
 
-def _kth_highest(ranked: Ranked, k: float) -> float:
+def _kth_highest(ranked: SortedScores, k: float) -> float:
     whole = int(np.ceil(k))
     tops = np.concatenate([ranked.positives[-whole:], ranked.negatives[-whole:]])
     return float(np.sort(tops)[-whole])
 
 
-def hits_in_top(ranked: Ranked, k: float) -> float:
+def hits_in_top(ranked: SortedScores, k: float) -> float:
     """The positives among the `k` highest scores. Rows tied at the cut count pro rata."""
     cut = _kth_highest(ranked, k)
     (tp, fp), (sure_tp, sure_fp) = ranked.alerts(cut), ranked.alerts(cut, strictly=True)
     return float(sure_tp + (tp - sure_tp) * (k - sure_tp - sure_fp) / (tp + fp - sure_tp - sure_fp))
 
 
-def top_k(design: Design, tested: Tested) -> FoldValue:
+def top_k(design: CrossValidation, tested: FoldScores) -> FoldValue:
     """Each fold raises its share of the alerts, so no scale is shared between folds."""
     ranked, fold, rows = tested.ranked, tested.fold, len(tested.scores)
     k = min(design.settings.top_k * design.repeats, design.rows) * rows / design.rows
@@ -95,14 +97,14 @@ def top_k(design: Design, tested: Tested) -> FoldValue:
     return FoldValue(hits_in_top(ranked, k) / k, inside * [-edge, 1 - edge] / k, weight=k)
 
 
-def recall_within(ranked: Ranked, false_alerts: float) -> tuple[float, float]:
+def recall_within(ranked: SortedScores, false_alerts: float) -> tuple[float, float]:
     """The most recall with at most so many false alerts, and the score that an alert must pass."""
     allowed = int(false_alerts + 1e-9)
     bar = float(ranked.negatives[-allowed - 1]) if allowed < len(ranked.negatives) else -np.inf
     return float(ranked.alerts(bar, strictly=True)[0] / len(ranked.positives)), bar
 
 
-def recall_at_fpr(design: Design, tested: Tested) -> FoldValue:
+def recall_at_fpr(design: CrossValidation, tested: FoldScores) -> FoldValue:
     """A fold's recall within the false-alarm rate, with its rows' influences."""
     ranked, fold = tested.ranked, tested.fold
     allowed = design.settings.max_fpr * len(ranked.negatives)

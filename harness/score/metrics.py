@@ -5,21 +5,21 @@ from dataclasses import dataclass, fields
 from functools import partial
 
 from harness.errors import UsageError, nearest
-from harness.formats.results_run import MetricRecord
-from harness.formats.results_strategy import FoldScore
+from harness.formats.results.run import MetricRecord
+from harness.formats.results.strategy import FoldMetrics
+from harness.options import ScoreOptions
 from harness.score import influence
 from harness.score.accounts import AccountPrecision
-from harness.score.design import Design
+from harness.score.cross_validation import CrossValidation
+from harness.score.fold_scores import FoldScores
 from harness.score.inference import Estimate
 from harness.score.influence import FoldValue
 from harness.score.own import own_estimate
-from harness.score.settings import ScoreSettings
-from harness.score.tested import Tested
-from harness.score.trial import Trial
+from harness.score.strategy_scores import StrategyScores
 
 ALIASES = {"precision_at_k": "top_k"}
 NEEDS = {"cost": "--cost-fp and --cost-fn", "account_precision": "--account"}
-InFold = Callable[[Design, Tested], FoldValue]
+InFold = Callable[[CrossValidation, FoldScores], FoldValue]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Metric:
     """`in_fold` is set for a metric that needs no threshold, and is the mean of its folds."""
 
     record: MetricRecord
-    estimate: Callable[[Trial], Estimate]
+    estimate: Callable[[StrategyScores], Estimate]
     in_fold: InFold | None = None
 
 
@@ -43,14 +43,14 @@ def _of_counts(name: str, title: str, low: float = 0.0) -> dict[str, Metric]:
 def _of_scores(
     name: str, title: str, in_fold: InFold, cases: int | None = None
 ) -> dict[str, Metric]:
-    def estimate(trial: Trial) -> Estimate:
+    def estimate(trial: StrategyScores) -> Estimate:
         parts = [in_fold(trial.design, fold) for fold in trial.folds]
         return influence.averaged(trial.design, parts, cases)
 
     return {name: Metric(_record(title), estimate, in_fold)}
 
 
-def registry(settings: ScoreSettings, own: Iterable[str] | None = None) -> dict[str, Metric]:
+def registry(settings: ScoreOptions, own: Iterable[str] | None = None) -> dict[str, Metric]:
     """The metrics that a run with these settings has, in the order in which to show them.
 
     `own` names the user's metrics. The default is the functions that `settings.metric` names.
@@ -76,10 +76,10 @@ def registry(settings: ScoreSettings, own: Iterable[str] | None = None) -> dict[
     }
     if settings.priced:
         record = MetricRecord("Cost", "cost", higher_is_better=False, high=None)
-        metrics["cost"] = Metric(record, Trial.cost_estimate)
+        metrics["cost"] = Metric(record, StrategyScores.cost_estimate)
     if settings.account is not None:
         metrics |= _of_scores("account_precision", "Account precision", AccountPrecision())
-    reserved = {*ALIASES, *NEEDS, *(each.name for each in fields(FoldScore))}
+    reserved = {*ALIASES, *NEEDS, *(each.name for each in fields(FoldMetrics))}
     for name in [text.rpartition(":")[2] for text in settings.metric] if own is None else own:
         if name in metrics or name in reserved:
             raise UsageError(f"--metric: the name {name!r} is taken. Rename the function.")

@@ -7,12 +7,12 @@ import numpy as np
 from harness.errors import UsageError
 from harness.score.allowances import FOLDS_ALONE
 from harness.score.inference import Estimate
-from harness.score.trial import Trial
+from harness.score.strategy_scores import StrategyScores
 
 BLOCKS = 20
 
 
-def own_estimate(name: str, trial: Trial) -> Estimate:
+def own_estimate(name: str, trial: StrategyScores) -> Estimate:
     """The folds' mean. Leaving blocks out takes many calls, so it is done only where it counts."""
     design = trial.design
     thorough = name == design.settings.rank_by or len(trial.folds) < 2

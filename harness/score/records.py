@@ -1,7 +1,7 @@
 """What may be published of a data set."""
 
 from harness.data.dataset import Dataset
-from harness.formats.results_run import DatasetRecord, NoteRecord
+from harness.formats.results.run import DatasetRecord, NoteRecord
 
 
 def describe_dataset(dataset: Dataset) -> DatasetRecord:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.arrays import Floats, Ints
-from harness.formats.results_thresholds import Breakdown, Confusion, Interval, Segment
-from harness.outcomes import Segments
-from harness.score.design import Design
+from harness.formats.results.thresholds import Confusion, Interval, Segment, SegmentTable
+from harness.predictions import Segments
+from harness.score.cross_validation import CrossValidation
 from harness.score.inference import quantile, wilson
-from harness.score.trial import Trial, finite
+from harness.score.strategy_scores import StrategyScores, finite
 
 FEWEST_ROWS = 20  # a smaller level could point to a person
 MOST_NAMED = 40
@@ -18,7 +18,7 @@ MOST_NAMED = 40
 class Segmenter:
     """Gives each strategy's breakdown by one column, on the counted folds."""
 
-    def __init__(self, design: Design, column: str, segments: Segments) -> None:
+    def __init__(self, design: CrossValidation, column: str, segments: Segments) -> None:
         self._design, self._column = design, column
         folds = [design.folds[number] for number in design.counted]
         tested = np.zeros(len(segments.codes), bool)
@@ -42,7 +42,7 @@ class Segmenter:
         table: Floats = np.sum(counts, axis=0).reshape(self._shape)
         return table
 
-    def breakdown(self, trial: Trial, threshold: float) -> Breakdown:
+    def breakdown(self, trial: StrategyScores, threshold: float) -> SegmentTable:
         pairs = zip(self._cells, trial.counted, strict=True)
         raised = self._count([cells[fold.alerts(threshold)] for cells, fold in pairs])
         segments = []
@@ -51,7 +51,7 @@ class Segmenter:
             precision = self._rate(alerts[:, 1], alerts.sum(axis=1))
             recall = self._rate(alerts[:, 1], sizes[:, 1])
             segments.append(Segment(name, Confusion(tp, fp, fn, tn), *precision, *recall))
-        return Breakdown(self._column, finite(threshold), segments, self._unnamed)
+        return SegmentTable(self._column, finite(threshold), segments, self._unnamed)
 
     def _rate(self, hits: Floats, tries: Floats) -> tuple[float | None, Interval | None]:
         """From each block's counts. Rows that go together count as fewer cases."""

@@ -6,9 +6,10 @@ from decimal import ROUND_FLOOR, Context, Decimal
 import numpy as np
 
 from harness.arrays import Floats
-from harness.formats.results_thresholds import Goal, Slider
-from harness.score.design import Design
-from harness.score.tested import Tested
+from harness.formats.results.thresholds import ThresholdCurve
+from harness.options import Goal
+from harness.score.cross_validation import CrossValidation
+from harness.score.fold_scores import FoldScores
 
 SLIDER_STOPS = 60
 DIGITS = [Context(prec=digits, rounding=ROUND_FLOOR) for digits in range(4, 17, 2)]
@@ -18,7 +19,7 @@ Worth = Callable[[Floats], Floats]
 Choice = dict[Goal, float]
 
 
-def goals_of(design: Design) -> dict[Goal, Worth]:
+def goals_of(design: CrossValidation) -> dict[Goal, Worth]:
     """For each goal, what a threshold is worth to it."""
     settings = design.settings
     rows = sum(len(design.folds[number].rows) for number in design.counted)
@@ -38,7 +39,7 @@ def goals_of(design: Design) -> dict[Goal, Worth]:
     return goals
 
 
-def _candidates(folds: Sequence[Tested]) -> Floats:
+def _candidates(folds: Sequence[FoldScores]) -> Floats:
     """Falling, so that of two equally good thresholds the higher is taken."""
     return np.unique(np.concatenate([*(fold.levels for fold in folds), [np.inf]]))[::-1]
 
@@ -47,19 +48,19 @@ def _best(candidates: Floats, sweep: Floats, goals: Mapping[Goal, Worth]) -> Cho
     return {name: float(candidates[worth(sweep).argmax()]) for name, worth in goals.items()}
 
 
-def pooled_sweep(folds: Sequence[Tested], thresholds: Floats | float) -> Floats:
+def pooled_sweep(folds: Sequence[FoldScores], thresholds: Floats | float) -> Floats:
     """The folds' counts at these thresholds, added up."""
     return sum((fold.sweep(thresholds) for fold in folds[1:]), folds[0].sweep(thresholds))
 
 
-def choose(folds: Sequence[Tested], goals: Mapping[Goal, Worth]) -> Choice:
+def choose(folds: Sequence[FoldScores], goals: Mapping[Goal, Worth]) -> Choice:
     """The best threshold for each goal on these folds together."""
     candidates = _candidates(folds)
     return _best(candidates, pooled_sweep(folds, candidates), goals)
 
 
 def choose_apart(
-    design: Design, folds: Sequence[Tested], goals: Mapping[Goal, Worth]
+    design: CrossValidation, folds: Sequence[FoldScores], goals: Mapping[Goal, Worth]
 ) -> dict[int, Choice]:
     """For each fold that has choosers, the thresholds chosen without any of its own rows."""
     overlap = design.oof.split == "given" and design.passes > 1
@@ -73,7 +74,7 @@ def choose_apart(
     }
 
 
-def shortened(thresholds: Floats, folds: Sequence[Tested]) -> list[float]:
+def shortened(thresholds: Floats, folds: Sequence[FoldScores]) -> list[float]:
     """Each threshold rounded down to few digits, but never so far that it passes another score."""
     below = np.full(len(thresholds), -np.inf)
     for side in (side for f in folds for side in (f.ranked.positives, f.ranked.negatives)):
@@ -90,7 +91,7 @@ def _short(threshold: float, floor: float) -> float:
     return next((short for short in rounded if short >= floor), threshold)
 
 
-def slider(folds: Sequence[Tested], also: Sequence[float]) -> Slider:
+def slider(folds: Sequence[FoldScores], also: Sequence[float]) -> ThresholdCurve:
     """Counts at a bounded number of thresholds, spaced by recall and by false alerts."""
     positives = np.concatenate([fold.ranked.positives for fold in folds])
     negatives = folds[0].ranked.negatives
@@ -99,7 +100,7 @@ def slider(folds: Sequence[Tested], also: Sequence[float]) -> Slider:
     scores = np.unique(np.concatenate([by_recall, by_alerts, also]))
     stops = shortened(scores[np.isfinite(scores)], folds)
     tp, fp, _, _, missed = pooled_sweep(folds, np.array(stops))
-    return Slider(
+    return ThresholdCurve(
         stops,
         tp.astype(int).tolist(),
         fp.astype(int).tolist(),

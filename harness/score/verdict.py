@@ -1,9 +1,9 @@
 """The results in sentences."""
 
-from harness.formats.results import Picked
-from harness.formats.results_run import MetricRecord, RunRecord
-from harness.formats.results_strategy import Passed
-from harness.formats.results_thresholds import Goal
+from harness.formats.results import LeaderScore
+from harness.formats.results.run import MetricRecord, RunRecord
+from harness.formats.results.strategy import ScoredStrategy
+from harness.options import Goal
 
 
 def goal_words(run: RunRecord, goal: Goal) -> str:
@@ -18,7 +18,7 @@ def goal_words(run: RunRecord, goal: Goal) -> str:
 
 
 def verdict(
-    passed: list[Passed], name: str, metric: MetricRecord, picked: Picked | None
+    passed: list[ScoredStrategy], name: str, metric: MetricRecord, picked: LeaderScore | None
 ) -> list[str]:
     """The sentences that open a page. `name` is the metric that ranks."""
     if not passed:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
 from harness.files import check_ours
-from harness.run.calls import Task
+from harness.run.tasks import Task
 
 if TYPE_CHECKING:
-    from harness.plugins.loading import Visit
-    from harness.run.bench import Bench
+    from harness.plugins.loading import PluginContext
+    from harness.run.state import WorkerState
 
 CSV_SIGNATURE = b"row,score,alert"
 
@@ -34,7 +34,7 @@ class ScoreFile(Task[Batch | UsageError]):
     output: str | None
     arguments: dict[str, Any]
 
-    def run(self, visit: "Visit", bench: "Bench") -> Batch | UsageError:
+    def run(self, context: "PluginContext", state: "WorkerState") -> Batch | UsageError:
         try:
             return self._score()
         except UsageError as error:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from harness.arrays import Floats, Ints, stratified_sample
-from harness.formats.model import Calibration
+from harness.formats.model import ProbabilityTable
 
 MOST_ROWS = 500_000  # of each class
 SUREST = 1e-7
 STEPS = 1000
 
 
-def calibrate(y: Ints, scores: Floats, margin: bool) -> Calibration:
+def calibrate(y: Ints, scores: Floats, margin: bool) -> ProbabilityTable:
     """Platt's curve is smooth but may be the wrong shape. Isotonic steps fit any, but are coarse.
 
     Each has the true rate as its mean, and so has their average.
@@ -32,10 +32,10 @@ def calibrate(y: Ints, scores: Floats, margin: bool) -> Calibration:
     curve = platt.predict_proba(grid[:, None])[:, 1]
     if platt.coef_[0, 0] < 0:  # a higher score must never get a lower chance
         curve[:] = np.average(y, weights=weights)
-    return Calibration(margin, centre, spread, ((steps + curve) / 2).tolist())
+    return ProbabilityTable(margin, centre, spread, ((steps + curve) / 2).tolist())
 
 
-def chance_function(calibration: Calibration) -> Callable[[Floats], Floats]:
+def chance_function(calibration: ProbabilityTable) -> Callable[[Floats], Floats]:
     """From scores to the chance that a row is positive. Equal steps spare it any search."""
     table = np.array(calibration.chances)
     rises, half = np.diff(table, append=table[-1]), (len(table) - 1) / 2

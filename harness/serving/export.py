@@ -6,21 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.data.folds import clock_of
+from harness.data.folds import time_scale_of
 from harness.description import Failure
 from harness.errors import UsageError, nearest
-from harness.formats.model import Calibration, Manifest, ModelFile
-from harness.options import Options
-from harness.outcomes import OutOfFold
-from harness.plugins.spec import Spec
-from harness.read.settings import Reading
-from harness.run.calls import Runner
+from harness.formats.model import Manifest, ModelFile, ProbabilityTable
+from harness.options import Options, ReadOptions
+from harness.plugins.spec import StrategySpec
+from harness.predictions import OutOfFold
+from harness.run.cache import versions
 from harness.run.jobs import Plan, timed_call
-from harness.run.tasks import FitToKeep, Packed
-from harness.run.versions import versions
+from harness.run.tasks import Executor, FitForExport, PickledPipeline
 from harness.score.verdict import goal_words
 from harness.serving.calibration import calibrate
-from harness.session import Result
+from harness.session import DatasetRun
 
 KEPT_READING = ("no_header", "sep", "encoding", "sheet")
 
@@ -34,7 +32,7 @@ class Exported:
     needs: list[str]
 
 
-def export(result: Result, name: str, options: Options, worker: Runner) -> Exported | Failure:
+def export(result: DatasetRun, name: str, options: Options, worker: Executor) -> Exported | Failure:
     """The model of the strategy with this name, at the threshold for the options' goal."""
     runs = {run.spec.name: run for run in result.runs}
     if name not in runs:
@@ -64,7 +62,7 @@ def export(result: Result, name: str, options: Options, worker: Runner) -> Expor
         calibration=calibration.result(), features=features, log=log,
         schema=dataset.schema.only(dict.fromkeys([*features, *(log.inputs if log else ())])),
         columns=dataset.shape[1], suffix=Path(dataset.origin or "").suffix.lower(),
-        reading={k: v for k, v in asdict(options.only(Reading)).items() if k in KEPT_READING},
+        reading={k: v for k, v in asdict(options.only(ReadOptions)).items() if k in KEPT_READING},
         data_sha256=dataset.digest, packages=sorted(spec.packages),
         versions=versions(spec.packages),
         modules={module: source.is_package for module, source in packed.sources.items()},
@@ -77,18 +75,22 @@ def export(result: Result, name: str, options: Options, worker: Runner) -> Expor
     return Exported(ModelFile(manifest, packed.pickled, packed.sources), summary, needs)
 
 
-def _calibration(oof: OutOfFold, name: str) -> Calibration:
+def _calibration(oof: OutOfFold, name: str) -> ProbabilityTable:
     folds = next(each.folds for each in oof.strategies if each.about.name == name)
     y = np.concatenate([oof.y[fold.rows] for fold in oof.folds])
     return calibrate(y, np.concatenate([each.scores for each in folds]), folds[0].margin)
 
 
-def _fit(plan: Plan, spec: Spec, options: Options, worker: Runner) -> Packed | Failure:
+def _fit(
+    plan: Plan, spec: StrategySpec, options: Options, worker: Executor
+) -> PickledPipeline | Failure:
     """Fit on every row, or on the latest if the folds trained on no more."""
     rows, times = np.arange(len(plan.dataset.y)), plan.rules.times
     if times is not None and options.train_span:
-        span = clock_of(plan.dataset).span(options.train_span, "--train-span")
+        span = time_scale_of(plan.dataset).span(options.train_span, "--train-span")
         rows = rows[times > times.max() - span]
     plan.share_table()
-    task = FitToKeep(spec.locator, spec.place, spec, options.seed, plan.lesson(spec, "keep", rows))
+    task = FitForExport(
+        spec.locator, spec.place, spec, options.seed, plan.train_split(spec, "keep", rows)
+    )
     return worker.run(timed_call(task, spec, plan.fitting, plan.table)).value

@@ -11,13 +11,13 @@ import pandas as pd
 from harness.data.frames import as_frame, stacked
 from harness.errors import UsageError, listing
 from harness.formats.model import Manifest
-from harness.read.files import from_frame, read_table
-from harness.read.later import with_columns
-from harness.read.settings import Reading
+from harness.options import ReadOptions
+from harness.read.formats.files import from_frame, read_table
+from harness.read.infer.typed import apply_schema
+from harness.read.new_rows import with_columns
 from harness.read.sources import about_file
-from harness.read.table import Table
+from harness.read.table import RawTable
 from harness.read.target import known_labels
-from harness.read.typed import conform
 
 
 def name_of(given: object) -> str | None:
@@ -25,13 +25,13 @@ def name_of(given: object) -> str | None:
     return os.fspath(given) if isinstance(given, str | os.PathLike) else None
 
 
-def open_rows(given: Any, manifest: Manifest, reading: Reading) -> Table:
+def open_rows(given: Any, manifest: Manifest, reading: ReadOptions) -> RawTable:
     """A DataFrame, or a file. That is read as the training file was, if it is of the same kind."""
     if (name := name_of(given)) is None:
         return from_frame(as_frame(given))
     if Path(name).suffix.lower() == manifest.suffix:
         stated = {key: value for key, value in asdict(reading).items() if value}
-        reading = Reading(**manifest.reading | stated)
+        reading = ReadOptions(**manifest.reading | stated)
     table = read_table(Path(name).expanduser(), reading)
     if not (reading.no_header and manifest.reading["no_header"]):
         return table
@@ -45,7 +45,7 @@ def open_rows(given: Any, manifest: Manifest, reading: Reading) -> Table:
 
 
 def features_of(
-    rows: pd.DataFrame, history: Any, manifest: Manifest, reading: Reading
+    rows: pd.DataFrame, history: Any, manifest: Manifest, reading: ReadOptions
 ) -> pd.DataFrame:
     """The typed `rows` as the pipeline takes them, with what training would have derived."""
     log = manifest.log
@@ -68,7 +68,7 @@ def features_of(
     with about_file(name_of(history)):
         table = open_rows(history, manifest, reading)
         table = with_columns(table, [*log.inputs, manifest.target], "The history")
-        past = conform(table, manifest.schema.only(log.inputs), reading).frame
+        past = apply_schema(table, manifest.schema.only(log.inputs), reading).frame
         labels = known_labels(
             table.frame[manifest.target], manifest.positive, manifest.negatives, table.unit
         )

@@ -14,19 +14,19 @@ import pandas as pd
 from harness.arrays import Floats
 from harness.errors import UsageError
 from harness.formats.model import read_model
-from harness.formats.old_models import load_pipeline
-from harness.plugins.bundle import PACKAGE, Bundle
+from harness.formats.model.migrations import load_pipeline
+from harness.options import ReadOptions
+from harness.plugins.bundle import PACKAGE, SourceBundle
 from harness.plugins.importer import Importer
-from harness.read.batches import review
-from harness.read.later import with_columns
-from harness.read.settings import Reading
+from harness.read.drift import check_drift
+from harness.read.infer.typed import apply_schema
+from harness.read.new_rows import with_columns
 from harness.read.sources import about_file
-from harness.read.typed import conform
-from harness.run.versions import versions
+from harness.run.cache import versions
 from harness.serving.calibration import chance_function
 from harness.serving.inputs import features_of, name_of, open_rows
-from harness.steps.answers import answers_of, scores_of
-from harness.steps.prepare import Prepare
+from harness.steps.predict import predictions_of, scores_of
+from harness.steps.prepare import DefaultPreparation
 
 # `sys.modules` is one for the process, so only one model's modules are mounted at a time.
 _MOUNT = threading.RLock()
@@ -54,7 +54,7 @@ class Model:
         file = read_model(Path(path).expanduser())
         self.manifest, calibration = file.manifest, file.manifest.calibration
         self._chances = None if calibration is None else chance_function(calibration)
-        self._importer = Importer(Bundle(sources=file.sources), search=False)
+        self._importer = Importer(SourceBundle(sources=file.sources), search=False)
         # A helper may be imported as late as the first score.
         self._has_helpers = any(not name.startswith(PACKAGE) for name in file.sources)
         with _MOUNT, self._importer.mounted(), warnings.catch_warnings(action="ignore"):
@@ -63,7 +63,9 @@ class Model:
             except ModuleNotFoundError as error:
                 raise UsageError(f"{path} needs the module {error.name}. Install it.") from None
         # The default preparation takes infinity for a gap itself.
-        self._needs_finite = bool(self.manifest.log) or not isinstance(self.pipeline[0], Prepare)
+        self._needs_finite = bool(self.manifest.log) or not isinstance(
+            self.pipeline[0], DefaultPreparation
+        )
         # scikit-learn does not promise that a model pickled by one version works in another.
         now = versions(self.manifest.packages)
         self.notes = [
@@ -95,7 +97,7 @@ class Model:
         Raises:
             UsageError: If a column or the history is missing, or a column has changed its nature.
         """
-        manifest, settings = self.manifest, Reading(**reading)
+        manifest, settings = self.manifest, ReadOptions(**reading)
         with about_file(name_of(frame)):
             table = with_columns(
                 open_rows(frame, manifest, settings), manifest.schema.columns, "The model"
@@ -105,8 +107,8 @@ class Model:
                 for text in ([keep] if isinstance(keep, str) else keep)
                 for n in table.columns(text, "--keep")
             ]
-            typed = conform(table, manifest.schema, settings, self._needs_finite)
-            found = review(typed.frame, manifest.schema)
+            typed = apply_schema(table, manifest.schema, settings, self._needs_finite)
+            found = check_drift(typed.frame, manifest.schema)
             if found.refusals and not allow_drift:
                 raise UsageError(
                     f"{' '.join(found.refusals)} --allow-drift scores it all the same."
@@ -129,7 +131,7 @@ class Model:
             return np.empty(0), np.empty(0)
         with self._own_modules():
             if self._chances is None:
-                answers = answers_of(self.pipeline, X)
+                answers = predictions_of(self.pipeline, X)
                 return answers.scores, answers.probabilities
             scores = scores_of(self.pipeline, X)
         return scores, self._chances(scores)

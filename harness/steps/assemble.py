@@ -18,13 +18,13 @@ from sklearn.preprocessing import (
 )
 
 from harness.errors import StrategyError
-from harness.steps.columns import Columns
-from harness.steps.parts import configured, copy_of, give_seed, library_of, walk
+from harness.steps.columns import ColumnSelector
+from harness.steps.estimators import configured, copy_of, give_seed, library_of, walk
 from harness.steps.pipeline import StrategyPipeline
-from harness.steps.prepare import Prepare
-from harness.steps.resample import Resample
-from harness.steps.search import Search
-from harness.steps.wrappers import OutliersArePositive, OwnPreparation
+from harness.steps.prepare import DefaultPreparation
+from harness.steps.resample import SamplerStep
+from harness.steps.search import GridSearch
+from harness.steps.wrappers import CustomPreparation, OutlierClassifier
 from harness.strategy import Strategy
 
 
@@ -37,7 +37,7 @@ def assemble(strategy: Strategy) -> StrategyPipeline:
     steps = _default_steps(strategy) if default else _own_steps(strategy, model)
     for number, each in enumerate(samplers, 1):
         name = "sampler" if number == 1 else f"sampler{number}"
-        steps.append((name, Resample(_part(each, "sampler", "fit_resample"))))
+        steps.append((name, SamplerStep(_part(each, "sampler", "fit_resample"))))
     if default:
         steps.append(("array", FunctionTransformer(np.asarray)))
     seed = strategy.seed
@@ -56,7 +56,7 @@ def assemble(strategy: Strategy) -> StrategyPipeline:
     get_scorer(scoring)
     for choice in ParameterGrid(grid):
         configured(pipeline, choice)
-    search = Search(pipeline, grid, scoring, seed, _drawn(strategy.grid))
+    search = GridSearch(pipeline, grid, scoring, seed, _drawn(strategy.grid))
     return StrategyPipeline([("search", search)])
 
 
@@ -66,8 +66,8 @@ def _default_steps(strategy: Strategy) -> list[tuple[str, Any]]:
         scaler = StandardScaler() if scaler == "standard" else None
     if scaler is not None:
         scaler = _part(scaler, "scaler", "fit_transform")
-    selection = [] if strategy.columns is None else [("columns", Columns(_wanted(strategy)))]
-    return [*selection, ("prepare", Prepare(scaler, strategy.seed))]
+    selection = [] if strategy.columns is None else [("columns", ColumnSelector(_wanted(strategy)))]
+    return [*selection, ("prepare", DefaultPreparation(scaler, strategy.seed))]
 
 
 def _own_steps(strategy: Strategy, model: Any) -> list[tuple[str, Any]]:
@@ -83,8 +83,8 @@ def _own_steps(strategy: Strategy, model: Any) -> list[tuple[str, Any]]:
     # CatBoost takes its categories only as text with no gaps.
     direct = own is None and "catboost" in library_of(model)
     as_text = tuple(model.get_params().get("cat_features", ())) if direct else ()
-    columns = Columns(_wanted(strategy), raw=True, keep_unseen=by_value, as_text=as_text)
-    return [("columns", columns), *([] if own is None else [("prepare", OwnPreparation(own))])]
+    columns = ColumnSelector(_wanted(strategy), raw=True, keep_unseen=by_value, as_text=as_text)
+    return [("columns", columns), *([] if own is None else [("prepare", CustomPreparation(own))])]
 
 
 def _unbound(value: Any) -> Any:
@@ -106,7 +106,7 @@ def _model(given: Any) -> Any:
     if isinstance(last, OutlierMixin) and getattr(last, "novelty", True) is False:
         raise StrategyError(f"{type(last).__name__} scores new rows only with novelty=True.")
     model = _part(given, "model", "predict")
-    return OutliersArePositive(model) if isinstance(last, OutlierMixin) else model
+    return OutlierClassifier(model) if isinstance(last, OutlierMixin) else model
 
 
 def _part(part: Any, role: str, method: str) -> Any:

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from harness.data.clock import as_numbers
 from harness.data.frames import as_frame
 from harness.data.schema import kind_of
+from harness.data.times import as_numbers
 from harness.errors import StrategyError, nearest
 
 GAP = "nan"
 
 
-class Columns(TransformerMixin, BaseEstimator):
+class ColumnSelector(TransformerMixin, BaseEstimator):
     """Selects columns. If they go on `raw`, it also gives each category the training rows' levels.
 
     Args:
@@ -27,7 +27,7 @@ class Columns(TransformerMixin, BaseEstimator):
         as_text: Columns, by name or position, for a model that takes only text with no gaps.
 
     Example:
-        >>> Columns(["amount", "card.*"]).fit_transform(data.X)
+        >>> ColumnSelector(["amount", "card.*"]).fit_transform(data.X)
     """
 
     def __init__(

@@ -7,22 +7,22 @@ import pandas as pd
 from imblearn.pipeline import Pipeline
 
 from harness.arrays import Floats, Ints
-from harness.data.copies import find_copies
+from harness.data.duplicates import find_duplicates
 from harness.data.frames import as_frame
 from harness.data.splits import SplitRules
 from harness.errors import StrategyError
-from harness.steps.chain import Sharing
-from harness.steps.training import Guidance, Training
+from harness.steps.step_cache import ReusePolicy
+from harness.steps.training import FitParams, FoldTrainer
 
 
-def guidance_for(
+def fit_params_for(
     X: pd.DataFrame,
     weight: str | None,
     groups: Ints | None = None,
     times: Floats | None = None,
     gap: float = 0,
     sample_weight: Floats | None = None,
-) -> Guidance:
+) -> FitParams:
     """The guidance that a caller's fit parameters give, with weights from `X` by default."""
     if weight is not None and sample_weight is None:
         if weight not in X:
@@ -30,8 +30,8 @@ def guidance_for(
         sample_weight = X[weight].to_numpy(float)
     times, weights = (None if a is None else np.asarray(a, float) for a in (times, sample_weight))
     groups = None if groups is None else pd.factorize(np.asarray(groups))[0]
-    copies = find_copies(X) if groups is None and times is None else None
-    return Guidance(SplitRules(copies, groups, times, gap), weights)
+    duplicates = find_duplicates(X) if groups is None and times is None else None
+    return FitParams(SplitRules(duplicates, groups, times, gap), weights)
 
 
 class StrategyPipeline(Pipeline):
@@ -69,8 +69,8 @@ class StrategyPipeline(Pipeline):
             super().fit(X, y, **params)
             return self
         X = as_frame(X)
-        training = Training(X, np.arange(len(X)), np.asarray(y), None, self.random_state)
-        training.fit(self, guidance_for(X, self.weight, **params), Sharing())
+        training = FoldTrainer(X, np.arange(len(X)), np.asarray(y), None, self.random_state)
+        training.fit(self, fit_params_for(X, self.weight, **params), ReusePolicy())
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

@@ -14,22 +14,22 @@ from harness.arrays import Floats, Ints, chunks
 from harness.data.frames import as_frame
 from harness.data.schema import Kind, kind_of
 from harness.errors import StrategyError, listing
-from harness.steps.categories import Categories
-from harness.steps.numbers import Numbers, gather, number_columns
+from harness.steps.categorical import CategoryEncoder
+from harness.steps.numeric import NumericEncoder, gather, number_columns
 
 LAYOUT = "harness layout"
 CHUNK_ROWS = 1 << 13
 
 
 @dataclass(frozen=True)
-class Layout:
+class DiscreteColumns:
     """Which prepared columns a new row may not blend: `discrete` ones, and ranges of `levels`."""
 
     discrete: tuple[int, ...] = ()
     levels: tuple[tuple[int, int], ...] = ()
 
 
-class Prepare(TransformerMixin, BaseEstimator):
+class DefaultPreparation(TransformerMixin, BaseEstimator):
     """Impute, encode and scale, learning from the training rows alone.
 
     Each column's kind is that of its dtype, so text is a category: `harness.load` gives dates and
@@ -42,7 +42,7 @@ class Prepare(TransformerMixin, BaseEstimator):
         random_state: The seed of the cross-fitting.
 
     Example:
-        >>> Prepare(StandardScaler()).fit(data.X, data.y).get_feature_names_out()
+        >>> DefaultPreparation(StandardScaler()).fit(data.X, data.y).get_feature_names_out()
     """
 
     def __init__(self, scaler: Any = None, random_state: int | None = 0) -> None:
@@ -63,50 +63,58 @@ class Prepare(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self.names_.to_numpy(object)
 
-    def learn(self, table: pd.DataFrame, y: Any, rows: Ints | None = None) -> "Pending":
+    def learn(self, table: pd.DataFrame, y: Any, rows: Ints | None = None) -> "LazyRows":
         """Fit on some `rows` of a table without copying them out. `y` holds their labels."""
         rows = np.arange(len(table)) if rows is None else rows
         self.kinds_: dict[Any, Kind] = {name: kind_of(values) for name, values in table.items()}
-        self.categories_ = Categories([n for n, kind in self.kinds_.items() if kind == "category"])
+        self.categories_ = CategoryEncoder(
+            [n for n, kind in self.kinds_.items() if kind == "category"]
+        )
         codes, encoded = self.categories_.learn(table, rows, y, self.random_state)
         plain = number_columns(table, self.kinds_)
         names = [*(column.name for column in plain), *self.categories_.many]
         numbers = [*(column.values for column in plain), *encoded]
-        self.numbers_ = Numbers(self.scaler)
+        self.numbers_ = NumericEncoder(self.scaler)
         scaled = self.numbers_.learn(numbers, rows, y)
-        self.gappy_ = [n for n, c in enumerate(plain) if c.leads and self.numbers_.gappy[n]]
-        if self.gappy_:
-            self.marker_ = MissingIndicator(features="all").fit(np.zeros((1, len(self.gappy_))))
+        self.has_missing_ = [
+            n for n, c in enumerate(plain) if c.leads and self.numbers_.has_missing[n]
+        ]
+        if self.has_missing_:
+            self.marker_ = MissingIndicator(features="all").fit(
+                np.zeros((1, len(self.has_missing_)))
+            )
 
         discrete = [n for n, c in enumerate(plain) if c.flag] + list(range(len(plain), len(names)))
-        marks = [f"{names[n]}.missing" for n in self.gappy_]
+        marks = [f"{names[n]}.missing" for n in self.has_missing_]
         if scaled is not None and not isinstance(self.scaler, OneToOneFeatureMixin):
             discrete = []
             if scaled.shape[1] != len(names):
                 names = [f"scaled{number}" for number in range(scaled.shape[1])]
         discrete += range(len(names), len(names) + len(marks))
-        self.layout_ = Layout(tuple(discrete), self.categories_.blocks(len(names) + len(marks)))
+        self.layout_ = DiscreteColumns(
+            tuple(discrete), self.categories_.blocks(len(names) + len(marks))
+        )
         self.names_ = _distinct([*names, *marks, *self.categories_.level_names()])
-        return Pending(self, numbers, codes, rows, scaled)
+        return LazyRows(self, numbers, codes, rows, scaled)
 
-    def pending(self, table: pd.DataFrame, rows: Ints | None = None) -> "Pending":
+    def pending(self, table: pd.DataFrame, rows: Ints | None = None) -> "LazyRows":
         """Other `rows` than those that it learnt from, to be prepared."""
         check_is_fitted(self)
         if missing := [name for name in self.kinds_ if name not in table]:
             raise StrategyError(f"These columns are missing: {listing(missing)}")
         codes, encoded = self.categories_.encode(table)
         numbers = [*(column.values for column in number_columns(table, self.kinds_)), *encoded]
-        return Pending(self, numbers, codes, np.arange(len(table)) if rows is None else rows)
+        return LazyRows(self, numbers, codes, np.arange(len(table)) if rows is None else rows)
 
 
 @dataclass(frozen=True)
-class Pending:
+class LazyRows:
     """Some `rows` of a table's columns, which are copied and scaled only when they are needed.
 
     `scaled` holds the training rows' numbers, if the scaler had to see them all at once.
     """
 
-    prepare: Prepare
+    prepare: DefaultPreparation
     numbers: list[Floats]
     codes: list[Ints]
     rows: Ints
@@ -123,9 +131,11 @@ class Pending:
                 blocks.append(self.scaled[kept[part]])
             elif self.numbers:
                 blocks.append(prepare.numbers_.transform(gather(self.numbers, rows)))
-            if prepare.gappy_:
-                gappy = gather([self.numbers[number] for number in prepare.gappy_], rows)
-                blocks.append(prepare.marker_.transform(gappy))
+            if prepare.has_missing_:
+                has_missing = gather(
+                    [self.numbers[number] for number in prepare.has_missing_], rows
+                )
+                blocks.append(prepare.marker_.transform(has_missing))
             if self.codes:
                 blocks.append(prepare.categories_.one_hot(gather(self.codes, rows)))
             np.concatenate(blocks, axis=1, out=out[part])

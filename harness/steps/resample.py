@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 
 from harness.arrays import Floats, Ints, chunks
 from harness.errors import StrategyError
-from harness.steps.parts import copy_of
-from harness.steps.prepare import CHUNK_ROWS, LAYOUT, Layout
+from harness.steps.estimators import copy_of
+from harness.steps.prepare import CHUNK_ROWS, LAYOUT, DiscreteColumns
 
 
 class Resampled(NamedTuple):
@@ -21,7 +21,7 @@ class Resampled(NamedTuple):
     indices: Ints | None
 
 
-class Resample(BaseEstimator):
+class SamplerStep(BaseEstimator):
     """Runs a sampler, and leaves the default preparation's levels and flags whole in new rows.
 
     After the default preparation, the sampler gets a float64 array, or a DataFrame if it has a true
@@ -31,7 +31,7 @@ class Resample(BaseEstimator):
         sampler: An object with imbalanced-learn's `fit_resample`.
 
     Example:
-        >>> X, y = Resample(SMOTE()).fit_resample(Prepare().fit_transform(data.X, data.y), data.y)
+        >>> X, y = SamplerStep(SMOTE()).fit_resample(Prepare().fit_transform(data.X, data.y), data.y)
     """
 
     wraps = "sampler"
@@ -50,7 +50,7 @@ class Resample(BaseEstimator):
         """The new rows. The fitted sampler is not kept, as an export must not hold its rows."""
         y, sampler = np.asarray(y), copy_of(self.sampler)
         _check_enough_positives(sampler, int(pd.Series(y, copy=False).value_counts().min()))
-        layout: Layout | None = getattr(X, "attrs", {}).get(LAYOUT)
+        layout: DiscreteColumns | None = getattr(X, "attrs", {}).get(LAYOUT)
         bare = layout is not None and not getattr(sampler, "reads_column_names", False)
         rows, labels = sampler.fit_resample(X.to_numpy() if bare else X, y)
         labels = np.asarray(labels)
@@ -81,7 +81,7 @@ def _check_enough_positives(sampler: Any, positives: int) -> None:
         )
 
 
-def _made_whole(rows: Floats, real: pd.DataFrame, layout: Layout) -> Floats:
+def _made_whole(rows: Floats, real: pd.DataFrame, layout: DiscreteColumns) -> Floats:
     """Move each flag and encoded level to the nearest real value, and each row to one level."""
     for column in layout.discrete:
         values, blended = np.unique(real.iloc[:, column]), rows[:, column]

@@ -16,19 +16,19 @@ from harness.arrays import Floats, Ints
 from harness.data.frames import as_frame
 from harness.data.splits import Fold, SplitRules
 from harness.errors import StrategyError, StrategyWarning
-from harness.ranking import Ranked
-from harness.steps.answers import scores_of
-from harness.steps.chain import Sharing
+from harness.sorted_scores import SortedScores
+from harness.steps.estimators import configured
 from harness.steps.fingerprint import fingerprint
-from harness.steps.parts import configured
-from harness.steps.pipeline import guidance_for
-from harness.steps.training import Guidance, Trained, Training
+from harness.steps.pipeline import fit_params_for
+from harness.steps.predict import scores_of
+from harness.steps.step_cache import ReusePolicy
+from harness.steps.training import FitParams, FittedPipeline, FoldTrainer
 
 INNER_FOLDS = 3
 LATEST_SHARES = (0.3, 0.2, 0.1)
 
 
-class FailedChoiceWarning(UserWarning):
+class FailedCandidateWarning(UserWarning):
     """One `choice` of a grid raised an `error`, and cannot win."""
 
     def __init__(self, choice: Mapping[str, Any], error: Exception) -> None:
@@ -43,9 +43,9 @@ def _has(method: str) -> Callable[[Any], Any]:
     return only_then
 
 
-def search_in(pipeline: Any) -> "Search | None":
+def search_in(pipeline: Any) -> "GridSearch | None":
     """A strategy's search, if its pipeline has one."""
-    return pipeline[-1] if isinstance(pipeline[-1], Search) else None
+    return pipeline[-1] if isinstance(pipeline[-1], GridSearch) else None
 
 
 def untuned(pipeline: Any) -> Any:
@@ -54,7 +54,7 @@ def untuned(pipeline: Any) -> Any:
     return pipeline if search is None else search.pipeline
 
 
-class Search(ClassifierMixin, BaseEstimator):
+class GridSearch(ClassifierMixin, BaseEstimator):
     """Fits `pipeline` with the choice from `grid` that scores best on inner folds.
 
     Choices that differ only in the model share each inner fold's preparation and resampling. A
@@ -69,7 +69,7 @@ class Search(ClassifierMixin, BaseEstimator):
         drawn: The parameters whose values in `grid` were drawn from a distribution.
 
     Example:
-        >>> Search(SmoteLR().pipeline(), {"C": [0.1, 1]}).fit(data.X, data.y).best_params_
+        >>> GridSearch(SmoteLR().pipeline(), {"C": [0.1, 1]}).fit(data.X, data.y).best_params_
     """
 
     def __init__(
@@ -88,18 +88,20 @@ class Search(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         X = as_frame(X)
-        training = Training(X, np.arange(len(X)), np.asarray(y), None, self.random_state)
-        self.train(training, guidance_for(X, self.pipeline.weight, **params), Sharing())
+        training = FoldTrainer(X, np.arange(len(X)), np.asarray(y), None, self.random_state)
+        self.train(training, fit_params_for(X, self.pipeline.weight, **params), ReusePolicy())
         return self
 
-    def train(self, training: Training, guidance: Guidance, sharing: Sharing) -> Trained:
+    def train(
+        self, training: FoldTrainer, fit_params: FitParams, reuse: ReusePolicy
+    ) -> FittedPipeline:
         """Search within the training rows, then fit the best choice on all of them."""
         start, choices = time.perf_counter(), list(ParameterGrid(self.grid))
         self.classes_ = np.unique(training.y)
-        scores = self._score_choices(choices, training, guidance, sharing)
+        scores = self._score_choices(choices, training, fit_params, reuse)
         self.best_params_ = choices[int(np.nanargmax(scores))]
         self.best_, searched = configured(self.pipeline, self.best_params_), time.perf_counter()
-        trained = training.fit(self.best_, guidance, sharing)
+        trained = training.fit(self.best_, fit_params, reuse)
         return replace(trained, seconds=trained.seconds + searched - start)
 
     @_has("decision_function")
@@ -117,24 +119,28 @@ class Search(ClassifierMixin, BaseEstimator):
         return self.best_.get_feature_names_out()
 
     def _score_choices(
-        self, choices: list[dict[str, Any]], outer: Training, guidance: Guidance, sharing: Sharing
+        self,
+        choices: list[dict[str, Any]],
+        outer: FoldTrainer,
+        fit_params: FitParams,
+        reuse: ReusePolicy,
     ) -> Floats:
         heads = [fingerprint(configured(self.pipeline, each).steps[:-1]).digest for each in choices]
         positive = (outer.y == self.classes_[-1]).astype(int)
         scores = np.zeros(len(choices))
         errors: dict[int, Exception] = {}
-        for fold in inner_folds(guidance.rules, positive, self.random_state):
+        for fold in inner_folds(fit_params.rules, positive, self.random_state):
             train, test = fold.train, fold.test
-            inner = Training(
+            inner = FoldTrainer(
                 outer.table, outer.train[train], positive[train], outer.train[test], outer.seed
             )
-            among = guidance.among(train)
+            among = fit_params.among(train)
             for number in sorted(set(range(len(choices))) - set(errors), key=heads.__getitem__):
                 try:
                     # Only the winner's warnings matter, and its last fit repeats them.
                     with warnings.catch_warnings(action="ignore"):
                         pipeline = configured(self.pipeline, choices[number])
-                        trained = inner.fit(pipeline, among, sharing)
+                        trained = inner.fit(pipeline, among, reuse)
                         scores[number] += self._score(trained, positive[test])
                 except Exception as error:
                     errors[number], scores[number] = error, np.nan
@@ -144,15 +150,15 @@ class Search(ClassifierMixin, BaseEstimator):
                 0
             ]
         for number, reason in sorted(errors.items()):
-            warnings.warn(FailedChoiceWarning(choices[number], reason), stacklevel=1)
+            warnings.warn(FailedCandidateWarning(choices[number], reason), stacklevel=1)
         if len(choices) > 1 and np.ptp(scores) == 0:
             text = "Every choice in the grid scored the same. Check its keys for a misspelling."
             warnings.warn(text, StrategyWarning, stacklevel=1)
         return scores
 
-    def _score(self, trained: Trained, y: Ints) -> float:
+    def _score(self, trained: FittedPipeline, y: Ints) -> float:
         if self.scoring == "average_precision":
-            return Ranked.of(y, scores_of(trained.model, trained.test)).average_precision()
+            return SortedScores.of(y, scores_of(trained.model, trained.test)).average_precision()
         if not np.isfinite(score := get_scorer(self.scoring)(trained.model, trained.test, y)):
             raise StrategyError("Its score is not finite.")
         return float(score)

@@ -15,14 +15,14 @@ def fit_transform(transformer: Any, X: Any, y: Any) -> Any:
     return transformer.fit(X, y).transform(X)
 
 
-class OwnPreparation(TransformerMixin, BaseEstimator):
+class CustomPreparation(TransformerMixin, BaseEstimator):
     """A strategy's `prepare`. imbalanced-learn allows no pipeline as a bare step of another.
 
     Args:
         transformer: It is fitted in place, as a pipeline's steps are.
 
     Example:
-        >>> OwnPreparation(make_pipeline(SimpleImputer(), StandardScaler()))
+        >>> CustomPreparation(make_pipeline(SimpleImputer(), StandardScaler()))
     """
 
     wraps = "transformer"
@@ -45,14 +45,14 @@ class OwnPreparation(TransformerMixin, BaseEstimator):
         return self.transformer.get_feature_names_out()
 
 
-class OutliersArePositive(ClassifierMixin, BaseEstimator):
+class OutlierClassifier(ClassifierMixin, BaseEstimator):
     """An outlier detector as a classifier. Its own sign and labels favour the ordinary rows.
 
     Args:
         detector: Such as `IsolationForest`, or a pipeline that ends in one.
 
     Example:
-        >>> OutliersArePositive(IsolationForest()).fit(X, y).predict(X)  # 1 for an outlier
+        >>> OutlierClassifier(IsolationForest()).fit(X, y).predict(X)  # 1 for an outlier
     """
 
     wraps = "detector"

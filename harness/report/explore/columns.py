@@ -9,7 +9,7 @@ import pandas as pd
 from harness.arrays import Floats
 from harness.data.dataset import Dataset
 from harness.data.schema import kind_of
-from harness.report.numbers import NO_VALUE, count, percent, short
+from harness.report.formatting import NO_VALUE, count, percent, short
 
 Cells: TypeAlias = "pd.Series[Any]"
 Form = Literal["number", "flag", "date", "time", "category"]
@@ -19,7 +19,7 @@ DAY = 86_400
 
 
 @dataclass(frozen=True)
-class Summary:
+class ColumnSummary:
     """A column has `figures` (mean, SD and the five quartiles), or else one line of `text`."""
 
     name: str
@@ -83,28 +83,30 @@ def spell(form: Form, value: float, spread: float) -> str:
     return short(value, spread)
 
 
-def summaries(dataset: Dataset) -> list[Summary]:
+def summaries(dataset: Dataset) -> list[ColumnSummary]:
     """The line of the table of columns for each feature."""
     names = dataset.X.columns[:MOST_DESCRIBED]
     return [_summary(name, form_of(dataset, name), dataset.X[name]) for name in names]
 
 
-def _summary(name: str, form: Form, cells: Cells) -> Summary:
+def _summary(name: str, form: Form, cells: Cells) -> ColumnSummary:
     missing = int(cells.isna().sum())
     if form == "category":
         sizes = cells.value_counts(normalize=True)
         sizes = sizes[sizes > 0]
         text = f"{count(len(sizes))} levels; the commonest has {percent(sizes.max())} of the rows"
-        return Summary(name, form, missing, text=text)
+        return ColumnSummary(name, form, missing, text=text)
     values = present(as_numbers(cells))
     if not len(values):
-        return Summary(name, form, missing, text="no values")
+        return ColumnSummary(name, form, missing, text="no values")
     if form == "flag":
         text = f"yes in {count(values.sum())} rows, {percent(values.mean())}"
-        return Summary(name, form, missing, text=text)
+        return ColumnSummary(name, form, missing, text=text)
     five = quantiles(values, 0, 0.25, 0.5, 0.75, 1)
     spread = five[3] - five[1] or five[4] - five[0]
     mean, sd = mean_and_sd(values)
     mean = 0.0 if abs(mean) < 1e-12 * sd else mean  # what centring leaves behind
     centre = (short(mean, spread), short(sd)) if form == "number" else (NO_VALUE, NO_VALUE)
-    return Summary(name, form, missing, (*centre, *(spell(form, each, spread) for each in five)))
+    return ColumnSummary(
+        name, form, missing, (*centre, *(spell(form, each, spread) for each in five))
+    )

@@ -13,7 +13,7 @@ from harness.report.charts import Axis, Chart, Mark, Plot
 from harness.report.explore.columns import Form, mean_and_sd, quantiles, spell
 from harness.report.explore.profile import Bounds
 from harness.report.explore.views import Levels
-from harness.report.numbers import percent
+from harness.report.formatting import percent
 
 BINS = 36
 MOST_LEVELS = 10

@@ -10,15 +10,15 @@ from sklearn.manifold import TSNE
 
 from harness.arrays import Flags, Floats, Ints
 from harness.report.charts import Axis, Chart, Mark, Plot
-from harness.report.explore.profile import Rows
-from harness.run.sketch import Sketch
+from harness.report.explore.profile import SampledRows
+from harness.run.tasks import DecisionRegions
 
 
 def _two_wide(points: Floats) -> Floats:
     return np.pad(points, ((0, 0), (0, max(0, 2 - points.shape[1]))))
 
 
-def components(rows: Rows, seed: int) -> Floats:
+def components(rows: SampledRows, seed: int) -> Floats:
     """The first two principal components."""
     with np.errstate(invalid="ignore"):  # columns that do not vary explain 0 of 0
         points: Floats = PCA(2, random_state=seed).fit_transform(_two_wide(rows.scaled()))
@@ -43,7 +43,7 @@ def _scatter(plot: Plot, points: Floats, y: Ints, shared: str = "") -> list[Mark
     ]
 
 
-def embeddings(rows: Rows, seed: int) -> list[Chart]:
+def embeddings(rows: SampledRows, seed: int) -> list[Chart]:
     """The rows on a plane, by each of three methods."""
     X = _two_wide(rows.scaled())
     tsne = TSNE(
@@ -70,7 +70,7 @@ def _region(alerts: Flags) -> str:
     return "".join(plot.box(a - 0.5, y - 0.5, b - 0.5, y + 0.5) for (y, a), (_, b) in runs)
 
 
-def boundaries(sketches: Mapping[str, Sketch], box: Floats, shared: str) -> list[Chart]:
+def boundaries(sketches: Mapping[str, DecisionRegions], box: Floats, shared: str) -> list[Chart]:
     """One sampler's rows, then each model's alert region over them."""
     first, plot = next(iter(sketches.values())), _plot(*box)
     rows = _scatter(plot, first.points, first.y, shared)

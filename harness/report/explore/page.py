@@ -7,20 +7,20 @@ import numpy as np
 
 from harness.arrays import Floats, Ints
 from harness.data.dataset import Dataset
-from harness.description import Description, Failure
+from harness.description import Failure, StrategyDescription
 from harness.report.charts import Chart
 from harness.report.explore import figures, maps
 from harness.report.explore.columns import Form, as_numbers, present, summaries
-from harness.report.explore.profile import Profile, Rows, outliers
+from harness.report.explore.profile import Profile, SampledRows, outliers
 from harness.report.explore.views import views_of
-from harness.run.sketch import Sketch
+from harness.run.tasks import DecisionRegions
 
 MOST_PLOTTED = 30
 MOST_BY_CLASS = 12
 MAPPED = 500  # of each class
 SKETCHED = 1200, 100  # negatives, positives
 
-Sketches = list[tuple[Description, Sketch | Failure]]
+Sketches = list[tuple[StrategyDescription, DecisionRegions | Failure]]
 
 
 def plane(found: Profile, seed: int) -> tuple[Floats, Ints, Floats]:
@@ -86,7 +86,7 @@ def _by_class(dataset: Dataset, found: Profile, name: str) -> Chart:
     return replace(chart, note="by its level's share of positives" if view.levels else "")
 
 
-def _matrix(rows: Rows, names: list[str]) -> list[list[float]]:
+def _matrix(rows: SampledRows, names: list[str]) -> list[list[float]]:
     """The correlations among the columns and, last, the target."""
     scaled = replace(rows, X=rows.X[names]).scaled()
     scaled = np.column_stack([scaled, (rows.y - rows.y.mean()) / rows.y.std()])
@@ -95,7 +95,7 @@ def _matrix(rows: Rows, names: list[str]) -> list[list[float]]:
 
 
 def _boundaries(sketches: Sketches, box: Floats) -> dict[str, object]:
-    by_sampler: dict[tuple[str, str], dict[str, Sketch]] = {}
+    by_sampler: dict[tuple[str, str], dict[str, DecisionRegions]] = {}
     undrawn = []
     for about, drawn in sketches:
         if isinstance(drawn, Failure):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.arrays import Floats, Ints, stratified_sample
 from harness.data.dataset import Dataset
-from harness.models.samplers import correlations, iqr_bounds
+from harness.models.samplers.under_sampling import correlations, iqr_bounds
 from harness.report.explore.columns import Form, as_numbers, form_of, peak, present, quantiles
 from harness.report.explore.views import View, views_of
 
@@ -19,7 +19,7 @@ MOST_BOUNDED = 4
 
 
 @dataclass(frozen=True)
-class Rows:
+class SampledRows:
     """Some rows, with one number for each column. `places` says where in the data they are."""
 
     X: pd.DataFrame
@@ -33,10 +33,10 @@ class Rows:
         scaled: Floats = np.divide(moved, values.std(axis=0), np.zeros_like(values), where=varied)
         return scaled
 
-    def take(self, rows: Ints) -> "Rows":
-        return Rows(self.X.iloc[rows], self.y[rows], self.places[rows])
+    def take(self, rows: Ints) -> "SampledRows":
+        return SampledRows(self.X.iloc[rows], self.y[rows], self.places[rows])
 
-    def sample(self, negatives: int, positives: int, seed: int) -> "Rows":
+    def sample(self, negatives: int, positives: int, seed: int) -> "SampledRows":
         return self.take(stratified_sample(self.y, (negatives, positives), seed))
 
 
@@ -48,9 +48,9 @@ class Profile:
     One under `chance` may well be luck.
     """
 
-    drawn: Rows
-    original: Rows
-    balanced: Rows
+    drawn: SampledRows
+    original: SampledRows
+    balanced: SampledRows
     forms: Mapping[str, Form]
     views: Mapping[str, View]
     correlation: "pd.Series[float]"
@@ -97,7 +97,9 @@ def profile(dataset: Dataset, seed: int) -> Profile:
         name: max(views_of(form, dataset.X[name].iloc[places], y, seed), key=merit)
         for name, form in forms.items()
     }
-    drawn = Rows(pd.DataFrame({name: view.values for name, view in views.items()}), y, places)
+    drawn = SampledRows(
+        pd.DataFrame({name: view.values for name, view in views.items()}), y, places
+    )
     found = pd.Series({name: correlation(view) for name, view in views.items()})
     return Profile(drawn, drawn.take(original), drawn.take(even), forms, views, found, chance)
 

@@ -1,0 +1,122 @@
+"""The exported model: a zip of a manifest, the pickled pipeline and the strategy's source."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.data.history import LogFeatures
+from harness.data.schema import Schema
+from harness.errors import UsageError
+from harness.formats.model.migrations import migrated_manifest
+from harness.plugins.bundle import ModuleSource
+
+FORMAT = 3
+SUFFIX = ".model.zip"
+MANIFEST = "harness-model.json"
+PIPELINE = "pipeline.pkl"
+
+
+@dataclass(frozen=True)
+class ProbabilityTable:
+    """From a score to a chance, by a table that covers every score in equal steps.
+
+    A score s, or its logit if it is no `margin`, stands at t / (1 + |t|) between -1 and 1, where
+    t = (s - centre) / spread. `chances` runs over that range.
+    """
+
+    margin: bool
+    centre: float
+    spread: float
+    chances: list[float]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """All that an exported model holds besides its pipeline and source.
+
+    Attributes:
+        threshold: The lowest score that raises an alert for the `goal`, or None if none does.
+        expected: The precision, recall and F1 to expect there.
+        calibration: None for a model that gives its own probabilities, as format 1 did.
+        schema: How to read the columns that new rows must have.
+        features: Those of them that the pipeline takes. The `log` derives the rest.
+        columns: The training file's number of columns; `suffix` and `reading` say how it was read.
+        modules: Whether each of the strategy's modules is a package.
+    """
+
+    strategy: str
+    target: str
+    positive: str
+    negatives: list[str]
+    threshold: float | None
+    goal: str
+    expected: dict[str, float]
+    calibration: ProbabilityTable | None
+    schema: Schema
+    features: list[str]
+    log: LogFeatures | None
+    columns: int
+    suffix: str
+    reading: dict[str, Any]
+    data_sha256: str
+    packages: list[str]
+    versions: dict[str, str]
+    modules: dict[str, bool]
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """An opened model file. `format` is the one in which its pipeline was pickled."""
+
+    manifest: Manifest
+    pickled: bytes
+    sources: Mapping[str, ModuleSource]
+    format: int = FORMAT
+
+    def to_bytes(self) -> bytes:
+        stored = {
+            "format": FORMAT,
+            **asdict(self.manifest),
+            "schema": self.manifest.schema.to_json(),
+        }
+        written = io.BytesIO()
+        with zipfile.ZipFile(written, "w") as archive:
+            archive.writestr(MANIFEST, json.dumps(stored, indent=1, allow_nan=False))
+            archive.writestr(PIPELINE, self.pickled)
+            for name, source in self.sources.items():
+                archive.writestr(f"source/{name}.py", source.code)
+        return written.getvalue()
+
+
+def read_model(path: Path) -> ModelFile:
+    """A model file of this or any earlier format. Nothing is unpickled yet."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            stored = json.loads(archive.read(MANIFEST))
+            if (version := stored.pop("format")) > FORMAT:
+                raise UsageError(f"{path} comes from a later release. Upgrade the harness.")
+            manifest = _manifest(migrated_manifest(stored, version))
+            sources = {
+                name: ModuleSource(
+                    f"{path}/source/{name}.py", archive.read(f"source/{name}.py"), package
+                )
+                for name, package in manifest.modules.items()
+            }
+            return ModelFile(manifest, archive.read(PIPELINE), sources, version)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+    except (zipfile.BadZipFile, json.JSONDecodeError, KeyError, TypeError, AttributeError):
+        raise UsageError(f"{path} is not a whole model from `python -m harness export`.") from None
+
+
+def _manifest(stored: dict[str, Any]) -> Manifest:
+    parts: dict[str, Any] = {
+        "schema": Schema.from_json(stored["schema"]),
+        "calibration": stored["calibration"] and ProbabilityTable(**stored["calibration"]),
+        "log": stored["log"] and LogFeatures(**stored["log"]),
+    }
+    return Manifest(**stored | parts)

@@ -1,0 +1,163 @@
+"""The parts of results.json that describe the data, the run, and the runs before it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.options import Goal
+from harness.predictions import SplitKind
+
+
+@dataclass(frozen=True)
+class NoteRecord:
+    """What the run said of its data, without the part that quotes cells."""
+
+    check: str
+    level: Literal["info", "warning"]
+    text: str
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    """`sha256` is of the features and labels. The site sets `source_id`, to tell files apart."""
+
+    name: str
+    rows: int
+    positives: int
+    target: str
+    positive: str
+    features: list[str]
+    sha256: str
+    notes: list[NoteRecord]
+    source_id: str = ""
+
+
+@dataclass(frozen=True)
+class FoldRecord:
+    """A fold's test `rows` and `positives`, and what it trained on.
+
+    A period is a first and a last date or time. A fold is `counted` if it is in the figures for
+    thresholds: under a split by time the first is not, as no earlier fold can choose its threshold.
+    """
+
+    rows: int
+    positives: int
+    train_rows: int
+    train_positives: int
+    repeat: int = 0
+    train_period: tuple[str, str] | None = None
+    test_period: tuple[str, str] | None = None
+    counted: bool = True
+
+
+@dataclass(frozen=True)
+class MetricRecord:
+    """How to show a metric. `words` is its name within a sentence; a bound of None is open."""
+
+    title: str
+    words: str
+    higher_is_better: bool = True
+    low: float | None = 0.0
+    high: float | None = 1.0
+
+    def text(self, value: float) -> str:
+        """Three decimals: none from 1,000 up, and more where three would read as 0 or as 1."""
+        decimals = 0 if abs(value) >= 1000 else 3
+        while 0 < round(abs(value), 6) < 1 and round(abs(value), decimals) in (0, 1):
+            decimals += 1
+        return f"{value:z,.{decimals}f}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """How the run was made. Most fields are the options of the same name.
+
+    Attributes:
+        folds: The number of folds in one repeat.
+        split_reason: A sentence that says which split was taken, and why.
+        fold_details: One for each of a strategy's `folds`; empty in files from release 0.1.
+        metrics: The metrics of this run, in the order in which to show them.
+        curve_metric: What learning curves measure: `rank_by` if one fit's scores and labels give
+            it, else average precision.
+        explain_metric: What importances measure: `rank_by` if it is built in and needs no
+            threshold, else average precision.
+        goal: The goal whose threshold is the one to deploy.
+        command: The command that makes these results again.
+    """
+
+    folds: int
+    repeats: int
+    seed: int
+    split: SplitKind
+    split_reason: str = ""
+    group: str | None = None
+    time: str | None = None
+    gap: str | None = None
+    split_copies: bool = False
+    account: str | None = None
+    rank_by: str
+    curve_metric: str
+    explain_metric: str = "average_precision"
+    goal: Goal = "f1"
+    min_precision: float
+    top_k: int
+    max_fpr: float | None = None
+    cost_fp: float | None = None
+    cost_fn: float | str | None = None
+    learning_curves: bool = False
+    show_leak: bool = False
+    explain: bool = False
+    timeout: float | None = None
+    metrics: dict[str, MetricRecord]
+    fold_details: list[FoldRecord] = field(default_factory=list)
+    folds_sha256: str
+    command: str
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class PastScores:
+    """A strategy in an earlier run: the five main metrics, and the one that ranked."""
+
+    version: str
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class RunSnapshot:
+    """What is kept of a run. `strategies` has those with a score, by name and in rank order."""
+
+    created: str
+    sha256: str
+    folds_sha256: str
+    rows: int
+    positives: int
+    split: SplitKind
+    rank_by: str
+    strategies: dict[str, PastScores]
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    """A strategy whose score moved. It is `clear` if the old score is outside the new interval."""
+
+    name: str
+    before: float
+    after: float
+    rank_before: int
+    rank_after: int
+    edited: bool
+    clear: bool
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What differs from the run made at `since`. `moves` are in `metric`, the largest first."""
+
+    since: str
+    metric: str
+    new_data: bool
+    new_folds: bool
+    leader_before: str | None
+    moves: list[ScoreChange]
+    added: list[str]
+    removed: list[str]

@@ -1,0 +1,1 @@
+"""The neural network `KerasMLP` and its training loop."""

@@ -1,0 +1,1 @@
+"""The nearest-neighbour classifier `FastKNN` and its exact search."""

@@ -1,0 +1,1 @@
+"""Over-samplers and under-samplers with imbalanced-learn's interface."""

@@ -1,0 +1,1 @@
+"""The support vector machine `FastSVC` and its solvers."""

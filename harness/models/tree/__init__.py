@@ -1,0 +1,1 @@
+"""The decision tree `FastTree` and its builder."""

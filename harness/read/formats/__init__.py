@@ -1,0 +1,1 @@
+"""File formats: CSV, Excel, ARFF and Parquet, each read into a `RawTable`."""

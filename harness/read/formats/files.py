@@ -1,0 +1,108 @@
+"""Open a file of any supported format as a `RawTable`."""
+
+import gzip
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+import pyarrow as pa
+
+from harness.errors import UsageError, listing
+from harness.options import ReadOptions
+from harness.read import limits
+from harness.read.formats.arff import read_arff
+from harness.read.formats.delimited import read_delimited
+from harness.read.formats.encoding import as_utf8
+from harness.read.formats.excel import read_excel
+from harness.read.formats.parquet import MAGIC, read_parquet, read_parquet_folder
+from harness.read.table import RawTable, column_names
+
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".parquet", ".xlsx", ".xls"}
+OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+START_BYTES = 4096
+
+
+def read_table(path: Path, options: ReadOptions) -> RawTable:
+    """The format is told from the contents, so a wrong extension does no harm."""
+    try:
+        if path.is_dir():
+            return read_parquet_folder(path)
+        if path.is_file():  # a pipe can be read only once
+            with path.open("rb") as file:
+                if _is_parquet(file.read(START_BYTES)):
+                    return read_parquet(path)
+        limits.check_bytes(path.stat().st_size)
+        return _parse(path.read_bytes(), options)
+    except FileNotFoundError:
+        raise UsageError("There is no such file.") from None
+    except MemoryError:
+        raise UsageError("It does not fit in memory. Use fewer rows or a larger machine.") from None
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
+        raise UsageError(f"It cannot be read: {' '.join(str(error).split())}") from None
+
+
+def from_frame(frame: pd.DataFrame) -> RawTable:
+    """A DataFrame's cells, uncopied, with its rows counted from 1."""
+    given = frame.columns.tolist()
+    names = column_names(given, "The header")
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    if names != given:
+        frame.columns = pd.Index(names)
+    return RawTable(frame)
+
+
+def _is_parquet(start: bytes) -> bool:
+    return start.startswith(MAGIC) and b"\0" in start[:START_BYTES]
+
+
+def _parse(raw: bytes, options: ReadOptions, packed: bool = False) -> RawTable:
+    if raw.startswith(b"version https://git-lfs"):
+        raise UsageError("This is a Git LFS pointer, not the data. Run `git lfs pull`.")
+    if _is_parquet(raw):
+        return read_parquet(raw)
+    if raw.startswith(OLD_EXCEL):
+        return read_excel(raw, options)
+    if raw.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(BytesIO(raw))
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        if any(name.startswith("xl/") or name == "content.xml" for name in archive.namelist()):
+            return read_excel(raw, options)
+        if not packed:
+            return _parse(_only_table(archive), options, packed=True)
+    if raw.startswith(b"\x1f\x8b") and not packed:
+        raw = gzip.GzipFile(fileobj=BytesIO(raw)).read(limits.most_bytes() + 1)
+        limits.check_bytes(len(raw))
+        return _parse(raw, options, packed=True)
+    text, notes = as_utf8(raw, options.encoding)
+    if not text or text.isspace():
+        raise UsageError("The file is empty.")
+    table = _parse_text(text, options)
+    return replace(table, notes=notes + table.notes)
+
+
+def _parse_text(text: bytes, options: ReadOptions) -> RawTable:
+    start = text[: 1 << 18].decode(errors="replace")
+    if re.search(r"[\0-\x08\x0e-\x19]", start):
+        raise UsageError("This is a binary file. Use delimited text, Parquet, Excel or ARFF.")
+    if re.match(r"(\s*%[^\r\n]*[\r\n])*\s*@(relation|attribute)\s", start, re.IGNORECASE):
+        return read_arff(text.decode())
+    if re.match(r'\s*(<[!?a-z]|\{\s*"|\[\s*[{\[])', start, re.IGNORECASE):
+        raise UsageError("This is HTML, XML or JSON. Use delimited text, Parquet, Excel or ARFF.")
+    return read_delimited(text, options)
+
+
+def _only_table(archive: zipfile.ZipFile) -> bytes:
+    names = [item.filename for item in archive.infolist() if not item.is_dir()]
+    files = [name for name in names if not PurePosixPath(name).name.startswith(".")]
+    for suffixes in (TABLE_SUFFIXES, TABLE_SUFFIXES - {".txt"}):
+        files = [name for name in files if PurePosixPath(name).suffix.lower() in suffixes] or files
+    if len(files) != 1:
+        raise UsageError(f"The zip holds {listing(files) or 'no file'}. Unpack it and name one.")
+    try:
+        return archive.read(files[0])
+    except RuntimeError as error:  # a password, or a compression that Python lacks
+        raise UsageError(f"It cannot be unpacked: {error}") from None

@@ -1,0 +1,1 @@
+"""Type inference: from a column's cells to numbers, dates, flags or categories."""

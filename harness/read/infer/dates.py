@@ -1,0 +1,157 @@
+"""Dates in their common spellings. Each cell is read alone, given the order and the century."""
+
+import warnings
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from harness.arrays import Flags, Floats
+from harness.read.infer.texts import TextCells
+
+Moments = NDArray[np.datetime64]
+
+CLOCK = r"(?:(?:[t_:-]|,? +(?:- |at )?)(\d{1,2}[:.]\d\d.*))?"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+YEAR = r"(\d{4}|\d\d)"
+YEAR_FIRST = rf"(\d{{4}}[-/.](?:\d{{1,2}}|{MONTH})[-/.]\d{{1,2}}){CLOCK}"
+YEAR_LAST = rf"(\d{{1,2}})[-/.] ?(\d{{1,2}})[-/.] ?{YEAR}{CLOCK}"
+WORDED = rf"(?:[a-z]+,? )?({DAY}[ /-]?{MONTH}|{MONTH}[ /-]{DAY})[ ,/-]*{YEAR}{CLOCK}"
+COMPACT = r"\d{8}t\d{4,6}z?|\d{4}-\d\d-\d\d[t ]\d\d"
+DATE = f"{YEAR_FIRST}|{YEAR_LAST}|{WORDED}|{COMPACT}"
+NO_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
+LAST_YEAR = 2068  # as the C library reads two digits
+
+UNIX_SERIAL, LAST_SERIAL = 25_569, 73_050  # 1970 and 2099, as a spreadsheet counts days
+NO_DATE_NUMBERS = [-1, 0, 1, 9999, 99_999, 2_958_465, 99_990_101, 99_991_231, 99_999_999]
+
+
+def iso_moments(cells: "pd.Series[str]") -> Moments | None:
+    """The quick way, for a column whose every cell is in ISO 8601 with no time zone."""
+    text = pa.array(cells.array)
+    try:
+        text[:1].cast(pa.timestamp("us"))  # a cast that fails is slow
+        moments = text.cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    return np.array(moments) if moments.null_count < len(moments) else None
+
+
+class WrittenDates:
+    """Dates as text, perhaps among other words."""
+
+    def __init__(self, texts: TextCells) -> None:
+        self._texts = texts
+        self._numeric = _parts(texts, YEAR_LAST, ["first", "second", "year", "clock"])
+        self._worded = _parts(texts, WORDED, ["day", "year", "clock"])
+        first, second = (self._numeric[part].to_numpy(int) for part in ("first", "second"))
+        self._day_first = (first > 12) & (second <= 12)
+        self._month_first = (second > 12) & (first <= 12)
+        counts = texts.counts[self._numeric.index]
+        self.votes = {
+            "dmy": int(counts[self._day_first].sum()),
+            "mdy": int(counts[self._month_first].sum()),
+        }
+        either = (np.maximum(first, second) <= 12) & (first != second) & (first * second > 0)
+        self.ambiguous: Flags = np.isin(texts.codes, self._numeric.index[either])
+
+    def short_years(self) -> set[int]:
+        """The years that are written with two digits."""
+        years = {*self._numeric["year"].unique(), *self._worded["year"].unique()}
+        return {int(year) for year in years if len(year) == 2}
+
+    def read(self, order: str, last_year: int) -> Moments:
+        """`order` decides only the cells that either order can read."""
+        numeric, worded = self._numeric, self._worded
+        day_first = ~self._month_first if order == "dmy" else self._day_first
+        day = numeric["first"].where(day_first, numeric["second"])
+        month = numeric["second"].where(day_first, numeric["first"])
+        iso = _parts(self._texts, YEAR_FIRST, ["day", "clock"])
+        days = [
+            (iso["day"], iso),
+            (_full_years(numeric["year"], last_year) + "-" + month + "-" + day, numeric),
+            (worded["day"] + " " + _full_years(worded["year"], last_year), worded),
+        ]
+        whole = [day + " " + _tidy_clock(parts["clock"]) for day, parts in days if len(parts)]
+        text = pd.concat([*whole, self._texts.distinct[self._texts.matching(COMPACT)]])
+        moments = np.full(len(self._texts.distinct), np.datetime64("NaT", "us"))
+        moments[text.index] = _parse(text.str.strip().str.upper())
+        return moments[self._texts.codes]
+
+
+def _parts(texts: TextCells, pattern: str, names: list[str]) -> pd.DataFrame:
+    """The pattern's groups, for the texts that match it, by their position."""
+    places = np.flatnonzero(texts.matching(pattern))
+    matching = texts.folded.take(places)
+    groups = {
+        name: pc.replace_substring_regex(matching, f"^{pattern}$", rf"\{number}").to_pandas()
+        for number, name in enumerate(names, 1)
+    }
+    return pd.DataFrame(groups).set_axis(pd.Index(places))
+
+
+def _full_years(years: "pd.Series[str]", last_year: int) -> "pd.Series[str]":
+    full = {f"{year % 100:02}": str(year) for year in range(last_year - 99, last_year + 1)}
+    return years.map(full).astype("str").fillna(years)
+
+
+def _tidy_clock(clocks: "pd.Series[str]") -> "pd.Series[str]":
+    dotted = clocks.str.replace(r"^(\d+)\.(\d\d)\.(\d\d)", r"\1:\2:\3", regex=True)
+    dotted = dotted.str.replace(r"^(\d+)\.(\d\d)", r"\1:\2", regex=True)
+    # One cell with nanoseconds would narrow the years that pandas can hold for all the others.
+    return dotted.str.replace(r"(\.\d{6})\d+", r"\1", regex=True)
+
+
+def _parse(text: "pd.Series[str]") -> Moments:
+    if (moments := iso_moments(text)) is not None:
+        return moments
+    moments = in_utc(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)).copy()
+    # The lenient parser would take a month of 13 for the day.
+    rest = np.isnat(moments) & ~text.str.contains(r"^\d{4}[-/.](?:1[3-9]|[2-9]\d)").to_numpy()
+    with warnings.catch_warnings(action="ignore"):
+        moments[rest] = in_utc(
+            pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True)
+        )
+    return moments
+
+
+def in_utc(moments: "pd.Series[Any]") -> Moments:
+    """Moments in microseconds. One with no time zone is taken to be in UTC."""
+    if not isinstance(moments.dtype, np.dtype):
+        moments = pd.to_datetime(moments, utc=True).dt.tz_localize(None)
+    return moments.to_numpy().astype("datetime64[us]", copy=False)
+
+
+def choose_last_year(short_years: set[int], births: bool) -> int:
+    """Where to cut the century: in a run of years that no cell names, soon after today if any."""
+    now = date.today().year
+    if births:
+        return now
+    named = [year for year in range(now + 1, now + 100) if year % 100 in short_years]
+    for before, after in zip([now, *named], [*named, now + 100], strict=True):
+        if after - before > 5 and before < now + 40:
+            return max(before, min((before + after) // 2, LAST_YEAR))
+    return next((year for year in range(now, now - 50, -1) if year % 100 not in short_years), now)
+
+
+def from_digits(numbers: Floats) -> Moments:
+    """Days written as 20240131, and NaT for any other number."""
+    fits = (numbers >= 18_000_101) & (numbers <= 22_001_231) & (numbers == np.rint(numbers))
+    codes, days = pd.factorize(np.where(fits, numbers, 0).astype(np.int64))
+    return in_utc(pd.to_datetime(pd.Series(days.astype(str)), format="%Y%m%d", errors="coerce"))[
+        codes
+    ]
+
+
+def from_serials(numbers: Floats, early: bool) -> Moments:
+    """A spreadsheet's counts of days, and NaT for any other number. `early` admits 1901 to 1969."""
+    fits = (numbers >= (367 if early else UNIX_SERIAL)) & (numbers <= LAST_SERIAL)
+    fits &= ~np.isin(numbers, NO_DATE_NUMBERS)
+    seconds = np.rint((np.where(fits, numbers, np.nan) - UNIX_SERIAL) * 86_400)
+    moments: Moments = seconds.astype("datetime64[s]").astype("datetime64[us]")
+    return moments

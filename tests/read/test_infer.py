@@ -1,0 +1,227 @@
+"""Each column gets one kind, from all its cells."""
+
+import json
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import make_frame
+
+import harness
+from harness.data.schema import Schema
+from harness.options import ReadOptions
+from harness.read.formats.files import from_frame
+from harness.read.infer.identifiers import likely_codes, reason_to_leave_out
+from harness.read.infer.typed import infer_types
+from harness.read.target import known_labels
+
+pytestmark = pytest.mark.filterwarnings("error")
+DAYS = pd.date_range("2023-01-05", periods=120, freq="3D", unit="us")
+
+
+def typed(cells, name="x", kind=None):
+    return infer_types(from_frame(pd.DataFrame({name: cells})), {name: kind}, ReadOptions())
+
+
+def column(cells, name="x", kind=None):
+    return typed(cells, name, kind).frame[name]
+
+
+def through_csv(**columns):
+    rows = len(next(iter(columns.values())))
+    make_frame(rows, rows // 5).assign(**columns).to_csv("t.csv", index=False)
+    return harness.load("t.csv", shuffle=True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype", "values"),
+    [
+        (["Yes", "no", "YES"], "bool", [True, False, True]),
+        (["t", "f", "?"], "boolean", [True, False, pd.NA]),
+        ([True, False, True], "bool", [True, False, True]),
+        ([True, False, None], "boolean", [True, False, pd.NA]),
+        (["Yes", None, " "], "bool", [True, False, False]),
+        (["1", None, "1"], "bool", [True, False, True]),
+        ([1, np.nan, 1], "bool", [True, False, True]),
+        (["No", None, "no"], "boolean", [False, pd.NA, False]),
+        (["0", "1", "1"], "float64", [0, 1, 1]),
+        (["yes", "no", "None"], "category", ["yes", "no", "None"]),
+        (["F", "F", "M"], "category", ["F", "F", "M"]),
+    ],
+)
+def test_flags(cells, dtype, values):
+    found = column(cells)
+    assert (str(found.dtype), found.tolist()) == (dtype, values)
+
+
+@pytest.mark.parametrize("tick", ["Yes", 1, "x", "No", 5])
+def test_one_value_beside_blanks_is_a_feature(tick):
+    found = through_csv(flagged=[tick, None, None, None] * 25).X.flagged
+    assert pd.factorize(found, use_na_sentinel=False)[0].tolist() == [0, 1, 1, 1] * 25
+
+
+@pytest.mark.parametrize("sentinel", [0, -1, 99991231, 99999999])
+@pytest.mark.parametrize("form", ["digits", "serial", "%d/%m/%Y"])
+def test_a_sentinel_among_dates_is_a_gap(form, sentinel):
+    serials = (DAYS - pd.Timestamp("1899-12-30")).days
+    cells = list(serials if form == "serial" else DAYS.strftime(form.replace("digits", "%Y%m%d")))
+    cells[::3] = [sentinel] * 40
+    dataset = through_csv(open_date=cells)
+    assert dataset.X.open_date[::3].isna().all()
+    assert dataset.X.open_date[1::3].tolist() == DAYS[1::3].tolist()
+    assert "stray-cells" not in [note.check for note in dataset.notes]
+
+
+@pytest.mark.parametrize("name", ["spend_per_day", "paid_to_date", "day_total", "updates"])
+def test_an_amount_is_not_a_date(name):
+    assert column(np.linspace(30_000, 60_000, 51), name).dtype == float
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2024-04-20-21:30:00 ", "2024-04-20-21.30.00.000000", "2024-04-20_21:30"),
+        *("20/Apr/2024:23:30:00 +0200", "2024-04-20T21:30:00Z", "20240420T213000"),
+        *("4/20/24 9:30 PM", "Sat, 20 Apr 2024 21:30:00 GMT", "20-APR-24 21:30", "2024/4/20 21:30"),
+        *("April 20th, 2024 at 9:30pm", "20.04.2024, 21.30", "2024-04-20 21:30:00.000000000"),
+    ],
+)
+def test_spellings_of_a_moment_beside_the_year_9999(text):
+    found = column([text, "9999-12-31", "2024-01-01 10:00:00+05:00", "2024-01-01 10:00:00"])
+    assert found.dtype == "datetime64[us]"
+    assert found.tolist() == [
+        datetime(2024, 4, 20, 21, 30),
+        datetime(9999, 12, 31),
+        datetime(2024, 1, 1, 5),
+        datetime(2024, 1, 1, 10),
+    ]
+
+
+NOW = date.today().year
+
+
+@pytest.mark.parametrize("form", ["%d-%m-%y", "%d %b %y"])
+@pytest.mark.parametrize(
+    ("name", "years"),
+    [
+        ("dob", range(NOW - 99, NOW + 1)),
+        ("x", range(NOW - 82, NOW - 27)),
+        ("x", range(NOW - 97, NOW - 18)),
+        ("x", range(NOW - 2, NOW + 30)),
+        ("x", [NOW - 57, NOW - 1, NOW]),
+    ],
+)
+def test_two_digit_years_get_their_century(name, years, form):
+    days = pd.DatetimeIndex([datetime(year, 3, 25) for year in years])
+    assert column(days.strftime(form), name).tolist() == days.tolist()
+
+
+def test_a_column_in_both_date_orders_is_a_question():
+    with pytest.raises(harness.UsageError, match=r"Row 5.*both ways.*--date-order"):
+        column(["13/02/2024", "02/13/2024"] * 2 + ["01/02/2024"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["PERU", "Peru", "Peru.", "Chile", "Peru "], ["Chile", "Peru"]),
+        (["10", "9", "NA", "9.0", "1e+05", "007"], ["007", "9", "10", "100000"]),
+        ([10.5, 2.0, np.nan], ["2", "10.5"]),
+        (["1.10", "1.1", "b"], ["1.1", "1.10", "b"]),
+        (pd.Categorical(["a", "A"], ["z", "a", "A"]), ["A", "a"]),
+    ],
+)
+def test_levels_are_merged_and_sorted(cells, levels):
+    assert column(cells, kind="category").cat.categories.tolist() == levels
+
+
+def test_a_merged_level_keeps_its_rows():
+    assert column(["b", "A", "B", "a", "a", "B", None]).cat.codes.tolist() == [0, 1, 0, 1, 1, 0, -1]
+
+
+@pytest.mark.parametrize(
+    ("name", "levels", "dtype"),
+    [
+        *((name, 80, "category") for name in ("merchant_id", "TERMINAL_ID", "userId", "card_no")),
+        *(
+            (name, 80, "float64")
+            for name in ("paid", "month_id", "id_02", "price_index", "num_card_uses")
+        ),
+        ("has_id", 2, "float64"),
+    ],
+)
+def test_an_id_that_repeats_is_a_category(name, levels, dtype):
+    assert through_csv(**{name: np.arange(400) % levels}).X[name].dtype == dtype
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("order_id", np.arange(400) * 7919 % 100_003, "an identifier"),
+        ("order_id", np.arange(400) % 380 * 7919, "an identifier"),
+        ("order_id", np.arange(400) + 2**60, "an identifier"),
+        ("ref", [f"T{row}" for row in range(400)], "an identifier"),
+        ("Unnamed: 0", np.arange(400) % 250, "a row number"),
+        ("ok", ["yes"] * 400, "constant"),
+        ("customer", [f"C{row // 2}" for row in range(400)], None),
+    ],
+)
+def test_what_is_left_out(name, cells, reason):
+    assert reason_to_leave_out(name, column(cells, name)) == reason
+
+
+def test_codes_are_told_from_counts_ages_and_amounts():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({
+        "mcc": random.choice([5411, 742, 7995], 5000),
+        "ROLE_FAMILY": 117_000 + random.zipf(1.4, 5000) * 7919 % 3000,
+        "home": random.choice([2115, 10001, 94103, 60601, 30301], 5000),
+        "visits": random.poisson(300, 5000),
+        "x1": random.integers(18, 90, 5000),
+        "x2": random.choice([199, 499, 999, 1250, 5000], 5000),
+        "x3": random.lognormal(6, 1, 5000).round(),
+        "x4": random.integers(1950, 2005, 5000),
+        "x5": random.integers(1, 50, 5000) * 10_000,
+        "x6": random.choice([128, 256, 512, 1024], 5000),
+    })  # fmt: skip
+    assert likely_codes(frame.astype(float)) == ["mcc", "ROLE_FAMILY", "home"]
+
+
+def test_columns_by_name_position_list_or_pattern():
+    table = from_frame(pd.DataFrame(columns=["V1", "V2", "a,b", "V*", "zip"]))
+    assert table.columns("a,b", "--drop") == ["a,b"]
+    assert table.columns("V*", "--drop") == ["V*"]
+    assert table.columns("v[0-9], 5,V1", "--drop") == ["V1", "V2", "zip"]
+    with pytest.raises(harness.UsageError, match=r"--drop: there is no column 'W\*'"):
+        table.columns("zip,W*", "--drop")
+
+
+@pytest.mark.parametrize("positive", [None, "1"])
+@pytest.mark.parametrize(
+    ("slips", "lines"), [({5: "1 2024-01-01", 9: "O"}, "line 7, 11"), ({399: "40"}, "line 401")]
+)
+def test_corrupt_labels_and_totals_are_refused_with_their_lines(slips, lines, positive):
+    frame = make_frame().astype({"Class": "str"})
+    frame.loc[list(slips), "Class"] = list(slips.values())
+    frame.to_csv("t.csv", index=False)
+    with pytest.raises(harness.UsageError, match=f"{lines} holds neither") as raised:
+        harness.load("t.csv", positive=positive)
+    assert "--positive" not in str(raised.value)
+
+
+def test_later_labels_follow_the_first():
+    later = pd.Series(["YES", "1.0", "false", None, "no"], name="y")
+    np.testing.assert_equal(known_labels(later, "Yes", ["No"]), [1, 1, 0, np.nan, 0])
+    assert known_labels(pd.Series([0, 0]), "1", ["0"]).tolist() == [0, 0]
+    assert known_labels(pd.Series(["a", "d"]), "a", ["b", "c"]).tolist() == [1, 0]
+    with pytest.raises(harness.UsageError, match="line 1 holds neither: '2'"):
+        known_labels(pd.Series([0, 2]), "1", ["0"])
+
+
+def test_a_schema_survives_json():
+    frame = pd.DataFrame(
+        {"a": ["1,5", "2"], "b": ["y", None], "c": ["p", "q"], "d": DAYS[:2], "e": None}
+    )
+    schema = infer_types(from_frame(frame), dict.fromkeys(frame), ReadOptions()).schema
+    assert Schema.from_json(json.loads(json.dumps(schema.to_json(), allow_nan=False))) == schema
