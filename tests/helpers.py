@@ -10,7 +10,7 @@ import textwrap
 import time
 import zipfile
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,7 +23,7 @@ from harness import predictions
 from harness.cli import main
 from harness.data.folds import make_folds, rules_for
 from harness.data.simulate import simulated_log
-from harness.description import StrategyDescription
+from harness.description import Failure, StrategyDescription
 from harness.options import Options, SplitOptions
 from harness.record import build_results
 
@@ -240,3 +240,13 @@ def results_of(oof, digest="data", origin=None, selection=("--all",), **options)
         versions={},
         selection=selection,
     )
+
+
+def with_failure(oof, message="it broke"):
+    """The same predictions, and a strategy called `bad` that failed."""
+    failure = Failure("failed", message, "a traceback", "printed words", "the whole error")
+    bad = predictions.StrategyPredictions(StrategyDescription("bad"), failure)
+    return replace(oof, strategies=[*oof.strategies, bad])
+
+
+COSTS = {"cost_fp": 2.0, "cost_fn": 15.0}

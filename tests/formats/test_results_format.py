@@ -185,7 +185,7 @@ def test_the_command_has_what_shapes_the_results_and_no_path_of_this_machine():
 
 def test_rounding_never_shows_a_perfect_score_that_is_not_one():
     values = [0.9996, 0.0002, 1, 0.5, -1e-12, 999.6, 12345.6]
-    texts = ["0.9996", "0.0002", "1.000", "0.500", "0.000", "999.600", "12,346"]
+    texts = ["0.9996", "0.0002", "1.000", "0.500", "0.000", "999.6", "12,346"]
     assert list(map(MetricRecord("", "").text, values)) == texts
 
 

@@ -1,10 +1,15 @@
 """The parts of results.json that describe the data, the run, and the runs before it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from harness.options import Goal
 from harness.predictions import SplitKind
+
+if TYPE_CHECKING:
+    from harness.data.dataset import Dataset
+
+MAX_DECIMALS = 9
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,20 @@ class DatasetRecord:
     sha256: str
     notes: list[NoteRecord]
     source_id: str = ""
+
+    @classmethod
+    def of(cls, dataset: "Dataset") -> "DatasetRecord":
+        """The record of a loaded data set."""
+        return cls(
+            name=dataset.name,
+            rows=len(dataset.y),
+            positives=int(dataset.y.sum()),
+            target=dataset.target,
+            positive=dataset.positive,
+            features=list(dataset.X.columns),
+            sha256=dataset.digest,
+            notes=[NoteRecord(note.check, note.level, note.text) for note in dataset.notes],
+        )
 
 
 @dataclass(frozen=True)
@@ -60,11 +79,26 @@ class MetricRecord:
     high: float | None = 1.0
 
     def text(self, value: float) -> str:
-        """Three decimals: none from 1,000 up, and more where three would read as 0 or as 1."""
-        decimals = 0 if abs(value) >= 1000 else 3
-        while 0 < round(abs(value), 6) < 1 and round(abs(value), decimals) in (0, 1):
+        """A value of this metric, as text."""
+        return format_score(value)
+
+
+def format_fixed(value: float, decimals: int, whole: float = 1) -> str:
+    """A number with at least `decimals`, and more if it would round to 0 or to `whole`."""
+    if 0 < round(abs(value), MAX_DECIMALS) < whole:
+        while round(abs(value), decimals) in (0, whole) and decimals < MAX_DECIMALS:
             decimals += 1
-        return f"{value:z,.{decimals}f}"
+    return f"{value:z,.{decimals}f}"
+
+
+def format_score(value: float) -> str:
+    """A metric's value as text: three decimals, or fewer from 100 up, as for a cost."""
+    size = abs(value)
+    if size < 100:
+        return format_fixed(value, 3)
+    if size < 1e15:
+        return format_fixed(value, 1 if size < 1000 else 0).removesuffix(".0")
+    return f"{value:.4g}"
 
 
 @dataclass(frozen=True, kw_only=True)
