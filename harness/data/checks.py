@@ -1,7 +1,7 @@
-"""Named checks for data that would make a leaderboard mislead."""
+"""Checks for data that would make scores mislead: target leakage, duplicates and the like."""
 
+import shlex
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,124 +16,132 @@ from harness.errors import listing
 from harness.options import SplitOptions
 
 STABLE_POSITIVES_PER_FOLD = 10
-HARMLESS_COPIES = 0.001  # as a share of the rows, and of the positives
+HARMLESS_DUPLICATE_RATE = 0.001  # as a share of the rows, and of the positives
 
 
-def check_data(dataset: Dataset, splitting: SplitOptions) -> list[Note]:
-    """What the user should know of the data before trusting a score."""
+def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
+    """Run every check, and return a note for each finding."""
     positive = dataset.y == 1
-    columns = {str(name): _ordinal(values) for name, values in dataset.X.items()}
+    columns = {str(name): _ordinal_encode(values) for name, values in dataset.X.items()}
     repeated = np.zeros(len(positive), bool)
     if dataset.duplicates is not None:
         repeated = pd.Series(dataset.duplicates).duplicated().to_numpy()
     return [
-        *_giveaways(dataset, columns, positive),
-        *_missing(dataset),
-        *_repeats(dataset, repeated, splitting),
-        *_oversampled(columns, repeated, positive),
-        *_few_positives(int(positive.sum()), splitting.folds),
+        *_check_target_leakage(dataset, columns, positive),
+        *_check_missing_values(dataset),
+        *_check_duplicates(dataset, repeated, options),
+        *_check_oversampling(columns, repeated, positive),
+        *_check_positive_count(int(positive.sum()), options.folds),
     ]
 
 
-def _ordinal(values: "pd.Series[Any]") -> Floats:
+def _ordinal_encode(values: pd.Series) -> Floats:
     if kind_of(values) == "category":
         return np.asarray(values.cat.codes, dtype=np.float64)
     return as_numbers(values)
 
 
-def _giveaways(dataset: Dataset, columns: dict[str, Floats], positive: Flags) -> Iterator[Note]:
+def _check_target_leakage(
+    dataset: Dataset, columns: dict[str, Floats], positive: Flags
+) -> Iterator[Note]:
     names = [
         name
         for name, values in columns.items()
         if name in dataset.schema.columns  # history features hold only what was known
-        and _gives_away(values, positive, ordered=kind_of(dataset.X[name]) != "category")
+        and _leaks_target(values, positive, ordered=kind_of(dataset.X[name]) != "category")
     ]
     if names:
         yield Note(
             "giveaway",
-            f"{listing(names)} may give the answer away: some values are found only, or almost "
+            f"{listing(names)} may be target leakage: some values are found only, or almost "
             "only, among the positives. If a column is not known before the outcome, every score "
-            f"here is too high. Leave it out with --drop {','.join(names)}",
+            f"here is too high. Leave it out with --drop {shlex.quote(','.join(names))}",
             "warning",
         )
 
 
-def _gives_away(values: Floats, positive: Flags, ordered: bool) -> bool:
-    """Whether one value, or everything beyond the negatives, picks out many positives alone."""
-    rare = values[positive]
+def _leaks_target(values: Floats, positive: Flags, ordered: bool) -> bool:
+    """Whether one value, or all beyond the negatives' range, marks many positives alone."""
+    of_positives = values[positive]
     # Fewer rows than this could all be positive by chance.
     enough = max(5, np.log(1e-9) / np.log(positive.mean()))
-    levels, counts = np.unique(rare, return_counts=True)
-    common = counts >= max(enough, 0.1 * len(rare))
+    levels, counts = np.unique(of_positives, return_counts=True)
+    common = counts >= max(enough, 0.1 * len(of_positives))
     for level, count in zip(levels[common], counts[common], strict=True):
         if count >= 0.98 * np.count_nonzero(
             np.isnan(values) if np.isnan(level) else values == level
         ):
             return True
-    others = values[~positive & ~np.isnan(values)]
-    if not len(others):
-        return bool(np.count_nonzero(~np.isnan(rare)) >= enough)
+    of_negatives = values[~positive & ~np.isnan(values)]
+    if not len(of_negatives):
+        return bool(np.count_nonzero(~np.isnan(of_positives)) >= enough)
     if ordered:
-        spared = min(len(rare) // 50, len(others) - 1)  # a few mislabelled rows must not hide it
-        edges = np.partition(others, [spared, -1 - spared])
-        beyond = max((rare < edges[spared]).sum(), (rare > edges[-1 - spared]).sum())
+        ignored = min(
+            len(of_positives) // 50, len(of_negatives) - 1
+        )  # a few mislabelled rows must not hide it
+        edges = np.partition(of_negatives, [ignored, -1 - ignored])
+        beyond = max(
+            (of_positives < edges[ignored]).sum(), (of_positives > edges[-1 - ignored]).sum()
+        )
     else:
-        beyond = counts[(counts > 2) & ~np.isin(levels, others)].sum()
-    return bool(beyond >= max(enough, 0.9 * len(rare)))
+        beyond = counts[(counts > 2) & ~np.isin(levels, of_negatives)].sum()
+    return bool(beyond >= max(enough, 0.9 * len(of_positives)))
 
 
-def _missing(dataset: Dataset) -> Iterator[Note]:
+def _check_missing_values(dataset: Dataset) -> Iterator[Note]:
     counts = len(dataset.y) - dataset.X.count()
     read = (name for name in dataset.X.columns if name in dataset.schema.columns)
-    if gaps := [f"{name} ({counts[name]:,})" for name in read if counts[name]]:
-        yield Note("missing", f"Missing or infinite cells, marked as such: {listing(gaps)}.")
+    if incomplete := [f"{name} ({counts[name]:,})" for name in read if counts[name]]:
+        yield Note("missing", f"Missing or infinite values: {listing(incomplete)}.")
 
 
-def _repeats(dataset: Dataset, repeated: Flags, splitting: SplitOptions) -> Iterator[Note]:
+def _check_duplicates(dataset: Dataset, repeated: Flags, options: SplitOptions) -> Iterator[Note]:
     if not repeated.any():
         return
     text = (
-        f"{repeated.sum():,} rows repeat an earlier one, "
+        f"{repeated.sum():,} rows are duplicates of an earlier one, "
         f"{dataset.y[repeated].sum():,} of them positive."
     )
-    parted = "a model may be scored on copies of rows that it trained on."
-    if splitting.split_copies:
-        yield Note("repeated-rows", f"{text} With --split-copies, {parted}", "warning")
+    risk = "a model may be scored on duplicates of rows that it trained on."
+    if options.split_copies:
+        yield Note("repeated-rows", f"{text} With --split-copies, {risk}", "warning")
     elif dataset.split == "stratified":
-        yield Note("repeated-rows", f"{text} Copies stay in one fold, unless they would swamp it.")
-    elif dataset.split == "group" and not _straddle(dataset):
-        yield Note("repeated-rows", f"{text} Each row's copies are in its own group.")
+        yield Note("repeated-rows", f"{text} Duplicates stay in one fold, unless too many for it.")
+    elif dataset.split == "group" and not _duplicates_span_groups(dataset):
+        yield Note("repeated-rows", f"{text} Each row's duplicates are in its own group.")
     else:
         roles = dataset.roles
-        decider = roles.fold_column or roles.time or roles.group or "cv"
-        text = f"{text} {decider} decides the folds, so {parted}"
-        matters = max(repeated.mean(), repeated[dataset.y == 1].mean()) > HARMLESS_COPIES
+        split_by = roles.fold_column or roles.time or roles.group or "cv"
+        text = f"{text} {split_by} decides the folds, so {risk}"
+        matters = max(repeated.mean(), repeated[dataset.y == 1].mean()) > HARMLESS_DUPLICATE_RATE
         yield Note("repeated-rows", text, "warning" if matters else "info")
 
 
-def _straddle(dataset: Dataset) -> bool:
-    """Whether the copies of some row lie in different groups."""
+def _duplicates_span_groups(dataset: Dataset) -> bool:
+    """Whether the duplicates of some row lie in different groups."""
     assert dataset.roles.group is not None
     assert dataset.duplicates is not None
     groups = pd.Series(level_numbers(dataset.column(dataset.roles.group)))
     return bool(groups.groupby(dataset.duplicates).nunique().max() > 1)
 
 
-def _oversampled(columns: dict[str, Floats], repeated: Flags, positive: Flags) -> Iterator[Note]:
+def _check_oversampling(
+    columns: dict[str, Floats], repeated: Flags, positive: Flags
+) -> Iterator[Note]:
     signs = []
-    if positive.mean() >= 0.48 and positive.mean() <= 0.52:
-        signs.append("the classes are all but equal in size")
+    if 0.48 <= positive.mean() <= 0.52:
+        signs.append("the classes are almost equal in size")
     if repeated[positive].mean() > 0.25 + repeated[~positive].mean():
-        signs.append(f"{repeated[positive].mean():.0%} of the positives are copies")
-    blended = [
+        signs.append(f"{repeated[positive].mean():.0%} of the positives are duplicates")
+    interpolated = [
         name
         for name, values in columns.items()
         if not (values[:200][~positive[:200]] % 1 > 0).any()
         and (values[positive] % 1 > 0).mean() > 0.1
         and not (values[~positive] % 1 > 0).any()
     ]
-    if blended:
-        signs.append(f"only positives have fractions in {listing(blended, 3)}, as after SMOTE")
+    if interpolated:
+        signs.append(f"only positives have fractions in {listing(interpolated, 3)}, as after SMOTE")
     if signs:
         yield Note(
             "over-sampled",
@@ -143,11 +151,12 @@ def _oversampled(columns: dict[str, Floats], repeated: Flags, positive: Flags) -
         )
 
 
-def _few_positives(positives: int, folds: int) -> Iterator[Note]:
+def _check_positive_count(positives: int, folds: int) -> Iterator[Note]:
     if positives < STABLE_POSITIVES_PER_FOLD * folds:
         yield Note(
             "few-positives",
             f"Too few positives for a stable ranking: {positives} in all, about "
-            f"{positives / folds:.0f} per fold. Read the intervals, and consider --repeats.",
+            f"{positives / folds:.0f} per fold. Read the confidence intervals, and consider "
+            "--repeats.",
             "warning",
         )

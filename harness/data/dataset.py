@@ -1,10 +1,10 @@
-"""A typed data set, with each column in its role."""
+"""The `Dataset`: typed features, labels, and the role of each column."""
 
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from harness.predictions import SplitKind
 
 @dataclass(frozen=True)
 class Dataset:
-    """Checked rows, as `harness.load` gives them.
+    """A loaded data set: features, labels and column roles, as `harness.load` returns it.
 
     Attributes:
         name: The data's folder in the site.
@@ -33,12 +33,13 @@ class Dataset:
         positions: Each row's position among the rows that were given, labelled or not.
         shape: The numbers of rows and columns that were given.
         schema: How each column was read.
-        notes: What the run says about the data.
-        roles: The columns that have a job, such as the `group` or `time` of the split.
-        aside: The columns that are no features.
-        carried: The columns that go with saved scores.
-        split: The kind of split that suits the rows, for the `split_reason`.
-        log: How features were derived from the time column.
+        notes: Remarks and warnings about the data.
+        roles: The columns that have a role, such as the `group` or `time` of the split.
+        aside: The columns that are not features.
+        carried: The columns that are copied into the file of `--save-scores`.
+        split: The kind of split that suits the rows.
+        split_reason: Why that split was chosen, as a sentence.
+        log: The calendar and history features that were derived, if any.
         holdout: The rows that take no part in the ranking.
 
     Example:
@@ -66,12 +67,12 @@ class Dataset:
     log: LogFeatures | None = None
     holdout: "Dataset | None" = None
 
-    def column(self, name: str) -> "pd.Series[Any]":
+    def column(self, name: str) -> pd.Series:
         """A column, whether or not it is a feature."""
         return self.X[name] if name in self.X else self.aside[name]
 
     def take(self, rows: Ints) -> Self:
-        """The data set of these rows alone."""
+        """The subset of the rows at these positions."""
         X, aside, carried = (
             frame.iloc[rows].reset_index(drop=True) for frame in (self.X, self.aside, self.carried)
         )
@@ -81,7 +82,7 @@ class Dataset:
         )
 
     def move_features(self, same: pd.DataFrame) -> None:
-        """Take the same features from other memory, so that the first copy can be freed."""
+        """Replace `X` by an equal frame held elsewhere, so that the first can be freed."""
         object.__setattr__(self, "X", same)
 
     @cached_property
@@ -101,5 +102,5 @@ class Dataset:
 
     @cached_property
     def duplicates(self) -> Ints | None:
-        """A number for each row that its copies share, or None if no row has a copy."""
+        """An ID for each row, shared by its duplicates, or None if there are no duplicates."""
         return find_duplicates(self.X)

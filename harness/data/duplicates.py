@@ -1,39 +1,37 @@
-"""Which rows are copies of each other. Labels have no say in it."""
-
-from typing import Any
+"""Find duplicate rows, from the features alone."""
 
 import numpy as np
 import pandas as pd
 
 from harness.arrays import Ints
 
-# Equal rows are copies if fewer than this many rows would have their values by chance.
-BY_CHANCE = 0.01
+# Equal rows are duplicates if fewer than this many rows would have their values by chance.
+MAX_EXPECTED_BY_CHANCE = 0.01
 
 
 def find_duplicates(X: pd.DataFrame) -> Ints | None:
-    """A number for each row that its copies share, or None if no row has a copy.
+    """An ID for each row, shared by its duplicates, or None if there are no duplicates.
 
-    Rows that are equal only because the columns have few levels are separate cases. Keeping those
+    Rows that are equal only because the columns have few levels are separate samples. Keeping those
     together would hide each test pattern from the training fold.
     """
     rows, patterns = _equal_rows(X)
     expected = np.full(len(rows), float(len(X)))
     for _, values in X.items():
-        if (expected < BY_CHANCE).all():
+        if (expected < MAX_EXPECTED_BY_CHANCE).all():
             break
         codes = _codes(values)
         expected *= np.bincount(codes)[codes[rows]] / len(X)
-    copied = expected < BY_CHANCE
-    if not copied.any():
+    duplicated = expected < MAX_EXPECTED_BY_CHANCE
+    if not duplicated.any():
         return None
-    cases = np.arange(len(X))
-    cases[rows[copied]] = -1 - patterns[copied]
-    return pd.factorize(cases)[0]
+    ids = np.arange(len(X))
+    ids[rows[duplicated]] = -1 - patterns[duplicated]
+    return pd.factorize(ids)[0]
 
 
 def _equal_rows(X: pd.DataFrame) -> tuple[Ints, Ints]:
-    """The rows that equal another, and a number for each one's values.
+    """The positions of the rows that equal another, and an ID for each one's values.
 
     Each column narrows the search, so the later ones are mostly not read.
     """
@@ -48,5 +46,5 @@ def _equal_rows(X: pd.DataFrame) -> tuple[Ints, Ints]:
     return rows, patterns
 
 
-def _codes(values: "pd.Series[Any]") -> Ints:
+def _codes(values: pd.Series) -> Ints:
     return pd.factorize(values, use_na_sentinel=False)[0]

@@ -1,7 +1,6 @@
-"""Helpers for typed frames that several stages share."""
+"""DataFrame helpers that several stages share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from harness.data.schema import kind_of
 from harness.errors import UsageError
 
 
-def as_frame(X: Any) -> pd.DataFrame:
+def as_frame(X: object) -> pd.DataFrame:
     """A DataFrame as it is, or any other table with its columns named x0, x1 and so on."""
     if isinstance(X, pd.DataFrame):
         return X
@@ -21,14 +20,14 @@ def as_frame(X: Any) -> pd.DataFrame:
     return pd.DataFrame(values, copy=False).add_prefix("x").infer_objects()
 
 
-def level_numbers(values: "pd.Series[Any]") -> Ints:
-    """A number for each row's value. A row with no value gets one of its own."""
+def level_numbers(values: pd.Series) -> Ints:
+    """Integer codes for a column's values. Each missing value gets a code of its own."""
     codes, _ = pd.factorize(values)
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The frames' rows, one after another. A category stays one, with the levels of them all."""
+    """Concatenate the frames' rows. A categorical column gets the union of their levels."""
     whole = pd.concat(frames, ignore_index=True)
     for name, values in frames[0].items():
         if kind_of(values) == "category":

@@ -1,4 +1,4 @@
-"""Features of a log's rows, each from what was known at the row's own time.
+"""History features of a transaction log, each from what was known at the row's own time.
 
 The rows are sorted once by entity and time. A window is then two positions in that order, and its
 count or sum is a difference of running totals.
@@ -19,7 +19,12 @@ from harness.options import ColumnRoles, SplitOptions
 
 @dataclass(frozen=True)
 class LogFeatures:
-    """What to derive from a log. `windows` maps each name to its length; `gap` delays labels."""
+    """The definition of the features that are derived from a transaction log.
+
+    `time`, `entities` and `amount` name columns. `calendar` adds the hour and the weekday.
+    `windows` maps each window's name to its length, and `gap` is the label delay, both in seconds
+    for dates and otherwise in the time column's units.
+    """
 
     time: str
     calendar: bool
@@ -41,7 +46,7 @@ class LogFeatures:
         labels: Floats,
         past: tuple[pd.DataFrame, Floats] | None = None,
     ) -> pd.DataFrame:
-        """`X` with the features of `frame`'s rows, which may follow other rows and their labels."""
+        """Append the features of `frame`'s rows to `X`. `past` is earlier rows and labels."""
         rows = frame[self.inputs]
         if past is not None and self.entities:
             rows, labels = stacked([past[0][self.inputs], rows]), np.concatenate([past[1], labels])
@@ -54,9 +59,9 @@ class LogFeatures:
         """The features of each row of `frame`. `labels` is 1, 0, or NaN where none is known."""
         columns: dict[str, Floats] = {}
         if self.calendar:
-            moments = frame[self.time].dt
-            columns[f"{self.time}.hour"] = as_numbers(moments.hour)
-            columns[f"{self.time}.weekday"] = as_numbers(moments.day_of_week)
+            dates = frame[self.time].dt
+            columns[f"{self.time}.hour"] = as_numbers(dates.hour)
+            columns[f"{self.time}.weekday"] = as_numbers(dates.day_of_week)
         if self.entities:
             times = as_numbers(frame[self.time])
             # A row with no time is in nobody's past, and has none.
@@ -64,36 +69,36 @@ class LogFeatures:
             amounts = None if self.amount is None else as_numbers(frame[self.amount])
             day = TimeScale.of(frame[self.time]).day
             for entity in self.entities:
-                past = _Past(timeline, level_numbers(frame[entity].mask(np.isnan(times))))
-                for name, values in self._of_entity(past, amounts, labels, day):
-                    columns[f"{entity}.{name}"] = values[past.back]
+                past = _EntityTimeline(timeline, level_numbers(frame[entity].mask(np.isnan(times))))
+                for name, values in self._entity_features(past, amounts, labels, day):
+                    columns[f"{entity}.{name}"] = values[past.inverse]
         return pd.DataFrame(columns, index=frame.index, copy=False)
 
-    def _of_entity(
-        self, past: "_Past", amounts: Floats | None, labels: Floats, day: float
+    def _entity_features(
+        self, past: "_EntityTimeline", amounts: Floats | None, labels: Floats, day: float
     ) -> Iterator[tuple[str, Floats]]:
         now = past.until(0)
         # With no delay, a label is still unknown at its own moment.
         known = past.until(self.gap) if self.gap else past.until(0, strictly=True)
         positive, negative = labels[past.order] == 1, labels[past.order] == 0
-        positives, labelled = _counter(positive), _counter(positive | negative)
+        positives, labelled = _cumulative_count(positive), _cumulative_count(positive | negative)
         if amounts is not None:
             amounts = amounts[past.order]
-            present, totals = _counter(~np.isnan(amounts)), past.running_sum(amounts)
+            present, totals = _cumulative_count(~np.isnan(amounts)), past.running_sum(amounts)
         longest = max(self.windows, key=self.windows.__getitem__)
         for name, length in self.windows.items():
             start = past.until(length)
             yield f"count_{name}", (now - start).astype(float)
             if amounts is not None:
                 spent = totals[now] - np.where(start > past.first, totals[start], 0)
-                mean = _divided(spent, present[now] - present[start], np.nan)
+                mean = _safe_divide(spent, present[now] - present[start], np.nan)
                 yield f"mean_{name}", mean
                 if name == longest:
-                    ratio = _divided(amounts, mean, np.nan)
+                    ratio = _safe_divide(amounts, mean, np.nan)
             start = past.until(self.gap + length)
             count = labelled[known] - labelled[start]
             yield f"known_{name}", count.astype(float)
-            yield f"risk_{name}", _divided(positives[known] - positives[start], count, 0.0)
+            yield f"risk_{name}", _safe_divide(positives[known] - positives[start], count, 0.0)
         if amounts is not None:
             yield "ratio", ratio
         since_positive, since_negative = (past.since(x, known) / day for x in (positive, negative))
@@ -103,23 +108,23 @@ class LogFeatures:
 
 
 def log_features(
-    frame: pd.DataFrame, roles: ColumnRoles, splitting: SplitOptions
+    frame: pd.DataFrame, roles: ColumnRoles, options: SplitOptions
 ) -> LogFeatures | None:
-    """What the options ask to be derived from the time column, if anything."""
+    """The features that the options ask to derive from the time column, or None."""
     if roles.time is None:
         return None
-    clock = TimeScale.of(frame[roles.time])
-    calendar = clock.dated and roles.time not in (*roles.keep, *roles.drop)
+    scale = TimeScale.of(frame[roles.time])
+    calendar = scale.dated and roles.time not in (*roles.keep, *roles.drop)
     if not roles.entity:
         return LogFeatures(roles.time, calendar) if calendar else None
-    names = [name.strip() for name in splitting.windows.split(",")]
-    windows = {name: clock.span(name, "Each of --windows") for name in names}
-    gap = clock.span(splitting.gap, "--gap", may_be_zero=True)
-    return LogFeatures(roles.time, calendar, roles.entity, roles.amount, windows, gap)
+    names = [name.strip() for name in options.windows.split(",")]
+    windows = {name: scale.span(name, "Each of --windows") for name in names}
+    delay = scale.span(options.gap, "--gap", may_be_zero=True)
+    return LogFeatures(roles.time, calendar, roles.entity, roles.amount, windows, delay)
 
 
 class _Timeline:
-    """All rows in time order. Entities share it, so each offset is searched for once."""
+    """An index of all rows by time. Entities share it, so each offset is searched once."""
 
     def __init__(self, times: Floats) -> None:
         self.order = np.argsort(times, kind="stable")
@@ -134,27 +139,28 @@ class _Timeline:
         return self._found[offset, strictly]
 
 
-class _Past:
-    """The rows by entity, then time: `order` sorts a column so, and `back` undoes that.
+class _EntityTimeline:
+    """An index of the rows by entity, then time.
 
-    `first` is the position at which each row's entity starts.
+    `order` sorts a column that way, and `inverse` undoes it. `first` is the position at which each
+    row's entity starts.
     """
 
     def __init__(self, timeline: _Timeline, entities: Ints) -> None:
         self._timeline, count = timeline, len(entities)
         self._keys = np.sort(entities[timeline.order] * count + np.arange(count))
-        self._entities, self._moments = np.divmod(self._keys, count)
-        self._bases = self._keys - self._moments
-        self.order = timeline.order[self._moments]
-        self.back = np.empty(count, np.intp)
-        self.back[self.order] = np.arange(count)
+        self._entities, self._time_ranks = np.divmod(self._keys, count)
+        self._bases = self._keys - self._time_ranks
+        self.order = timeline.order[self._time_ranks]
+        self.inverse = np.empty(count, np.intp)
+        self.inverse[self.order] = np.arange(count)
         sizes = np.bincount(self._entities)
         self.first = np.repeat(np.cumsum(sizes) - sizes, sizes)
 
     def until(self, offset: float, strictly: bool = False) -> Ints:
         """The position just past the entity's last row up to each row's time less `offset`."""
-        moments = self._timeline.until(offset, strictly)[self._moments]
-        found: Ints = self._keys.searchsorted(self._bases + moments)
+        ranks = self._timeline.until(offset, strictly)[self._time_ranks]
+        found: Ints = self._keys.searchsorted(self._bases + ranks)
         return found
 
     def running_sum(self, values: Floats) -> Floats:
@@ -162,19 +168,19 @@ class _Past:
         sums = pd.Series(np.nan_to_num(values)).groupby(self._entities, sort=False).cumsum()
         return np.concatenate([[0.0], sums.to_numpy()])
 
-    def since(self, marked: Flags, end: Ints) -> Floats:
-        """The time since the entity's last `marked` row before `end`, or NaN if it has none."""
-        places = np.where(marked, np.arange(len(marked)), -1)
+    def since(self, mask: Flags, end: Ints) -> Floats:
+        """The time since the entity's last `mask` row before `end`, or NaN if it has none."""
+        places = np.where(mask, np.arange(len(mask)), -1)
         latest = np.maximum.accumulate(np.concatenate([[-1], places]))[end]
-        times = self._timeline.times[self._moments]
+        times = self._timeline.times[self._time_ranks]
         return np.where(latest >= self.first, times - times[latest], np.nan)
 
 
-def _counter(marked: Flags) -> Ints:
-    """How many rows are marked before each position."""
-    return np.concatenate([[0], np.cumsum(marked)])
+def _cumulative_count(mask: Flags) -> Ints:
+    """The number of true values before each position."""
+    return np.concatenate([[0], np.cumsum(mask)])
 
 
-def _divided(parts: Floats | Ints, wholes: Floats | Ints, otherwise: float) -> Floats:
+def _safe_divide(parts: Floats | Ints, wholes: Floats | Ints, otherwise: float) -> Floats:
     shares: Floats = np.divide(parts, wholes, out=np.full(len(parts), otherwise), where=wholes != 0)
     return shares

@@ -1,4 +1,4 @@
-"""Rows that take no part in ranking, tuning or thresholds, and are scored once at the end."""
+"""The holdout: rows kept out of ranking, tuning and thresholds, and scored once at the end."""
 
 import re
 from dataclasses import replace
@@ -6,28 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from harness.data.dataset import Dataset
-from harness.data.folds import last_spans, rules_for, time_scale_of, without_known
+from harness.data.folds import last_block_edges, rules_for, skip_known_accounts, time_scale_of
 from harness.data.frames import stacked
 from harness.data.splits import TEST, Fold, SplitRules
 from harness.errors import UsageError
 from harness.options import SplitOptions
 
 
-def names_a_file(text: str) -> bool:
+def is_file_name(text: str) -> bool:
     """Whether the value of --holdout is neither a share nor a span."""
     return not re.fullmatch(r"\d*\.?\d+ ?(%|[dDwWhs]|days?|hours?|min)?", text)
 
 
-def set_aside(dataset: Dataset, splitting: SplitOptions) -> Dataset:
-    """The data set with a last span or a share of its rows moved to its `holdout`."""
-    text, rules = str(splitting.holdout), rules_for(dataset, splitting)
+def set_aside(dataset: Dataset, options: SplitOptions) -> Dataset:
+    """Move the last time span, or a share of the rows, to the data set's `holdout`."""
+    text, rules = str(options.holdout), rules_for(dataset, options)
     share = float(text.rstrip("%")) if re.fullmatch(r"[\d.]+ ?%?", text) else 1.0
     share /= 100 if text.endswith("%") else 1
     if 0 < share < 1:
-        fold = rules.set_aside(dataset.y, share, splitting.seed)
+        fold = rules.set_aside(dataset.y, share, options.seed)
     elif rules.times is not None and not text.endswith("%"):
-        clock = time_scale_of(dataset)
-        [fold] = rules.blocks(last_spans(rules, clock, clock.span(text, "--holdout"), 1))
+        scale = time_scale_of(dataset)
+        [fold] = rules.blocks(last_block_edges(rules, scale, scale.span(text, "--holdout"), 1))
     else:
         raise UsageError(
             f"--holdout takes a file, a share such as 0.2, or a span with --time, not {text!r}."
@@ -36,8 +36,8 @@ def set_aside(dataset: Dataset, splitting: SplitOptions) -> Dataset:
     return replace(kept, holdout=dataset.take(fold.test))
 
 
-def rejoined(dataset: Dataset, splitting: SplitOptions) -> tuple[Dataset, SplitRules, Fold]:
-    """All the rows with the holdout last, their rules, and the fold that tests the holdout."""
+def rejoined(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, SplitRules, Fold]:
+    """Append the holdout to the data. Return it, its rules and the fold that tests it."""
     held = dataset.holdout
     assert held is not None
     whole = replace(
@@ -47,21 +47,21 @@ def rejoined(dataset: Dataset, splitting: SplitOptions) -> tuple[Dataset, SplitR
         y=np.concatenate([dataset.y, held.y]),
         holdout=None,
     )
-    rules = rules_for(whole, splitting)
+    rules = rules_for(whole, options)
     test = np.arange(len(whole.y)) >= len(dataset.y)
     train = ~test
     if rules.times is not None:
         start = rules.times[test].min(initial=np.inf)
-        span = time_scale_of(dataset).span(splitting.train_span, "--train-span") or np.inf
+        span = time_scale_of(dataset).span(options.train_span, "--train-span") or np.inf
         train &= (rules.times < start - rules.gap) & (rules.times >= start - rules.gap - span)
     for together in (rules.groups, rules.duplicates):
         if together is not None:
             train &= ~np.isin(together, together[test])
-    fold = without_known(Fold.of(train, test), whole, rules, splitting)
+    fold = skip_known_accounts(Fold.of(train, test), whole, rules, options)
     if not fold.has_both_classes(whole.y):
         raise UsageError(
             f"--holdout: {fold.sizes[1]:,} rows would be tested after training on "
             f"{fold.sizes[0]:,}, and one side lacks a class. Training leaves out the holdout's "
-            "groups and copies, and under a split by time all rows that are not earlier."
+            "groups and duplicates, and under a split by time all rows that are not earlier."
         )
     return whole, rules, fold

@@ -1,4 +1,4 @@
-"""What a run says about its data."""
+"""Remarks and warnings about the data."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,10 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Note:
-    """`text` is published, so it holds no cell. `private` may quote cells, for the terminal."""
+    """A remark or warning about the data, from the check that `check` names.
+
+    `text` is published, so it quotes no cell. `private` may, and goes only to the terminal.
+    """
 
     check: str
     text: str

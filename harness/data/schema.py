@@ -1,4 +1,4 @@
-"""Each column's kind. Loading settles it once, and nothing later guesses again."""
+"""The schema: each column's kind and format. Loading infers it once, and nothing guesses again."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -13,7 +13,7 @@ Kind = Literal["number", "flag", "date", "category"]
 MOST_LEVELS = 30
 
 
-def kind_of(values: "pd.Series[Any]") -> Kind:
+def kind_of(values: pd.Series) -> Kind:
     """The kind that a column's dtype stands for. Its cells are never looked at."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "category"
@@ -26,22 +26,22 @@ def kind_of(values: "pd.Series[Any]") -> Kind:
 
 @dataclass(frozen=True)
 class TextFormat:
-    """How a file writes numbers and dates, as far as is known."""
+    """A file's decimal mark and date order. None stands for what is not known."""
 
     decimal: str | None = None
     date_order: str | None = None
 
     def or_else(self, other: "TextFormat") -> "TextFormat":
-        """This spelling, with `other`'s where it is not known."""
+        """This format, with `other` filling in what is not known."""
         return TextFormat(self.decimal or other.decimal, self.date_order or other.date_order)
 
 
 @dataclass(frozen=True)
 class ColumnSchema:
-    """What is needed to read more cells of a column as the first ones were, and to notice drift.
+    """One column's kind, format and training statistics, to parse new rows and detect drift.
 
-    None stands for what is not known. `levels`, `low` and `high` come from cells, so they are
-    never published.
+    None stands for what is not known. `levels` and the range from `low` to `high` come from cells,
+    so they are never published.
     """
 
     kind: Kind
@@ -49,11 +49,11 @@ class ColumnSchema:
     date_order: str | None = None
     last_year: int | None = None  # the latest that a two-digit year can mean
     serial_dates: bool = False  # written as a spreadsheet's count of days
-    clock: bool = False  # seconds, written as 10:30:00
+    clock: bool = False  # times of day or durations, written as 10:30:00
     blank_is_false: bool = False
     levels: tuple[str, ...] | None = field(default=None, repr=False)
-    missing_rate: float | None = None  # of the rows; blanks count, even where they mean False
-    new_share: float | None = None  # of further rows, how many may be expected to have a new level
+    missing_rate: float | None = None  # blanks count, even where they mean False
+    new_share: float | None = None  # the expected share of new rows with an unseen level
     low: float | None = None
     high: float | None = None
 
@@ -69,7 +69,7 @@ class ColumnSchema:
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns by name, in the file's order."""
+    """A table's column schemas, in the file's order. `spelling` is the file's usual format."""
 
     columns: Mapping[str, ColumnSchema]
     spelling: TextFormat = TextFormat()

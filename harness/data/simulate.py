@@ -7,23 +7,23 @@ import pandas as pd
 
 
 def simulated_log(rows: int = 30_000, days: int = 90, seed: int = 0) -> pd.DataFrame:
-    """Payments in time order, with two kinds of fraud that only a row's history gives away.
+    """Payments in time order, with two kinds of fraud that only history features reveal.
 
     A skimmed terminal defrauds most payments for four weeks. A stolen card pays five times its
     usual amount for a week.
     """
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     cards, terminals = rows // 60, rows // 100
-    day = np.sort(random.uniform(0, days, rows))
-    card, terminal = random.integers(cards, size=rows), random.integers(terminals, size=rows)
-    amount = random.lognormal(3.5, 0.9, cards)[card] * random.lognormal(0, 0.3, rows)
+    day = np.sort(rng.uniform(0, days, rows))
+    card, terminal = rng.integers(cards, size=rows), rng.integers(terminals, size=rows)
+    amount = rng.lognormal(3.5, 0.9, cards)[card] * rng.lognormal(0, 0.3, rows)
 
     def starts(count: int, share: float, length: int) -> np.ndarray:
-        return np.where(random.random(count) < share, random.uniform(-length, days, count), np.inf)
+        return np.where(rng.random(count) < share, rng.uniform(-length, days, count), np.inf)
 
     skimmed_from, stolen_from = starts(terminals, 0.1, 28)[terminal], starts(cards, 0.15, 7)[card]
-    skimmed = (day >= skimmed_from) & (day < skimmed_from + 28) & (random.random(rows) < 0.9)
-    stolen = (day >= stolen_from) & (day < stolen_from + 7) & (random.random(rows) < 0.6)
+    skimmed = (day >= skimmed_from) & (day < skimmed_from + 28) & (rng.random(rows) < 0.9)
+    stolen = (day >= stolen_from) & (day < stolen_from + 7) & (rng.random(rows) < 0.6)
     return pd.DataFrame({
         "time": pd.Timestamp("2025-01-01") + pd.to_timedelta((day * 86_400).astype(int), "s"),
         "card": [f"C{number:05}" for number in card],

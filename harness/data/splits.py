@@ -1,6 +1,7 @@
-"""Ways to split rows that keep copies and groups together, and the past before the future."""
+"""Splits that keep duplicates and groups together, and train on the past only."""
 
 import hashlib
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,27 +14,30 @@ from numpy.typing import NDArray
 
 from harness.arrays import Flags, Floats, Ints
 
-FREQUENT_SHARE = 0.1  # of a fold
+FREQUENT_SHARE = 0.1  # of a test fold; a larger set of duplicates is not kept together
 UNUSED, TRAIN, TEST = range(3)
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """`sides` says of each row whether it is UNUSED, or there to TRAIN or to TEST."""
+    """One train/test split. `sides` marks each row as UNUSED, TRAIN or TEST."""
 
     sides: NDArray[np.int8]
     repeat: int = 0
 
     @classmethod
     def of(cls, train: Flags, test: Flags, repeat: int = 0) -> Self:
+        """A fold from two boolean masks."""
         return cls(train * np.int8(TRAIN) + test * np.int8(TEST), repeat)
 
     @property
     def train(self) -> Ints:
+        """The positions of the training rows."""
         return np.flatnonzero(self.sides == TRAIN).astype(np.int32)
 
     @property
     def test(self) -> Ints:
+        """The positions of the test rows."""
         return np.flatnonzero(self.sides == TEST).astype(np.int32)
 
     @cached_property
@@ -43,6 +47,7 @@ class Fold:
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the training and test positions, for cache keys."""
         rows = self.train.astype("<i4").tobytes() + b"/" + self.test.astype("<i4").tobytes()
         return hashlib.sha256(rows).hexdigest()
 
@@ -54,7 +59,11 @@ class Fold:
 
 @dataclass(frozen=True)
 class SplitRules:
-    """What a split must respect. Rows that share a number in `duplicates` or `groups` stay together."""
+    """The constraints on a split, with one array entry for each row.
+
+    Rows that share an ID in `duplicates` or `groups` stay on one side. With `times`, training rows
+    precede the test rows by more than `gap`, the label delay.
+    """
 
     duplicates: Ints | None = None
     groups: Ints | None = None
@@ -62,7 +71,7 @@ class SplitRules:
     gap: float = 0.0
 
     def among(self, rows: Ints) -> Self:
-        """The rules for a further split of these rows."""
+        """The rules for an inner split of the rows at these positions."""
         arrays: dict[str, Any] = {
             n: v[rows] for n, v in vars(self).items() if isinstance(v, np.ndarray)
         }
@@ -71,21 +80,21 @@ class SplitRules:
     def folds(self, y: Ints, count: int, seed: int, repeats: int = 1) -> list[Fold]:
         """`count` folds, for each repeat. Some may lack a class."""
         if self.times is not None:
-            return self.blocks(self.equal_edges(count))
+            return self.blocks(self.equal_block_edges(count))
         random, folds = np.random.RandomState(seed), []
         for repeat in range(repeats):
             tested_in = self._test_folds(y, count, random)
             folds += [Fold.of(tested_in != n, tested_in == n, repeat) for n in range(count)]
         return folds
 
-    def equal_edges(self, count: int) -> list[float]:
+    def equal_block_edges(self, count: int) -> list[float]:
         """The edges of the last `count` of `count` + 1 blocks with equally many rows."""
         assert self.times is not None
-        places = len(self.times) * np.arange(1, count + 1) // (count + 1)
-        return [*np.sort(self.times)[places], np.inf]
+        positions = len(self.times) * np.arange(1, count + 1) // (count + 1)
+        return [*np.sort(self.times)[positions], np.inf]
 
     def blocks(self, edges: Iterable[float], train_span: float = np.inf) -> list[Fold]:
-        """A fold that tests the time between each edge and the next, and trains on its past."""
+        """One fold for each pair of adjacent edges: test between them, train on the past."""
         assert self.times is not None
         times, folds = self.times, []
         for start, end in pairwise(edges):
@@ -97,53 +106,54 @@ class SplitRules:
         return folds
 
     def set_aside(self, y: Ints, share: float, seed: int) -> Fold:
-        """One fold that tests about `share` of the rows: the latest, or whole cases at random."""
+        """One fold that tests about `share` of the rows: the latest, or a stratified draw."""
         if self.times is not None:
             return self.blocks([np.sort(self.times)[int(len(y) * (1 - share))], np.inf])[0]
-        cases = self._cases(len(y), share) if self.groups is None else pd.factorize(self.groups)[0]
-        sizes, positives = np.bincount(cases), np.bincount(cases, y)
+        units = (
+            self._unit_ids(len(y), share) if self.groups is None else pd.factorize(self.groups)[0]
+        )
+        sizes, positives = np.bincount(units), np.bincount(units, y)
         order, taken = np.random.default_rng(seed).permutation(len(sizes)), sizes < 0
         for weights in (positives, sizes * (positives == 0)):
             drawn = order[weights[order] > 0]
             middles = np.cumsum(weights[drawn]) - weights[drawn] / 2
             taken[drawn[: max(1, np.count_nonzero(middles <= share * weights.sum()))]] = True
-        return Fold.of(~taken[cases], taken[cases])
+        return Fold.of(~taken[units], taken[units])
 
-    def _cases(self, rows: int, test_share: float) -> Ints:
-        """A number for each row that its copies share, unless they would swamp a test fold."""
-        cases = np.arange(rows)
+    def _unit_ids(self, rows: int, test_share: float) -> Ints:
+        """An ID for each row, shared by its duplicates unless too many for one test fold."""
+        units = np.arange(rows)
         if self.duplicates is None:
-            return cases
+            return units
         sizes = np.bincount(self.duplicates)[self.duplicates]
         frequent = sizes > max(2, FREQUENT_SHARE * rows * test_share)
-        return pd.factorize(np.where(frequent, -1 - cases, self.duplicates))[0]
+        return pd.factorize(np.where(frequent, -1 - units, self.duplicates))[0]
 
     def _test_folds(self, y: Ints, count: int, random: np.random.RandomState) -> Ints:
         """The fold in which each row is tested."""
         if self.groups is not None:
-            return _by_group(y, self.groups, count, random)
-        cases = self._cases(len(y), 1 / count)
-        labels = np.zeros(cases.max() + 1, np.int8)
-        labels[cases[y == 1]] = 1
-        return _stratified(labels, count, random)[cases]
+            return _stratified(y, self.groups, count, random)
+        units = self._unit_ids(len(y), 1 / count)
+        labels = np.zeros(units.max() + 1, np.int8)
+        labels[units[y == 1]] = 1
+        return _stratified(labels, None, count, random)[units]
 
 
-def _stratified(y: Ints, count: int, random: np.random.RandomState) -> Ints:
-    """The folds of a shuffled `StratifiedKFold`, whose import would take a fifth of a rerun."""
-    tested_in, dealt = np.zeros(len(y), np.int32), 0
-    for label in (y[0], 1 - y[0]):  # the classes are dealt out in their order of appearance
-        members = y == label
-        turns = np.sort(np.arange(dealt, dealt + members.sum()) % count)
-        tested_in[members], dealt = random.permutation(turns), len(turns)
-    return tested_in
+def _stratified(y: Ints, groups: Ints | None, count: int, random: np.random.RandomState) -> Ints:
+    """Each row's test fold. With too few rows or groups, some folds stay empty."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-
-def _by_group(y: Ints, groups: Ints, count: int, random: np.random.RandomState) -> Ints:
-    from sklearn.model_selection import StratifiedGroupKFold
-
-    tested_in = np.zeros(len(y), np.int32)
-    if min(*np.bincount(y), len(np.unique(groups))) >= count:
-        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=random)
-        for number, (_, test) in enumerate(splitter.split(y, y, groups)):
+    tested_in, class_sizes = np.zeros(len(y), np.int32), np.bincount(y)
+    if groups is None:
+        count = min(count, int(class_sizes.max()))
+    elif min(*class_sizes, len(np.unique(groups))) < count:
+        return tested_in
+    if count < 2:
+        return tested_in
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    splits = splitter(count, shuffle=True, random_state=random).split
+    # scikit-learn warns of a class with fewer rows than folds. Callers check the folds for that.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        for number, (_, test) in enumerate(splits(y, y, groups)):
             tested_in[test] = number
     return tested_in

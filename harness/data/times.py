@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,29 +13,31 @@ from harness.errors import UsageError
 DAY = 86_400.0
 
 
-def as_numbers(values: "pd.Series[Any]") -> Floats:
-    """A column of numbers, flags or dates as floats, with NaN for a gap."""
+def as_numbers(values: pd.Series) -> Floats:
+    """A column of numbers, flags or dates as floats, with NaN for a missing value."""
     if kind_of(values) != "date":
         return values.to_numpy(float, na_value=np.nan)
-    moments = values.to_numpy("datetime64[us]")
-    return np.where(np.isnat(moments), np.nan, moments.view(np.int64) / 1e6)
+    datetimes = values.to_numpy("datetime64[us]")
+    return np.where(np.isnat(datetimes), np.nan, datetimes.view(np.int64) / 1e6)
 
 
 @dataclass(frozen=True)
 class TimeScale:
-    """A time column's scale. If it is not `dated`, one of its units counts as a day."""
+    """The unit of a time column: seconds if it is `dated`, or else one unit for a day."""
 
     dated: bool
 
     @classmethod
-    def of(cls, values: "pd.Series[Any]") -> "TimeScale":
+    def of(cls, values: pd.Series) -> "TimeScale":
+        """The scale of a time column."""
         return cls(kind_of(values) == "date")
 
     @property
     def day(self) -> float:
+        """The length of a day in this scale's unit."""
         return DAY if self.dated else 1.0
 
-    def midnight(self, times: Any) -> Any:
+    def midnight(self, times: Floats) -> Floats:
         """The start of each time's day."""
         return np.floor(times / self.day) * self.day
 
@@ -47,8 +48,10 @@ class TimeScale:
         text = text.strip()
         unit = text[-1:].isalpha()
         try:
-            spelt = text[:-1] + text[-1:].replace("d", "D").replace("w", "W")
-            length = pd.Timedelta(spelt).total_seconds() if self.dated and unit else float(text)
+            normalized = text[:-1] + text[-1:].replace("d", "D").replace("w", "W")
+            length = (
+                pd.Timedelta(normalized).total_seconds() if self.dated and unit else float(text)
+            )
         except ValueError:
             length = math.nan
         if not 0 <= length < math.inf or unit != self.dated or not (length or may_be_zero):

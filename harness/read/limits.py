@@ -1,4 +1,4 @@
-"""The largest data that this machine can hold through a run."""
+"""Memory limits on the size of a file and of a table."""
 
 import psutil
 
@@ -6,7 +6,7 @@ from harness import machine
 from harness.errors import UsageError
 
 BYTES_PER_CELL = 45  # the table, a prepared fold, its over-sampled copy and a model's own
-UNPACKED_SHARE = 5
+MEMORY_PER_FILE_BYTE = 5
 
 
 def _memory() -> int:
@@ -19,16 +19,16 @@ def _memory() -> int:
     return total if cap < 0 else max(0, min(total, cap - process.memory_info().vms))
 
 
-def most_bytes() -> int:
+def max_bytes() -> int:
     """The largest that a file may be once it is unpacked."""
-    return _memory() // UNPACKED_SHARE
+    return _memory() // MEMORY_PER_FILE_BYTE
 
 
 def check_bytes(size: int) -> None:
     """Refuse a file that unpacks to more than the limit."""
-    if size > most_bytes():
+    if size > max_bytes():
         raise UsageError(
-            f"Unpacked, it is over {machine.gigabytes(most_bytes())}, the limit for this machine's "
+            f"Unpacked, it is over {machine.gigabytes(max_bytes())}, the limit for this machine's "
             "memory. Use fewer rows, Parquet or a larger machine."
         )
 

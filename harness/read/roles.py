@@ -1,30 +1,40 @@
-"""From the columns that the options name to the job of each column in a table."""
+"""Column roles: resolve the options that name columns, and split a table's columns by role."""
 
 from collections import defaultdict
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
+from harness.arrays import Floats, Ints
+from harness.data.history import LogFeatures
 from harness.data.notes import Note
 from harness.data.schema import Kind, kind_of
 from harness.errors import UsageError, listing
 from harness.options import ColumnRoles
-from harness.read.infer.identifiers import reason_to_leave_out
+from harness.read.infer.identifiers import MAX_EXACT_FLOAT, reason_to_leave_out
 from harness.read.table import RawTable
 
 # Options that name one column, and options that name any number.
-SINGLE = ("baseline_score", "group", "time", "fold_column", "amount", "account", "cost_fn")
-SEVERAL = ("keep", "drop", "categorical", "entity", "by", "carry")
+ONE_COLUMN_ROLES = (
+    "baseline_score",
+    "group",
+    "time",
+    "fold_column",
+    "amount",
+    "account",
+    "cost_fn",
+)
+MANY_COLUMN_ROLES = ("keep", "drop", "categorical", "entity", "by", "carry")
 
 
-def exact_roles(roles: ColumnRoles, table: RawTable, target: str) -> ColumnRoles:
-    """`roles` with each name, position or pattern replaced by the columns that it means."""
+def resolve_roles(roles: ColumnRoles, table: RawTable, target: str) -> ColumnRoles:
+    """Replace each name, position or pattern in `roles` by exact column names."""
     found: dict[str, Any] = {"target": target}
-    for role in (*SINGLE, *SEVERAL):
+    for role in (*ONE_COLUMN_ROLES, *MANY_COLUMN_ROLES):
         option, wanted = "--" + role.replace("_", "-"), getattr(roles, role)
-        if role in SEVERAL:
+        if role in MANY_COLUMN_ROLES:
             lists = [table.columns(text, option) for text in wanted]
             found[role] = tuple(dict.fromkeys(n for each in lists for n in each if n != target))
         elif isinstance(wanted, str):
@@ -40,8 +50,8 @@ def exact_roles(roles: ColumnRoles, table: RawTable, target: str) -> ColumnRoles
 
 
 def named_columns(roles: ColumnRoles) -> list[str]:
-    """The columns that have a job other than being a feature, or not being one."""
-    single = (getattr(roles, role) for role in SINGLE)
+    """The columns that have a role, such as the group, the time or an entity."""
+    single = (getattr(roles, role) for role in ONE_COLUMN_ROLES)
     names = [*roles.entity, *roles.by, *roles.carry, *(n for n in single if isinstance(n, str))]
     return list(dict.fromkeys(names))
 
@@ -54,9 +64,9 @@ def stated_kinds(roles: ColumnRoles, table: RawTable) -> dict[str, Kind | None]:
     return {n: "category" if n in coded else None for n in table.frame.columns if n not in unused}
 
 
-def choose_features(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str | None]:
-    """For each column, why it is no feature, or None if it is one."""
-    jobs: dict[str | None, str] = {
+def exclusion_reasons(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str | None]:
+    """For each column, why it is not a feature, or None if it is one."""
+    role_of: dict[str | None, str] = {
         **dict.fromkeys([*roles.entity], "an entity"),
         roles.group: "the group",
         roles.time: "the time of the split",
@@ -67,16 +77,18 @@ def choose_features(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str | 
     def reason(name: str) -> str | None:
         if name in roles.drop:
             return "by --drop"
-        job = (
-            None if name in roles.keep else jobs.get(name) or reason_to_leave_out(name, frame[name])
+        why = (
+            None
+            if name in roles.keep
+            else role_of.get(name) or reason_to_leave_out(name, frame[name])
         )
-        return job and f"as {job}"
+        return why and f"as {why}"
 
     return {name: reason(name) for name in frame.columns}
 
 
 def left_out_notes(reasons: dict[str, str | None]) -> list[Note]:
-    """One note for each reason why columns are no features."""
+    """One note for each reason why columns are left out of the features."""
     left_out: dict[str, list[str]] = defaultdict(list)
     for name, reason in reasons.items():
         if reason:
@@ -88,8 +100,8 @@ def left_out_notes(reasons: dict[str, str | None]) -> list[Note]:
     ]
 
 
-def check_roles(frame: pd.DataFrame, labels: Any, roles: ColumnRoles, unit: str) -> None:
-    """Refuse a column that cannot do its job. `frame`'s index holds the rows' places."""
+def check_roles(frame: pd.DataFrame, labels: Floats, roles: ColumnRoles, unit: str) -> None:
+    """Raise if a column does not suit its role. `frame`'s index holds line or row numbers."""
     cost = roles.cost_fn if isinstance(roles.cost_fn, str) else None
     labelled = ~np.isnan(labels)
     for option, name, needed in (
@@ -104,8 +116,67 @@ def check_roles(frame: pd.DataFrame, labels: Any, roles: ColumnRoles, unit: str)
         if kind_of(frame[name]) not in ("number", "date" if timed else "flag"):
             wanted = "neither numbers nor dates" if timed else "no numbers"
             raise UsageError(f"{option}: column {name!r} holds {wanted}.")
-        if (gaps := frame[name].isna().to_numpy() & needed).any():
-            places = listing(frame.index[gaps], 5)
+        if (missing := frame[name].isna().to_numpy() & needed).any():
+            places = listing(frame.index[missing], 5)
             raise UsageError(f"{option}: column {name!r} has no value in {unit} {places}.")
     if cost is not None and (frame[cost][labels == 1] < 0).any():
         raise UsageError(f"--cost-fn: column {cost!r} must hold amounts of 0 or more.")
+
+
+@dataclass(frozen=True)
+class TypedRows:
+    """Typed rows with their labels, unlabelled rows included.
+
+    `frame`'s index holds line or row numbers, and `positions` counts the given rows from 0.
+    `labels` is 1, 0, or NaN where there is none.
+    """
+
+    frame: pd.DataFrame
+    labels: Floats
+    positions: Ints
+
+
+class RowFields(TypedDict):
+    """The fields of `Dataset` that have a value for each row."""
+
+    X: pd.DataFrame
+    y: Ints
+    places: Ints
+    positions: Ints
+    aside: pd.DataFrame
+    carried: pd.DataFrame
+
+
+def labelled_fields(
+    rows: TypedRows,
+    table: RawTable,
+    features: list[str],
+    roles: ColumnRoles,
+    log: LogFeatures | None,
+    past: TypedRows | None = None,
+) -> RowFields:
+    """Split the labelled rows' columns by role, and add the features that `log` derives."""
+    frame, labelled = rows.frame, ~np.isnan(rows.labels)
+    X = frame[features]
+    if log is not None:
+        X = log.extend(X, frame, rows.labels, None if past is None else (past.frame, past.labels))
+    carried = {n: _as_given(table.frame[n], frame[n]) for n in (*named_columns(roles), *roles.keep)}
+    X, aside, exact = (
+        (part if labelled.all() else part[labelled]).reset_index(drop=True)
+        for part in (X, frame.drop(columns=features), pd.DataFrame(carried, frame.index))
+    )
+    return RowFields(
+        X=X, y=rows.labels[labelled].astype(np.int64), places=frame.index.to_numpy()[labelled],
+        positions=rows.positions[labelled], aside=aside, carried=exact,
+    )  # fmt: skip
+
+
+def _as_given(cells: pd.Series, values: pd.Series) -> pd.Series:
+    """A column as the user would join on it: typed where it was text, but with every digit."""
+    if cells.dtype != "str" or kind_of(values) == "category":
+        return cells
+    if kind_of(values) != "number":
+        return values
+    if values.abs().max() >= MAX_EXACT_FLOAT:
+        return cells
+    return values if (values % 1 > 0).any() else values.astype("Int64")

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -42,15 +41,15 @@ EXTENSIONS = r"(\.(csv|tsv|tab|txt|data?|arff|parquet|pq|xls[xmb]?|ods|gz|zip))+
 
 @dataclass(frozen=True)
 class DataSource:
-    """A table, with its default name and the `origin` of `Dataset`."""
+    """A raw table with the data set's default name and its `Dataset.origin`."""
 
     table: RawTable
     name: str = "data"
     origin: str | None = None
 
 
-def open_source(given: Any, y: Any, reading: ReadOptions) -> DataSource:
-    """The cells of a path or known name, of a DataFrame, or of features and `y`."""
+def open_source(given: object, y: object, reading: ReadOptions) -> DataSource:
+    """Read the raw table of a path or known name, of a DataFrame, or of features and `y`."""
     if not isinstance(given, str):
         table = from_frame(as_frame(given))
         limits.check_cells(*table.frame.shape)
@@ -68,7 +67,7 @@ def open_source(given: Any, y: Any, reading: ReadOptions) -> DataSource:
 
 
 def source_notes(dataset: Dataset) -> Iterator[Note]:
-    """What goes with the card data: its credit, and a warning on the sample."""
+    """Credit for the known data sets, and a warning on the sample's fraud rate."""
     if dataset.origin in (SAMPLE, str(SAMPLE_FILE)):
         text = (
             "This is a sample of the card data whose fraud rate is "
@@ -96,7 +95,7 @@ def about_file(name: object) -> Iterator[None]:
         raise UsageError(f"{name}: {error}") from None
 
 
-def _with_labels(table: RawTable, y: Any) -> RawTable:
+def _with_labels(table: RawTable, y: object) -> RawTable:
     labels = np.asarray(y)
     if labels.shape not in ((len(table.frame),), (len(table.frame), 1)):
         raise UsageError(f"X has {len(table.frame):,} rows, but y has the shape {labels.shape}.")

@@ -12,9 +12,11 @@ from harness.errors import UsageError, nearest
 
 @dataclass(frozen=True)
 class RawTable:
-    """`frame`'s index holds each row's place in the file, counted in `unit`s from 1.
+    """A file's cells under their column names, before type inference.
 
-    `separator` is None for data that a program wrote, and empty for a spreadsheet.
+    `frame`'s index holds each row's number in the file, from 1, and `unit` says whether that is a
+    "line" or a "row". `separator` is None for Parquet and DataFrames, and empty for a spreadsheet.
+    `target` is the target column, if the source names one.
     """
 
     frame: pd.DataFrame
@@ -61,7 +63,7 @@ class RawTable:
 
 
 def column_names(cells: Sequence[object], place: str) -> list[str]:
-    """Tidy names for a header's cells. A blank cell is named as pandas would name it."""
+    """Clean names for a header's cells. A blank cell is named as pandas would name it."""
     names = [
         " ".join(str(cell).split()).strip('"') or f"Unnamed: {n}" for n, cell in enumerate(cells)
     ]

@@ -1,30 +1,29 @@
-"""Which column is the target, and which of its labels is the positive one."""
+"""Find the target column, and encode its labels as 0 and 1."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.arrays import Flags, Floats, Ints
 from harness.errors import UsageError, listing
-from harness.read.infer.texts import MISSING, MISSING_NUMBER, TRUTHS, TextCells, tidy
+from harness.read.infer.texts import BOOLEAN_WORDS, MISSING, MISSING_NUMBER, TextCells, clean
 from harness.read.table import RawTable
 
-CONVENTIONAL = re.compile(
+TARGET_NAME = re.compile(
     r"class|classlabel|target|label|y|outcome|"
     r"(is|has)?(fraud|fraudulent|churn|churned|anomaly|default|defaulted|(machine)?failure)"
     r"(flag|label)?"
 )
-GLANCE = 2000
-FEW_SPELLINGS = 20
+PEEK_ROWS = 2000
+MAX_LABEL_VARIANTS = 20
 
 
 @dataclass(frozen=True)
 class Labels:
-    """`y` is 1 for the positive label, among the rows that are `labelled`."""
+    """An encoded target. `y` is 1 for the positive label, among the `labelled` rows."""
 
     y: Ints
     labelled: Flags
@@ -39,64 +38,66 @@ def find_target(table: RawTable, wanted: str | None) -> str:
     if table.target is not None:
         return table.target
     frame = table.frame
-    named = [c for c in frame.columns if CONVENTIONAL.fullmatch(re.sub(r"[\W_]", "", c.casefold()))]
-    fitting = named if len(named) == 1 else [c for c in named if _two_valued(frame[c])]
+    named = [c for c in frame.columns if TARGET_NAME.fullmatch(re.sub(r"[\W_]", "", c.casefold()))]
+    fitting = named if len(named) == 1 else [c for c in named if _is_binary(frame[c])]
     if len(fitting) == 1:
         return fitting[0]
-    choices = listing((repr(c) for c in frame.columns if _two_valued(frame[c])), 30)
+    choices = listing((repr(c) for c in frame.columns if _is_binary(frame[c])), 30)
     hint = f"The columns with two values are {choices}." if choices else "No column has two values."
     raise UsageError(f"Name the column to predict with --target. {hint}")
 
 
-def read_labels(cells: "pd.Series[Any]", wanted: str | None, unit: str = "line") -> Labels:
-    """The positive label is `wanted`, or else the rarer of two. The index counts `unit`s."""
-    codes, spellings = _classes(cells)
-    counts = np.bincount(codes[codes >= 0], minlength=len(spellings))
-    found = listing(f"{text!r} ({count:,})" for text, count in zip(spellings, counts, strict=True))
-    if len(spellings) < 2:
+def read_labels(cells: pd.Series, wanted: str | None, unit: str = "line") -> Labels:
+    """Encode a target. The positive label is `wanted`, or else the rarer of two."""
+    codes, classes = _encode_classes(cells)
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    found = listing(f"{text!r} ({count:,})" for text, count in zip(classes, counts, strict=True))
+    if len(classes) < 2:
         raise UsageError(f"The target {cells.name!r} needs two classes but has {found or 'none'}.")
-    keys = list(_keys(spellings))
-    key = None if wanted is None else _keys(pd.Series([tidy(wanted)], dtype="str")).iloc[0]
-    slips = _slips(counts)
-    if slips and key not in [keys[slip] for slip in slips]:
-        places = listing(cells.index[np.isin(codes, slips)], 10)
+    keys = list(_keys(classes))
+    key = None if wanted is None else _keys(pd.Series([clean(wanted)], dtype="str")).iloc[0]
+    strays = _stray_labels(counts)
+    if strays and key not in [keys[stray] for stray in strays]:
+        places = listing(cells.index[np.isin(codes, strays)], 10)
         raise UsageError(
             f"The target {cells.name!r} has two classes, but {unit} {places} holds neither: "
-            f"{listing((repr(spellings.iloc[slip]) for slip in slips), 5)}. Mend the label, or "
+            f"{listing((repr(classes.iloc[stray]) for stray in strays), 5)}. Fix the label, or "
             f"remove the {unit} if it is a total or a note."
         )
     if wanted is not None:
         if key not in keys:
             raise UsageError(f"--positive: {cells.name!r} has no label {wanted!r}, only {found}.")
         positive = keys.index(key)
-    elif len(spellings) > 2:
+    elif len(classes) > 2:
         places = listing(cells.index[codes == counts.argmin()], 3)
         raise UsageError(
-            f"The target {cells.name!r} has {len(spellings):,} labels: {found}. The rarest is in "
+            f"The target {cells.name!r} has {len(classes):,} labels: {found}. The rarest is in "
             f"{unit} {places}. If all are real classes, name the one to find with --positive. "
             "--target names another column."
         )
     elif counts[0] == counts[1]:
-        positive = max((0, 1), key=lambda n: (TRUTHS.get(keys[n], "fraud" in keys[n]), keys[n]))
+        positive = max(
+            (0, 1), key=lambda n: (BOOLEAN_WORDS.get(keys[n], "fraud" in keys[n]), keys[n])
+        )
     else:
         positive = int(counts.argmin())
     labelled = codes >= 0
     y = (codes[labelled] == positive).astype(np.int64)
-    return Labels(y, labelled, spellings.iloc[positive], tuple(spellings.drop(positive)))
+    return Labels(y, labelled, classes.iloc[positive], tuple(classes.drop(positive)))
 
 
 def known_labels(
-    cells: "pd.Series[Any]", positive: str, negatives: Sequence[str], unit: str = "line"
+    cells: pd.Series, positive: str, negatives: Sequence[str], unit: str = "line"
 ) -> Floats:
-    """1, 0, or NaN for no label, for later rows of a target whose labels are known.
+    """Encode new rows of a target whose labels are known, as 1, 0, or NaN for no label.
 
-    Where there was one negative label, any other is refused. Otherwise it is a negative too.
+    Where training had one negative label, any other is refused. Otherwise it is a negative too.
     """
     texts = TextCells(cells)
     keys = _keys(texts.distinct)
     known = _keys(pd.Series([positive, *negatives], dtype="str"))
     meanings = {key: float(number == 0) for number, key in enumerate(known)}
-    answers = TRUTHS | {"1": 1, "0": 0}
+    answers = BOOLEAN_WORDS | {"1": 1, "0": 0}
     by_answer = {answers.get(key): meaning for key, meaning in meanings.items()}
     if None not in by_answer and len(by_answer) == len(meanings):  # true, yes and 1 are one label
         meanings = {k: by_answer[a] for k, a in answers.items() if a in by_answer} | meanings
@@ -112,7 +113,7 @@ def known_labels(
     return labels[texts.codes]
 
 
-def _slips(counts: Ints) -> list[int]:
+def _stray_labels(counts: Ints) -> list[int]:
     """Labels that occur once or twice beside two real classes, as corrupt cells and totals do."""
     order = np.argsort(-counts, kind="stable")
     others = counts[order[2:]]
@@ -120,11 +121,11 @@ def _slips(counts: Ints) -> list[int]:
     return order[2:].tolist() if few and (others <= 2).all() else []
 
 
-def _two_valued(cells: "pd.Series[Any]") -> bool:
+def _is_binary(cells: pd.Series) -> bool:
     try:
-        if cells.iloc[:GLANCE].nunique() > FEW_SPELLINGS:
+        if cells.iloc[:PEEK_ROWS].nunique() > MAX_LABEL_VARIANTS:
             return False
-        return len(_classes(cells)[1]) == 2
+        return len(_encode_classes(cells)[1]) == 2
     except (UsageError, TypeError):  # lists or records
         return False
 
@@ -135,8 +136,8 @@ def _keys(texts: "pd.Series[str]") -> "pd.Series[str]":
     return words.str.replace(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", regex=True)
 
 
-def _classes(cells: "pd.Series[Any]") -> tuple[Ints, "pd.Series[str]"]:
-    """Each row's class, or -1 for none, and each class as it is first spelt."""
+def _encode_classes(cells: pd.Series) -> tuple[Ints, "pd.Series[str]"]:
+    """Each row's class, or -1 for none, and each class as it is first written."""
     found = TextCells(cells)
     codes, texts = found.codes, found.distinct
     keys = _keys(texts)

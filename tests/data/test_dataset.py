@@ -1,4 +1,5 @@
 import hashlib
+import shlex
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -28,7 +29,7 @@ def test_any_two_labels_give_the_same_data_and_the_rarer_is_positive(negative, p
     assert dataset.digest == harness.load(frame).digest
 
 
-def test_labels_merge_across_spellings_and_unlabelled_rows_are_counted():
+def test_labels_merge_across_variants_and_unlabelled_rows_are_counted():
     labels = ["no", "No ", '"NO"', "no", "Yes", " yes", None, "?"]
     dataset = harness.load(pd.DataFrame({"a": np.arange(8) / 3, "isFraud": labels}))
     assert dataset.y.tolist() == [0, 0, 0, 0, 1, 1]
@@ -97,11 +98,11 @@ def test_checks_name_what_would_mislead():
         loss=frame.Class * (5 + frame.c) - frame.b.abs() / 9,
         closed=frame.b.where(frame.Class == 0),
     )
-    assert notes(harness.load(leaky))["giveaway"].startswith("refunded, loss, closed may give")
-    assert "5 rows repeat" in notes(harness.load(pd.concat([frame, frame[:5]])))["repeated-rows"]
+    assert notes(harness.load(leaky))["giveaway"].startswith("refunded, loss, closed may be target")
+    assert "5 rows are dup" in notes(harness.load(pd.concat([frame, frame[:5]])))["repeated-rows"]
     assert "few-positives" in notes(harness.load(make_frame(positives=12)))
     X, y = frame.drop(columns="Class").astype(float), frame.Class
-    for sampler, sign in ((SMOTE, "fractions in visits"), (RandomOverSampler, "are copies")):
+    for sampler, sign in ((SMOTE, "fractions in visits"), (RandomOverSampler, "are duplicates")):
         more = sampler(sampling_strategy=0.3, random_state=0).fit_resample(X, y)
         assert sign in notes(harness.load(*more))["over-sampled"]
 
@@ -137,3 +138,10 @@ def test_the_card_data_is_downloaded_once_and_checked(tmp_path, monkeypatch):
     monkeypatch.setenv("HARNESS_DATA_DIR", str(tmp_path / "empty"))
     with pytest.raises(harness.UsageError, match=r"failed.*kaggle\.com.*--data"):
         harness.load("creditcard")
+
+
+def test_the_option_that_drops_a_leak_can_be_pasted_into_a_shell():
+    frame = make_frame()
+    frame["refund ($)"] = frame.Class * 5.0
+    advice = notes(harness.load(frame))["giveaway"].partition("Leave it out with ")[2]
+    assert shlex.split(advice) == ["--drop", "refund ($)"]

@@ -5,6 +5,7 @@ from helpers import folds_of, make_frame
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
 import harness
+from harness.data.splits import SplitRules
 
 
 def same_as(folds, splitter, frame):
@@ -26,7 +27,7 @@ def test_distinct_rows_get_scikit_learns_folds(rows, positives, first):
     )
 
 
-def test_copies_follow_their_first_row_unless_split():
+def test_duplicates_follow_their_first_row_unless_split():
     once = make_frame()
     twice = pd.concat([once, once], ignore_index=True)
     for single, double in zip(folds_of(once), folds_of(twice), strict=True):
@@ -53,7 +54,7 @@ def test_no_group_is_on_both_sides():
 
 
 @pytest.mark.parametrize("dated", [False, True])
-def test_time_trains_on_the_past_and_waits_out_the_gap(dated):
+def test_time_trains_on_the_past_and_waits_out_the_label_delay(dated):
     days = np.random.default_rng(1).permutation(np.arange(400) // 2)
     when = (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime("%d/%m/%Y")
     frame = make_frame(positives=80).assign(when=when if dated else days)
@@ -74,3 +75,13 @@ def test_too_few_positives_are_refused_with_the_folds_that_would_work():
     late = make_frame().sort_values("Class").assign(t=np.arange(400.0))
     with pytest.raises(harness.UsageError, match="No number would work"):
         folds_of(late, time="t")
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(7)])
+@pytest.mark.parametrize("count", [1, 4, 9])
+def test_too_few_rows_for_the_folds_give_folds_that_lack_a_class_and_no_error(groups, count):
+    y = np.array([0, 0, 0, 0, 1, 1, 1])
+    folds = SplitRules(groups=groups).folds(y, count, seed=0)
+    assert len(folds) == count
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(7))
+    assert not all(fold.has_both_classes(y) for fold in folds)

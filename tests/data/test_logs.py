@@ -62,7 +62,7 @@ def test_history_features_equal_an_obvious_implementation(seed, gap):
 
 @settings(max_examples=60)
 @given(seed=st.integers(0, 10_000), gap=st.sampled_from([0, 1, 4]), now=st.integers(3, 22))
-def test_no_later_row_and_no_label_inside_the_gap_changes_a_feature(seed, gap, now):
+def test_no_later_row_and_no_label_inside_the_delay_changes_a_feature(seed, gap, now):
     (frame, labels), (other, other_labels) = small_log(seed), small_log(seed + 1)
     log = LogFeatures("t", False, ("e",), "x", {"3": 3, "20": 20}, gap)
     changed = frame.mask(frame.t > now, other.assign(t=other.t + now + 1), axis=0)
@@ -221,7 +221,7 @@ def test_a_share_is_held_out_by_whole_groups():
     )
 
 
-def test_a_search_finds_inner_folds_despite_the_gap():
+def test_a_search_finds_inner_folds_despite_the_label_delay():
     class Tuned(Linear):
         grid = {"C": [0.01, 1]}
 

@@ -242,10 +242,11 @@ def test_too_many_cells_are_refused_from_metadata_under_a_cap_on_memory():
     pq.write_table(pa.table({f"v{number}": column for number in range(10)}), "t.parquet")
     program = """if True:
         import pathlib, psutil
-        from harness.read.formats.files import Reading, read_table
+        from harness.read.formats.files import read_table
+        from harness.options import ReadOptions
         me = psutil.Process()
         me.rlimit(psutil.RLIMIT_AS, (me.memory_info().vms + 1_500_000_000,) * 2)
-        read_table(pathlib.Path("t.parquet"), Reading())
+        read_table(pathlib.Path("t.parquet"), ReadOptions())
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "UsageError: 4,000,000 rows of 10 columns are over" in done.stderr

@@ -63,7 +63,7 @@ def test_one_value_beside_blanks_is_a_feature(tick):
 
 @pytest.mark.parametrize("sentinel", [0, -1, 99991231, 99999999])
 @pytest.mark.parametrize("form", ["digits", "serial", "%d/%m/%Y"])
-def test_a_sentinel_among_dates_is_a_gap(form, sentinel):
+def test_a_sentinel_among_dates_is_missing(form, sentinel):
     serials = (DAYS - pd.Timestamp("1899-12-30")).days
     cells = list(serials if form == "serial" else DAYS.strftime(form.replace("digits", "%Y%m%d")))
     cells[::3] = [sentinel] * 40
@@ -87,7 +87,7 @@ def test_an_amount_is_not_a_date(name):
         *("April 20th, 2024 at 9:30pm", "20.04.2024, 21.30", "2024-04-20 21:30:00.000000000"),
     ],
 )
-def test_spellings_of_a_moment_beside_the_year_9999(text):
+def test_formats_of_a_datetime_beside_the_year_9999(text):
     found = column([text, "9999-12-31", "2024-01-01 10:00:00+05:00", "2024-01-01 10:00:00"])
     assert found.dtype == "datetime64[us]"
     assert found.tolist() == [

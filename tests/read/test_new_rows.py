@@ -95,7 +95,7 @@ def test_a_lone_row_is_read_as_the_training_rows_were():
     assert found.iloc[0].tolist() == [datetime(1945, 2, 1)] * 2
 
 
-def test_rows_spelt_unlike_the_training_rows_are_never_misread():
+def test_rows_formatted_unlike_the_training_rows_are_never_misread():
     schema = learn({"a": ["1.5", "2.25"], "n": ["1", "7"]})
     assert read(schema, {"a": ["1,5", "2,25"], "n": ["1", "2"]}).a.tolist() == [1.5, 2.25]
     german = {"a": ["1,5", "2,25"], "n": ["1", "1.234"]}

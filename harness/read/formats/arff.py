@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
@@ -48,6 +47,8 @@ JAVA_DATE = {
 
 @dataclass(frozen=True)
 class _Attribute:
+    """A column's declaration: its name, and the text of its type."""
+
     name: str
     declared: str
 
@@ -56,7 +57,7 @@ class _Attribute:
         return "nominal" if self.declared[:1] == "{" else re.split(r"\W", self.declared.lower())[0]
 
     @cached_property
-    def unstated(self) -> str:
+    def sparse_default(self) -> str:
         """What a sparse row means by leaving the value out."""
         if self.kind == "nominal":
             return _tokens(self.declared, SPACED_TOKEN)[1]
@@ -64,7 +65,7 @@ class _Attribute:
 
 
 def read_arff(text: str) -> RawTable:
-    """Nominal attributes become declared categories, and dates follow their declared format."""
+    """Parse ARFF. Nominal attributes become categories, and dates follow their format."""
     lines = [line.strip() for line in re.split(r"\r\n?|\n", text)]
     start = next((n for n, line in enumerate(lines, 1) if line.lower().startswith("@data")), None)
     if start is None:
@@ -120,7 +121,7 @@ def _rows(lines: list[str], start: int, attributes: list[_Attribute]) -> dict[in
         if len(tokens) != len(attributes):
             raise UsageError(
                 f"Line {line} has {len(tokens)} values where there are {len(attributes)} "
-                "attributes. Mend or remove the line. A missing value is written as ?."
+                "attributes. Fix or remove the line. A missing value is written as ?."
             )
         rows[line] = tokens
     if not rows:
@@ -129,8 +130,8 @@ def _rows(lines: list[str], start: int, attributes: list[_Attribute]) -> dict[in
 
 
 def _sparse(tokens: list[str], attributes: list[_Attribute], line: int) -> list[str]:
-    """A row such as `{1 0.5, 7 yes}`."""
-    cells = [each.unstated for each in attributes]
+    """Expand a sparse row such as `{1 0.5, 7 yes}`."""
+    cells = [each.sparse_default for each in attributes]
     places = tokens[::2]
     if len(tokens) % 2 or not all(n.isdecimal() and int(n) < len(cells) for n in places):
         raise UsageError(f"Line {line}: a sparse row must pair attributes' numbers with values.")
@@ -139,7 +140,7 @@ def _sparse(tokens: list[str], attributes: list[_Attribute], line: int) -> list[
     return cells
 
 
-def _column(tokens: "pd.Series[str]", attribute: _Attribute) -> "pd.Series[Any]":
+def _column(tokens: "pd.Series[str]", attribute: _Attribute) -> pd.Series:
     cells = tokens.mask(tokens.isin(["?", "<null>"]))
     if cells.str.match("['\"]").any():
         cells = cells.map({token: _unquoted(token) for token in cells.dropna().unique()})
@@ -148,7 +149,7 @@ def _column(tokens: "pd.Series[str]", attribute: _Attribute) -> "pd.Series[Any]"
     return _dates(cells, attribute) if attribute.kind == "date" else cells
 
 
-def _dates(cells: "pd.Series[str]", attribute: _Attribute) -> "pd.Series[Any]":
+def _dates(cells: "pd.Series[str]", attribute: _Attribute) -> pd.Series:
     stated = _tokens(attribute.declared[len("date") :], SPACED_TOKEN)
     java = _unquoted(stated[0]) if stated else DEFAULT_DATE
 
@@ -158,11 +159,11 @@ def _dates(cells: "pd.Series[str]", attribute: _Attribute) -> "pd.Series[Any]":
         return JAVA_DATE[found[0]] if found[1] is None else found[1]
 
     form = re.sub(r"'([^']*)'|([A-Za-z])\2*", code, java) if stated else "ISO8601"
-    moments = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
-    if (misfits := moments.isna() & cells.notna()).any():
-        line = misfits.idxmax()
+    datetimes = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
+    if (invalid := datetimes.isna() & cells.notna()).any():
+        line = invalid.idxmax()
         raise UsageError(f"Line {line}: {attribute.name!r} is not a date of the form {java!r}.")
     if "%y" in form:  # Java looks 20 years ahead
-        late = moments.dt.year > date.today().year + 20
-        moments = moments.mask(late, moments - pd.DateOffset(years=100))
-    return moments
+        late = datetimes.dt.year > date.today().year + 20
+        datetimes = datetimes.mask(late, datetimes - pd.DateOffset(years=100))
+    return datetimes

@@ -1,9 +1,12 @@
-"""Delimited text to a `RawTable` of text cells."""
+"""Read CSV and other delimited text: detect the dialect, then parse the cells as text."""
 
+import csv
 import io
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,17 +18,103 @@ from harness.arrays import Ints
 from harness.errors import UsageError
 from harness.options import ReadOptions
 from harness.read import limits
-from harness.read.formats.dialect import Dialect, check_quotes_close, find_dialect, records
-from harness.read.formats.header import HEAD_ROWS, HeaderLayout, find_layout, name_columns
+from harness.read.formats.header import (
+    HEAD_ROWS,
+    NUMBER_LIKE,
+    HeaderLayout,
+    Record,
+    find_layout,
+    name_columns,
+)
 from harness.read.table import RawTable
 
+SEPARATORS = ",;\t|"
+SAMPLE_LINES = 50
+SAMPLE_WIDTH = 500  # characters of each line
+LONGEST_CELL = 2**31 - 1
 LINE_BREAK = r"\r\n?|\n"
 BLOCK_BYTES = 1 << 22
 LONGEST_ROW = 1 << 28
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """The separator and quote character of a delimited file."""
+
+    separator: str
+    quote: str = '"'
+
+    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        """The standard library's reader, for the rows of `lines`."""
+        csv.field_size_limit(LONGEST_CELL)
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quotechar=self.quote,
+            skipinitialspace=True,
+            strict=strict,
+        )
+
+
+def find_dialect(lines: list[str], stated: str | None) -> Dialect:
+    """The dialect of a file that starts with these lines."""
+    if stated:
+        return Dialect(stated)
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        return Dialect(declared[1])
+    filled = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    # What is in quotes says nothing of the separator, and a sample might end inside them.
+    text = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*"(?![^\s,;|])', '"x"', "".join(filled))
+    sample = "\n".join(row[:SAMPLE_WIDTH] for row in text.splitlines()[:SAMPLE_LINES])
+    marks = [mark for mark in SEPARATORS if mark in sample] or [" "]
+    from clevercsv import Detector  # slow to import, and only text files need it
+
+    found = Detector().detect(sample, delimiters=marks)
+    if found is None or not found.delimiter:
+        raise UsageError("No separator splits the lines into columns. Name it with --sep.")
+    return Dialect(found.delimiter, "'" if found.quotechar == "'" else '"')
+
+
+def records(lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
+    """Each row that is not blank, with the line on which it starts."""
+    spanned: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for text in lines:
+            spanned.append(text)
+            yield text
+
+    line = 1
+    for cells in dialect.split(remembered()):
+        if len(spanned) > 1:
+            check_quotes_close(spanned, line, dialect)
+        if any(map(str.strip, cells)):
+            yield line, cells
+        line += len(spanned)
+        spanned.clear()
+
+
+def check_quotes_close(lines: list[str], line: int, dialect: Dialect) -> None:
+    """Refuse a row of several lines that is really several rows, swallowed by a stray quote."""
+    try:
+        width = len(next(dialect.split(lines, strict=True)))
+    except csv.Error:
+        pass
+    else:
+        # Two stray quotes make a valid cell, but each of its lines looks like a whole row.
+        apart = (text.replace(dialect.quote, "").split(dialect.separator) for text in lines)
+        shapes = {tuple(bool(NUMBER_LIKE.fullmatch(c.strip())) for c in cells) for cells in apart}
+        shape = shapes.pop()
+        if shapes or len(shape) != width or not any(shape):
+            return
+    raise UsageError(
+        f"Line {line}, column {len(next(dialect.split(lines[:1])))}: a quote opens and runs on "
+        "over the next rows. Close it or remove it."
+    )
+
+
 def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
-    """`text` is UTF-8. Each row's place is the line on which it starts."""
+    """Parse UTF-8 text. Each row is indexed by the line on which it starts."""
 
     def lines() -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
@@ -42,11 +131,11 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
     if text.find(b"\r", start, end) >= 0:
         count += text.count(b"\r", start, end) - text.count(b"\r\n", start, end)
     limits.check_cells(count, layout.width)
-    frame = _body(memoryview(text)[start:end], count, dialect, layout)
+    frame = _read_body(memoryview(text)[start:end], count, dialect, layout)
     return RawTable(name_columns(frame, layout), "line", dialect.separator, notes=layout.notes)
 
 
-def _body(
+def _read_body(
     text: memoryview, line_count: int, dialect: Dialect, layout: HeaderLayout
 ) -> pd.DataFrame:
     first = layout.first_line
@@ -55,23 +144,25 @@ def _body(
     with suppress(pa.ArrowInvalid):
         table = _parse(text, dialect, layout.width, None)
     if table is None or table.num_rows != line_count:
-        uneven: dict[int, str] = {}
-        table = _parse(text, dialect, layout.width, uneven)
-        table, starts = _with_uneven_rows(table, uneven, text, dialect, layout)
+        ragged: dict[int, str] = {}
+        table = _parse(text, dialect, layout.width, ragged)
+        table, starts = _with_ragged_rows(table, ragged, text, dialect, layout)
         places = pd.Index(starts)
     columns = (pd.array(column, dtype="str") for column in table.columns)
     return pd.DataFrame(dict(enumerate(columns)), places, copy=False)
 
 
-def _parse(text: memoryview, dialect: Dialect, width: int, uneven: dict[int, str] | None) -> Any:
+def _parse(
+    text: memoryview, dialect: Dialect, width: int, ragged: dict[int, str] | None
+) -> pa.Table:
     """Arrow's table of the rows, at its quickest if each line is a row of the full width.
 
-    Given `uneven`, a row may span lines, and those of another width go there by their position.
+    Given `ragged`, a row may span lines, and those of another width go there by their position.
     """
 
-    def set_aside(row: Any) -> str:
-        assert uneven is not None
-        uneven[row.number - 1] = row.text
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        assert ragged is not None
+        ragged[row.number - 1] = row.text
         return "skip"
 
     names = [str(number) for number in range(width)]
@@ -79,15 +170,15 @@ def _parse(text: memoryview, dialect: Dialect, width: int, uneven: dict[int, str
         pa.BufferReader(text),
         pyarrow.csv.ReadOptions(
             column_names=names,
-            use_threads=uneven is None,  # threads do not know a row's position
-            block_size=BLOCK_BYTES if uneven is None else min(len(text) + 1, LONGEST_ROW),
+            use_threads=ragged is None,  # threads do not know a row's position
+            block_size=BLOCK_BYTES if ragged is None else min(len(text) + 1, LONGEST_ROW),
         ),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.separator,
             quote_char=dialect.quote,
-            newlines_in_values=uneven is not None,
+            newlines_in_values=ragged is not None,
             ignore_empty_lines=False,
-            invalid_row_handler=None if uneven is None else set_aside,
+            invalid_row_handler=None if ragged is None else set_aside,
         ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
@@ -98,41 +189,45 @@ def _parse(text: memoryview, dialect: Dialect, width: int, uneven: dict[int, str
     )
 
 
-def _with_uneven_rows(
-    table: Any, uneven: dict[int, str], text: memoryview, dialect: Dialect, layout: HeaderLayout
-) -> tuple[Any, Ints]:
+def _with_ragged_rows(
+    table: pa.Table,
+    ragged: dict[int, str],
+    text: memoryview,
+    dialect: Dialect,
+    layout: HeaderLayout,
+) -> tuple[pa.Table, Ints]:
     """All the rows in order, and the line on which each starts."""
-    odd = np.zeros(table.num_rows + len(uneven), dtype=bool)
-    odd[list(uneven)] = True
-    spans = np.ones(len(odd), dtype=np.int64)
-    spans[odd] += _line_breaks(pa.array(uneven.values(), pa.large_string()))
+    is_ragged = np.zeros(table.num_rows + len(ragged), dtype=bool)
+    is_ragged[list(ragged)] = True
+    spans = np.ones(len(is_ragged), dtype=np.int64)
+    spans[is_ragged] += _line_breaks(pa.array(ragged.values(), pa.large_string()))
     if spans.sum() != len(lines := bytes(text).splitlines(keepends=True)):
-        spans[~odd] += sum(map(_line_breaks, table.columns))
+        spans[~is_ragged] += sum(map(_line_breaks, table.columns))
     starts = np.cumsum(spans) - spans
     for start, span in zip(starts[spans > 1], spans[spans > 1], strict=True):
         spanned = [line.decode() for line in lines[start : start + span]]
         check_quotes_close(spanned, layout.first_line + start, dialect)
     starts += layout.first_line
-    if uneven:
-        texts = zip(starts[odd], uneven.values(), strict=True)
-        rows = [_evened(next(dialect.split([row]), []), line, layout) for line, row in texts]
-        mended = pa.table(list(zip(*rows, strict=True)), schema=table.schema)
-        order = np.argsort(np.concatenate([np.flatnonzero(~odd), np.flatnonzero(odd)]))
-        table = pa.concat_tables([table, mended]).take(order)
+    if ragged:
+        texts = zip(starts[is_ragged], ragged.values(), strict=True)
+        rows = [_pad_row(next(dialect.split([row]), []), line, layout) for line, row in texts]
+        fixed = pa.table(list(zip(*rows, strict=True)), schema=table.schema)
+        order = np.argsort(np.concatenate([np.flatnonzero(~is_ragged), np.flatnonzero(is_ragged)]))
+        table = pa.concat_tables([table, fixed]).take(order)
     return table, starts
 
 
-def _line_breaks(cells: Any) -> Ints:
+def _line_breaks(cells: pa.Array) -> Ints:
     return np.asarray(pc.count_substring_regex(cells, LINE_BREAK).fill_null(0))
 
 
-def _evened(cells: list[str], line: int, layout: HeaderLayout) -> list[str | None]:
+def _pad_row(cells: list[str], line: int, layout: HeaderLayout) -> list[str | None]:
     """A row at the usual width. Only blank cells may be missing from its end, or lie beyond it."""
     named, width = len(layout.names), layout.width
     if any(map(str.strip, cells)) and (len(cells) < named or any(map(str.strip, cells[width:]))):
         raise UsageError(
             f"Line {line} has {len(cells)} cells where there are {named} columns: it goes wrong by "
-            f"column {min(len(cells), named) + 1}. Mend or remove the line, or name another "
+            f"column {min(len(cells), named) + 1}. Fix or remove the line, or name another "
             "separator with --sep."
         )
     return [cell or None for cell in (cells + [""] * width)[:width]]

@@ -1,5 +1,6 @@
-"""Open a file of any supported format as a `RawTable`."""
+"""Open a file as a `RawTable`: decompress it, and detect its format and text encoding."""
 
+import codecs
 import gzip
 import re
 import zipfile
@@ -8,15 +9,16 @@ from dataclasses import replace
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 
+import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 
+from harness.data.notes import Note
 from harness.errors import UsageError, listing
 from harness.options import ReadOptions
 from harness.read import limits
 from harness.read.formats.arff import read_arff
 from harness.read.formats.delimited import read_delimited
-from harness.read.formats.encoding import as_utf8
 from harness.read.formats.excel import read_excel
 from harness.read.formats.parquet import MAGIC, read_parquet, read_parquet_folder
 from harness.read.table import RawTable, column_names
@@ -24,10 +26,12 @@ from harness.read.table import RawTable, column_names
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".parquet", ".xlsx", ".xls"}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 START_BYTES = 4096
+# Among every code page, a few accents in a table of numbers are mostly guessed wrong.
+DETECTED_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_table(path: Path, options: ReadOptions) -> RawTable:
-    """The format is told from the contents, so a wrong extension does no harm."""
+    """Read a file or a Parquet folder. The contents decide the format, not the extension."""
     try:
         if path.is_dir():
             return read_parquet_folder(path)
@@ -59,7 +63,7 @@ def _is_parquet(start: bytes) -> bool:
     return start.startswith(MAGIC) and b"\0" in start[:START_BYTES]
 
 
-def _parse(raw: bytes, options: ReadOptions, packed: bool = False) -> RawTable:
+def _parse(raw: bytes, options: ReadOptions, compressed: bool = False) -> RawTable:
     if raw.startswith(b"version https://git-lfs"):
         raise UsageError("This is a Git LFS pointer, not the data. Run `git lfs pull`.")
     if _is_parquet(raw):
@@ -71,12 +75,12 @@ def _parse(raw: bytes, options: ReadOptions, packed: bool = False) -> RawTable:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()))
         if any(name.startswith("xl/") or name == "content.xml" for name in archive.namelist()):
             return read_excel(raw, options)
-        if not packed:
-            return _parse(_only_table(archive), options, packed=True)
-    if raw.startswith(b"\x1f\x8b") and not packed:
-        raw = gzip.GzipFile(fileobj=BytesIO(raw)).read(limits.most_bytes() + 1)
+        if not compressed:
+            return _parse(_only_table(archive), options, compressed=True)
+    if raw.startswith(b"\x1f\x8b") and not compressed:
+        raw = gzip.GzipFile(fileobj=BytesIO(raw)).read(limits.max_bytes() + 1)
         limits.check_bytes(len(raw))
-        return _parse(raw, options, packed=True)
+        return _parse(raw, options, compressed=True)
     text, notes = as_utf8(raw, options.encoding)
     if not text or text.isspace():
         raise UsageError("The file is empty.")
@@ -106,3 +110,40 @@ def _only_table(archive: zipfile.ZipFile) -> bytes:
         return archive.read(files[0])
     except RuntimeError as error:  # a password, or a compression that Python lacks
         raise UsageError(f"It cannot be unpacked: {error}") from None
+
+
+def as_utf8(raw: bytes, stated: str | None) -> tuple[bytes, list[Note]]:
+    """The text in UTF-8 with no byte-order mark, and a note if its encoding was a guess."""
+    encoding = stated or _detect_encoding(raw)
+    if encoding == DETECTED_ENCODINGS[0] and not stated:
+        return raw.removeprefix(codecs.BOM_UTF8), []
+    try:
+        text = raw.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except LookupError:
+        raise UsageError(f"--encoding: there is no text encoding named {encoding!r}.") from None
+    except UnicodeError:
+        line = _first_bad_line(raw, encoding)
+        raise UsageError(f"--encoding: line {line} is not valid {encoding}.") from None
+    if stated or encoding != "cp1252":
+        return text, []
+    warning = (
+        f"Line {_first_bad_line(raw, 'utf-8')} is not UTF-8, so the file was read in the encoding "
+        "Windows-1252 (cp1252). If letters look wrong, fix that line or name another with "
+        "--encoding."
+    )
+    return text, [Note("encoding", warning, "warning")]
+
+
+def _detect_encoding(raw: bytes) -> str:
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=DETECTED_ENCODINGS, threshold=1.0)
+    if not matches:
+        raise UsageError(
+            f"Line {_first_bad_line(raw, 'utf-8')} is not UTF-8. The file is binary, or text in an "
+            "encoding that --encoding must name."
+        )
+    return min((match.encoding for match in matches), key=DETECTED_ENCODINGS.index)
+
+
+def _first_bad_line(raw: bytes, encoding: str) -> int:
+    before = raw.decode(encoding, "replace").partition("\ufffd")[0]
+    return len(re.findall(r"\r\n?|\n", before)) + 1

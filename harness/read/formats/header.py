@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from statistics import median, mode
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,15 +14,18 @@ from harness.read.infer.texts import MISSING_NUMBER
 from harness.read.table import column_names
 
 HEAD_ROWS = 120
-JUDGED_COLUMNS = 100  # of a wider table, this many, evenly spread, tell the header from the data
+SAMPLE_COLUMNS = 100  # of a wider table, this many, evenly spread, tell the header from the data
 NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d.,:/ '\xa0\u202f-]*([eE][+-]?\d+)?[^\w]{0,3}")
 
-Record = tuple[int, list[str]]
+Record = tuple[int, list[str]]  # a line number and its cells
 
 
 @dataclass(frozen=True)
 class HeaderLayout:
-    """`width` is the usual number of cells in a row, which blank ones may take past `names`."""
+    """A table's column names, and the line on which its data starts.
+
+    `width` is the usual number of cells in a row. Trailing blank cells may take it past `names`.
+    """
 
     names: list[str]
     width: int
@@ -75,33 +77,35 @@ def _header_rows(
 ) -> tuple[int, int]:
     """The row that holds the names, and the last row above the data."""
     width = max(map(len, body))
-    judged = range(0, width, max(1, width // JUDGED_COLUMNS))
-    numeric = [n for n in judged if _mostly_numbers([row[n] for row in body if n < len(row)])]
+    sampled = range(0, width, max(1, width // SAMPLE_COLUMNS))
+    numeric = [n for n in sampled if _mostly_numbers([row[n] for row in body if n < len(row)])]
 
     def words(row: list[str]) -> int:
         return sum(_is_word(row[n]) for n in numeric if n < len(row))
 
-    def recurs(row: list[str]) -> int:
+    def recurring_words(row: list[str]) -> int:
         below = [other for other in rows[full[0] + 1 :] if other != row]
         return sum(
             _is_word(row[n]) and any(other[n : n + 1] == [row[n]] for other in below)
-            for n in judged
+            for n in sampled
             if n < len(row)
         )
 
-    titled: list[int] = []
+    header_like: list[int] = []
     for order, number in enumerate(full[:20]):
         row = rows[number]
-        if 2 * words(row) > len(numeric) and not (titled and (len(numeric) < 2 or recurs(row))):
-            titled.append(number)
-        elif titled or order > 8:
+        if 2 * words(row) > len(numeric) and not (
+            header_like and (len(numeric) < 2 or recurring_words(row))
+        ):
+            header_like.append(number)
+        elif header_like or order > 8:
             break
-    if titled and (titled[0] == full[0] or not recurs(rows[full[0]])):
-        return max(reversed(titled), key=lambda n: len(set(rows[n]) - {""})), titled[-1]
+    if header_like and (header_like[0] == full[0] or not recurring_words(rows[full[0]])):
+        return max(reversed(header_like), key=lambda n: len(set(rows[n]) - {""})), header_like[-1]
     first = rows[full[0]]
-    named = sum(map(_is_word, first[:: judged.step]))
+    named = sum(map(_is_word, first[:: sampled.step]))
     counted = first == [str(number) for number in range(len(first))]
-    if counted or 2 * recurs(first) < named or len(first) < min(map(len, body)):
+    if counted or 2 * recurring_words(first) < named or len(first) < min(map(len, body)):
         return full[0], full[0]
     raise UsageError(
         f"Line {lines[full[0]]} looks like data, not column names. Pass --no-header, or "
@@ -134,16 +138,16 @@ def name_columns(frame: pd.DataFrame, layout: HeaderLayout) -> pd.DataFrame:
     frame = frame.iloc[:, : len(names)].set_axis(names, axis=1)
     unnamed = [name for name in names if name.startswith("Unnamed: ")]
     frame = frame.drop(columns=[name for name in unnamed if (_stripped(frame[name]) == "").all()])
-    idle = np.arange(len(frame))
+    skipped = np.arange(len(frame))
     for name in frame.columns:
-        cells = frame[name].iloc[idle] if len(idle) < len(frame) else frame[name]
-        idle = idle[_stripped(cells).isin(["", name])]
-        if not len(idle):
+        cells = frame[name].iloc[skipped] if len(skipped) < len(frame) else frame[name]
+        skipped = skipped[_stripped(cells).isin(["", name])]
+        if not len(skipped):
             return frame
-    if len(idle) == len(frame):
+    if len(skipped) == len(frame):
         raise UsageError("There is a header but no row of data.")
-    return frame.drop(index=frame.index[idle])
+    return frame.drop(index=frame.index[skipped])
 
 
-def _stripped(cells: "pd.Series[Any]") -> "pd.Series[str]":
+def _stripped(cells: pd.Series) -> "pd.Series[str]":
     return cells.astype("str").str.strip().fillna("")

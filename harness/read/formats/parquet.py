@@ -22,10 +22,12 @@ NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 @dataclass(frozen=True)
 class _Part:
-    source: Path | bytes
-    metadata: Any = None
+    """One Parquet file, as a path or as bytes, with its metadata once that is read."""
 
-    def open(self) -> Any:
+    source: Path | bytes
+    metadata: pq.FileMetaData = None
+
+    def open(self) -> pq.ParquetFile:
         source = pa.BufferReader(self.source) if isinstance(self.source, bytes) else self.source
         # Nanoseconds, the default, cannot hold the 9999-12-31 that databases write.
         return pq.ParquetFile(source, metadata=self.metadata, coerce_int96_timestamp_unit="us")
@@ -82,7 +84,7 @@ def _read(sources: list[Path | bytes]) -> tuple[dict[str, Any], list[int]]:
     limits.check_cells(sum(lengths), len(names))
     groups = (p.metadata.row_group(n) for p in parts for n in range(p.metadata.num_row_groups))
     limits.check_bytes(sum(group.total_byte_size for group in groups))
-    columns = _counted_index(schemas[0], lengths)
+    columns = _range_index(schemas[0], lengths)
     step = max(1, BATCH_CELLS // sum(lengths))
     for start in range(0, len(names), step):
         columns |= _read_columns(parts, names[start : start + step])
@@ -90,7 +92,7 @@ def _read(sources: list[Path | bytes]) -> tuple[dict[str, Any], list[int]]:
     return columns, lengths
 
 
-def _counted_index(schema: Any, lengths: list[int]) -> dict[str, Any]:
+def _range_index(schema: pa.Schema, lengths: list[int]) -> dict[str, Any]:
     """A named pandas index that counts in even steps, of which only the ends are stored."""
     indexes = (schema.pandas_metadata or {}).get("index_columns", [])
     named = [index for index in indexes if isinstance(index, dict) and index["name"]]
@@ -107,8 +109,8 @@ def _read_columns(parts: list[_Part], names: list[str]) -> dict[str, Any]:
     return dict(zip(names, map(_values, table.columns), strict=True))
 
 
-def _values(column: Any) -> Any:
-    """Whole numbers keep every digit, also beside gaps."""
+def _values(column: pa.ChunkedArray) -> Any:
+    """Whole numbers keep every digit, also beside missing values."""
     kind = column.type
     if pa.types.is_float64(kind):
         return column.to_numpy() + 0.0  # with no -0.0, typing need not copy it
@@ -120,6 +122,6 @@ def _values(column: Any) -> Any:
     return column.to_pandas(date_as_object=False).array
 
 
-def _nullable(kind: Any) -> Any:
+def _nullable(kind: pa.DataType) -> object:
     name = "boolean" if pa.types.is_boolean(kind) else str(kind).title().replace("Uint", "UInt")
     return pd.api.types.pandas_dtype(name)

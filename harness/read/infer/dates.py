@@ -1,8 +1,7 @@
-"""Dates in their common spellings. Each cell is read alone, given the order and the century."""
+"""Parse dates in their common formats, each cell alone, given the order and the century."""
 
 import warnings
 from datetime import date
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,42 +12,46 @@ from numpy.typing import NDArray
 from harness.arrays import Flags, Floats
 from harness.read.infer.texts import TextCells
 
-Moments = NDArray[np.datetime64]
+Datetimes = NDArray[np.datetime64]
 
-CLOCK = r"(?:(?:[t_:-]|,? +(?:- |at )?)(\d{1,2}[:.]\d\d.*))?"
+TIME_OF_DAY = r"(?:(?:[t_:-]|,? +(?:- |at )?)(\d{1,2}[:.]\d\d.*))?"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 YEAR = r"(\d{4}|\d\d)"
-YEAR_FIRST = rf"(\d{{4}}[-/.](?:\d{{1,2}}|{MONTH})[-/.]\d{{1,2}}){CLOCK}"
-YEAR_LAST = rf"(\d{{1,2}})[-/.] ?(\d{{1,2}})[-/.] ?{YEAR}{CLOCK}"
-WORDED = rf"(?:[a-z]+,? )?({DAY}[ /-]?{MONTH}|{MONTH}[ /-]{DAY})[ ,/-]*{YEAR}{CLOCK}"
+YEAR_FIRST = rf"(\d{{4}}[-/.](?:\d{{1,2}}|{MONTH})[-/.]\d{{1,2}}){TIME_OF_DAY}"
+YEAR_LAST = rf"(\d{{1,2}})[-/.] ?(\d{{1,2}})[-/.] ?{YEAR}{TIME_OF_DAY}"
+NAMED_MONTH = rf"(?:[a-z]+,? )?({DAY}[ /-]?{MONTH}|{MONTH}[ /-]{DAY})[ ,/-]*{YEAR}{TIME_OF_DAY}"
 COMPACT = r"\d{8}t\d{4,6}z?|\d{4}-\d\d-\d\d[t ]\d\d"
-DATE = f"{YEAR_FIRST}|{YEAR_LAST}|{WORDED}|{COMPACT}"
-NO_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
+DATE = f"{YEAR_FIRST}|{YEAR_LAST}|{NAMED_MONTH}|{COMPACT}"
+PLACEHOLDER_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
 LAST_YEAR = 2068  # as the C library reads two digits
 
 UNIX_SERIAL, LAST_SERIAL = 25_569, 73_050  # 1970 and 2099, as a spreadsheet counts days
-NO_DATE_NUMBERS = [-1, 0, 1, 9999, 99_999, 2_958_465, 99_990_101, 99_991_231, 99_999_999]
+PLACEHOLDER_NUMBERS = [-1, 0, 1, 9999, 99_999, 2_958_465, 99_990_101, 99_991_231, 99_999_999]
 
 
-def iso_moments(cells: "pd.Series[str]") -> Moments | None:
-    """The quick way, for a column whose every cell is in ISO 8601 with no time zone."""
+def parse_iso(cells: "pd.Series[str]") -> Datetimes | None:
+    """The fast path: parse a column that is all ISO 8601 with no time zone, or give None."""
     text = pa.array(cells.array)
     try:
         text[:1].cast(pa.timestamp("us"))  # a cast that fails is slow
-        moments = text.cast(pa.timestamp("us"))
+        datetimes = text.cast(pa.timestamp("us"))
     except pa.ArrowInvalid:
         return None
-    return np.array(moments) if moments.null_count < len(moments) else None
+    return np.array(datetimes) if datetimes.null_count < len(datetimes) else None
 
 
-class WrittenDates:
-    """Dates as text, perhaps among other words."""
+class DateParser:
+    """A parser for a column of dates as text, which may hold other words too.
+
+    `votes` counts the rows that only "dmy" or only "mdy" can read. `ambiguous` marks the rows that
+    both can read, with different results.
+    """
 
     def __init__(self, texts: TextCells) -> None:
         self._texts = texts
-        self._numeric = _parts(texts, YEAR_LAST, ["first", "second", "year", "clock"])
-        self._worded = _parts(texts, WORDED, ["day", "year", "clock"])
+        self._numeric = _parts(texts, YEAR_LAST, ["first", "second", "year", "time"])
+        self._named_month = _parts(texts, NAMED_MONTH, ["day", "year", "time"])
         first, second = (self._numeric[part].to_numpy(int) for part in ("first", "second"))
         self._day_first = (first > 12) & (second <= 12)
         self._month_first = (second > 12) & (first <= 12)
@@ -62,32 +65,32 @@ class WrittenDates:
 
     def short_years(self) -> set[int]:
         """The years that are written with two digits."""
-        years = {*self._numeric["year"].unique(), *self._worded["year"].unique()}
+        years = {*self._numeric["year"].unique(), *self._named_month["year"].unique()}
         return {int(year) for year in years if len(year) == 2}
 
-    def read(self, order: str, last_year: int) -> Moments:
-        """`order` decides only the cells that either order can read."""
-        numeric, worded = self._numeric, self._worded
+    def read(self, order: str, last_year: int) -> Datetimes:
+        """Parse each row, or give NaT. `order` decides only the ambiguous cells."""
+        numeric, named_month = self._numeric, self._named_month
         day_first = ~self._month_first if order == "dmy" else self._day_first
         day = numeric["first"].where(day_first, numeric["second"])
         month = numeric["second"].where(day_first, numeric["first"])
-        iso = _parts(self._texts, YEAR_FIRST, ["day", "clock"])
+        iso = _parts(self._texts, YEAR_FIRST, ["day", "time"])
         days = [
             (iso["day"], iso),
             (_full_years(numeric["year"], last_year) + "-" + month + "-" + day, numeric),
-            (worded["day"] + " " + _full_years(worded["year"], last_year), worded),
+            (named_month["day"] + " " + _full_years(named_month["year"], last_year), named_month),
         ]
-        whole = [day + " " + _tidy_clock(parts["clock"]) for day, parts in days if len(parts)]
+        whole = [day + " " + _normalize_time(parts["time"]) for day, parts in days if len(parts)]
         text = pd.concat([*whole, self._texts.distinct[self._texts.matching(COMPACT)]])
-        moments = np.full(len(self._texts.distinct), np.datetime64("NaT", "us"))
-        moments[text.index] = _parse(text.str.strip().str.upper())
-        return moments[self._texts.codes]
+        datetimes = np.full(len(self._texts.distinct), np.datetime64("NaT", "us"))
+        datetimes[text.index] = _parse(text.str.strip().str.upper())
+        return datetimes[self._texts.codes]
 
 
 def _parts(texts: TextCells, pattern: str, names: list[str]) -> pd.DataFrame:
     """The pattern's groups, for the texts that match it, by their position."""
     places = np.flatnonzero(texts.matching(pattern))
-    matching = texts.folded.take(places)
+    matching = texts.lowercase.take(places)
     groups = {
         name: pc.replace_substring_regex(matching, f"^{pattern}$", rf"\{number}").to_pandas()
         for number, name in enumerate(names, 1)
@@ -100,31 +103,31 @@ def _full_years(years: "pd.Series[str]", last_year: int) -> "pd.Series[str]":
     return years.map(full).astype("str").fillna(years)
 
 
-def _tidy_clock(clocks: "pd.Series[str]") -> "pd.Series[str]":
-    dotted = clocks.str.replace(r"^(\d+)\.(\d\d)\.(\d\d)", r"\1:\2:\3", regex=True)
+def _normalize_time(times: "pd.Series[str]") -> "pd.Series[str]":
+    dotted = times.str.replace(r"^(\d+)\.(\d\d)\.(\d\d)", r"\1:\2:\3", regex=True)
     dotted = dotted.str.replace(r"^(\d+)\.(\d\d)", r"\1:\2", regex=True)
     # One cell with nanoseconds would narrow the years that pandas can hold for all the others.
     return dotted.str.replace(r"(\.\d{6})\d+", r"\1", regex=True)
 
 
-def _parse(text: "pd.Series[str]") -> Moments:
-    if (moments := iso_moments(text)) is not None:
-        return moments
-    moments = in_utc(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)).copy()
+def _parse(text: "pd.Series[str]") -> Datetimes:
+    if (datetimes := parse_iso(text)) is not None:
+        return datetimes
+    datetimes = in_utc(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)).copy()
     # The lenient parser would take a month of 13 for the day.
-    rest = np.isnat(moments) & ~text.str.contains(r"^\d{4}[-/.](?:1[3-9]|[2-9]\d)").to_numpy()
+    rest = np.isnat(datetimes) & ~text.str.contains(r"^\d{4}[-/.](?:1[3-9]|[2-9]\d)").to_numpy()
     with warnings.catch_warnings(action="ignore"):
-        moments[rest] = in_utc(
+        datetimes[rest] = in_utc(
             pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True)
         )
-    return moments
+    return datetimes
 
 
-def in_utc(moments: "pd.Series[Any]") -> Moments:
-    """Moments in microseconds. One with no time zone is taken to be in UTC."""
-    if not isinstance(moments.dtype, np.dtype):
-        moments = pd.to_datetime(moments, utc=True).dt.tz_localize(None)
-    return moments.to_numpy().astype("datetime64[us]", copy=False)
+def in_utc(datetimes: pd.Series) -> Datetimes:
+    """Convert to UTC, in microseconds. A value with no time zone is taken to be in UTC."""
+    if not isinstance(datetimes.dtype, np.dtype):
+        datetimes = pd.to_datetime(datetimes, utc=True).dt.tz_localize(None)
+    return datetimes.to_numpy().astype("datetime64[us]", copy=False)
 
 
 def choose_last_year(short_years: set[int], births: bool) -> int:
@@ -139,7 +142,7 @@ def choose_last_year(short_years: set[int], births: bool) -> int:
     return next((year for year in range(now, now - 50, -1) if year % 100 not in short_years), now)
 
 
-def from_digits(numbers: Floats) -> Moments:
+def from_yyyymmdd(numbers: Floats) -> Datetimes:
     """Days written as 20240131, and NaT for any other number."""
     fits = (numbers >= 18_000_101) & (numbers <= 22_001_231) & (numbers == np.rint(numbers))
     codes, days = pd.factorize(np.where(fits, numbers, 0).astype(np.int64))
@@ -148,10 +151,10 @@ def from_digits(numbers: Floats) -> Moments:
     ]
 
 
-def from_serials(numbers: Floats, early: bool) -> Moments:
+def from_excel_serials(numbers: Floats, early: bool) -> Datetimes:
     """A spreadsheet's counts of days, and NaT for any other number. `early` admits 1901 to 1969."""
     fits = (numbers >= (367 if early else UNIX_SERIAL)) & (numbers <= LAST_SERIAL)
-    fits &= ~np.isin(numbers, NO_DATE_NUMBERS)
+    fits &= ~np.isin(numbers, PLACEHOLDER_NUMBERS)
     seconds = np.rint((np.where(fits, numbers, np.nan) - UNIX_SERIAL) * 86_400)
-    moments: Moments = seconds.astype("datetime64[s]").astype("datetime64[us]")
-    return moments
+    datetimes: Datetimes = seconds.astype("datetime64[s]").astype("datetime64[us]")
+    return datetimes

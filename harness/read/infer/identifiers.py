@@ -1,6 +1,4 @@
-"""Which columns name things and measure nothing: identifiers, row numbers and codes."""
-
-from typing import Any
+"""Detect columns that identify and do not measure: IDs, row numbers and codes."""
 
 import numpy as np
 import pandas as pd
@@ -11,8 +9,8 @@ from harness.read.infer import names
 
 FEW_LEVELS = 20
 NEARLY_UNIQUE = 0.8  # distinct values for each row
-EXACT = 2**53  # past this, a float cannot hold every whole number
-GLANCE = 200
+MAX_EXACT_FLOAT = 2**53  # past this, a float cannot hold every whole number
+PEEK_ROWS = 200
 SAMPLE_ROWS = 50_000
 
 
@@ -23,7 +21,7 @@ def nearly_unique(levels: int, rows: int) -> bool:
 
 def is_repeating_id(name: str, numbers: Floats) -> bool:
     """Whether a column of numbers names customers, shops or the like, and so is a category."""
-    if not names.of_id(name):
+    if not names.suggests_id(name):
         return False
     present = numbers[np.isfinite(numbers)]
     if not len(present) or not _whole(present):
@@ -31,29 +29,29 @@ def is_repeating_id(name: str, numbers: Floats) -> bool:
     distinct = np.unique(present)
     if distinct[0] >= 0 and distinct[-1] <= 1:  # such as has_id
         return False
-    return bool(distinct[-1] >= EXACT) or not nearly_unique(len(distinct), len(present))
+    return bool(distinct[-1] >= MAX_EXACT_FLOAT) or not nearly_unique(len(distinct), len(present))
 
 
-def reason_to_leave_out(name: str, values: "pd.Series[Any]") -> str | None:
-    """Why a typed column is no feature, in words that follow "left out as". None if it is one."""
+def reason_to_leave_out(name: str, values: pd.Series) -> str | None:
+    """Why a typed column is not a feature, in words to follow "left out as", or None."""
     kind = kind_of(values)
     if kind == "category":
         return _category_reason(values)
     if kind == "number":  # the first rows clear most columns
-        start = values.to_numpy()[:GLANCE]
+        start = values.to_numpy()[:PEEK_ROWS]
         start = start[~np.isnan(start)]
         if not _whole(start) and start.min() < start.max():
             return None
     present = values.dropna() if values.hasnans else values
     if present.empty:
         return "empty"
-    # One value beside gaps still tells rows apart.
+    # One value beside missing values still tells rows apart.
     if len(present) == len(values) and (present == present.iloc[0]).all():
         return "constant"
     return _number_reason(name, present.to_numpy()) if kind == "number" else None
 
 
-def _category_reason(values: "pd.Series[Any]") -> str | None:
+def _category_reason(values: pd.Series) -> str | None:
     levels, present = values.nunique(), values.count()
     if not present:
         return "empty"
@@ -64,7 +62,7 @@ def _category_reason(values: "pd.Series[Any]") -> str | None:
 
 def _number_reason(name: str, numbers: Floats) -> str | None:
     words = names.words(name)
-    id_name = names.of_id(name) or bool({*words[:1], *words[-1:]} & names.ID_WORDS)
+    id_name = names.suggests_id(name) or bool({*words[:1], *words[-1:]} & names.ID_WORDS)
     if (names.MEASURE_WORDS.intersection(words) and not id_name) or not _whole(numbers):
         return None
     distinct = np.unique(numbers)
@@ -74,7 +72,7 @@ def _number_reason(name: str, numbers: Floats) -> str | None:
     # The index of frames that were joined end to end starts again with each of them.
     if words in (["unnamed"], ["idx"], ["rowid"]) and len(distinct) > max(50, 0.05 * len(numbers)):
         return "a row number"
-    if names.of_id(name) and nearly_unique(len(distinct), len(numbers)):
+    if names.suggests_id(name) and nearly_unique(len(distinct), len(numbers)):
         return "an identifier"
     return "an identifier" if unique and (id_name or names.SERIAL_WORDS & {*words}) else None
 

@@ -1,10 +1,9 @@
-"""A category's levels: settling them, and finding them again however they were respelt."""
+"""A categorical column's levels: infer them, and match new cells to them."""
 
 import re
 from collections import Counter
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.arrays import Ints
-from harness.data.schema import ColumnSchema
+from harness.data.schema import MOST_LEVELS, ColumnSchema
 from harness.read.infer.texts import (
     MISSING,
     MISSING_NUMBER,
     TEXT,
     TextCells,
     as_text,
+    clean,
     factorize,
     matching,
-    tidy,
 )
 
 WHOLE = r"-?\d+"
@@ -31,32 +30,32 @@ NUMBER = re.compile(rf"\+?{DECIMAL}(?:e[-+]?\d\d?)?")
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.0+)?")
 FULL_STOP = r".*[a-z]\."
 FLOAT_DIGITS = 15
-MANY_LEVELS = 30
 
 
-def settle_levels(texts: TextCells, declared: bool) -> "pd.Categorical[str]":
-    """Spellings that differ only in case or a last full stop are one level, named by the commonest.
+def infer_levels(texts: TextCells, declared: bool) -> "pd.Categorical[str]":
+    """Encode as a category, merging texts that differ only in case or a last full stop.
 
-    Levels that a file or a DataFrame has `declared` stay as they are.
+    The commonest variant names the level. Levels that a file or a DataFrame has `declared` stay as
+    they are.
     """
-    spelt = keys = texts.spelt
+    original = keys = texts.original
     if not declared:
-        keys = texts.folded
+        keys = texts.lowercase
         if (stopped := texts.matching(FULL_STOP)).any():
             keys = pc.if_else(stopped, pc.utf8_rtrim(keys, "."), keys)
     absent = texts.among([""] if declared else MISSING)
     floats, filled = texts.matching(WHOLE_AS_FLOAT), texts.filled
     if not declared and filled.any() and (texts.matching(WHOLE) | floats)[filled].all():
-        absent, digits = ~filled, map(_digits, spelt.filter(floats).to_pylist())
-        spelt = keys = pc.replace_with_mask(spelt, floats, pa.array(digits, TEXT))
+        absent, digits = ~filled, map(_digits, original.filter(floats).to_pylist())
+        original = keys = pc.replace_with_mask(original, floats, pa.array(digits, TEXT))
     places = np.flatnonzero(~absent)
-    merged = np.full(len(spelt), -1)
+    merged = np.full(len(original), -1)
     merged[places] = np.asarray(keys.take(places).dictionary_encode().indices)
     if merged.max() + 1 < len(places):
-        by_text = np.asarray(pc.rank(spelt.take(places)))
+        by_text = np.asarray(pc.rank(original.take(places)))
         places = places[np.lexsort((by_text, -texts.counts[places], merged[places]))]
         places = places[np.diff(merged[places], prepend=-1) > 0]
-    return _sorted_category(merged[texts.codes], spelt.take(places))
+    return _sorted_category(merged[texts.codes], original.take(places))
 
 
 def _digits(text: str) -> str:
@@ -66,7 +65,7 @@ def _digits(text: str) -> str:
     return f"{Decimal(text.replace(',', '.')).normalize():f}"
 
 
-def _sorted_category(codes: Ints, levels: Any) -> "pd.Categorical[Any]":
+def _sorted_category(codes: Ints, levels: pa.Array) -> "pd.Categorical[str]":
     """Levels in the order of their numbers if all are numbers, or else of their text."""
     order = np.asarray(pc.array_sort_indices(levels))
     if matching(levels, DECIMAL).all():
@@ -78,8 +77,8 @@ def _sorted_category(codes: Ints, levels: Any) -> "pd.Categorical[Any]":
     )
 
 
-def match_levels(cells: "pd.Series[Any]", column: ColumnSchema) -> "pd.Categorical[str]":
-    """Each cell as the level that it spells. A text that spells none is a level of its own."""
+def match_levels(cells: pd.Series, column: ColumnSchema) -> "pd.Categorical[str]":
+    """Match each cell to a training level. One that matches none is a level of its own."""
     codes, values = factorize(cells)
     known = column.level_set
     texts = values.tolist() if values.dtype == "str" else map(as_text, values)
@@ -90,7 +89,7 @@ def match_levels(cells: "pd.Series[Any]", column: ColumnSchema) -> "pd.Categoric
 
 
 def _level(text: str, column: ColumnSchema) -> str | None:
-    text = tidy(text)
+    text = clean(text)
     if text in column.level_set:
         return text
     if column.levels is None:
@@ -103,7 +102,7 @@ def _level(text: str, column: ColumnSchema) -> str | None:
 
 
 def _key(text: str) -> str:
-    """What stays the same when a spreadsheet or pandas respells a code."""
+    """What stays the same when a spreadsheet or pandas reformats a code."""
     key = " ".join(text.casefold().split())
     number = re.sub("[, ']", "", key) if GROUPED.fullmatch(key) else key.replace(",", ".")
     if not NUMBER.fullmatch(number):
@@ -123,14 +122,14 @@ def _aliases(levels: frozenset[str]) -> dict[str, str]:
     return {key: level for key, level in pairs if uses[key] == 1}
 
 
-def expected_new_share(values: "pd.Categorical[str]") -> float:
+def expected_unseen_rate(values: "pd.Categorical[str]") -> float:
     """The share of further rows that may be expected to have a level that these rows lack."""
     codes = values.codes[values.codes >= 0]
     if not len(codes):
         return 1.0
     counts = np.bincount(codes)
     once = float((counts == 1).sum() / len(codes))  # Good and Turing's estimate
-    if len(counts) <= MANY_LEVELS:
+    if len(counts) <= MOST_LEVELS:
         return once
     # Where levels come and go, as accounts do, the last rows show it.
     cut = len(codes) * 4 // 5

@@ -1,4 +1,4 @@
-"""What a column's name says about it."""
+"""Hints from a column's name: whether it suggests an ID, a date or a quantity."""
 
 import re
 
@@ -36,8 +36,8 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
-def of_id(name: str) -> bool:
-    """Such as `merchant_id` or `card_no`. `month_id` is a time, whose order matters."""
+def suggests_id(name: str) -> bool:
+    """True for names like `merchant_id` or `card_no`. `month_id` is a time, whose order matters."""
     parts = words(name)
     if not parts or TIME_WORDS.intersection(parts):
         return False
@@ -49,8 +49,8 @@ def of_id(name: str) -> bool:
     return parts[0] in SURE_ID_WORDS and not name[-1].isdigit() and not QUANTITY_WORDS & {*parts}
 
 
-def of_date(name: str) -> bool:
-    """Such as `open_date` or `day`, but not `spend_per_day` or `paid_to_date`."""
+def suggests_date(name: str) -> bool:
+    """True for names like `open_date` or `day`, but not `spend_per_day` or `paid_to_date`."""
     parts = words(name)
     if not DATE_WORDS.intersection(parts) or {"per", "since"}.intersection(parts):
         return False
@@ -61,6 +61,6 @@ def of_date(name: str) -> bool:
     return not (QUANTITY_WORDS - TIME_WORDS).intersection(parts)
 
 
-def of_birth(name: str) -> bool:
-    """Such as `dob` or `birth_date`."""
+def suggests_birth_date(name: str) -> bool:
+    """True for names like `dob` or `birth_date`."""
     return bool(BIRTH_WORDS.intersection(words(name)))

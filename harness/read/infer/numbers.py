@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,10 @@ from harness.arrays import Flags, Floats
 from harness.read.infer.texts import MISSING_NUMBER, TextCells
 
 CURRENCY = r"(?:(?:US|[ACR])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|kr\.?|zł)"
-CLOCK = r"(?:(\d+) days?,? )?(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?"
+DURATION = r"(?:(\d+) days?,? )?(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?"
 ONE_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"  # its point may group thousands
-GAPS = pa.array(sorted(MISSING_NUMBER), pa.large_string())
-GLANCE = 20
+MISSING_TEXTS = pa.array(sorted(MISSING_NUMBER), pa.large_string())
+PEEK_ROWS = 20
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -28,18 +27,18 @@ def _grammar(decimal: str, thousands: str) -> str:
 GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
-class BareNumbers:
-    """The quick way, for a column whose every cell is a gap, or digits with one decimal mark."""
+class PlainNumberParser:
+    """A fast parser for a column of digits with one decimal mark, and missing values."""
 
-    def __init__(self, pointed: Any, mark: str) -> None:
-        self._pointed, self.mark = pointed, mark
-        self._values = _floats(pointed)
+    def __init__(self, with_points: pa.Array, mark: str) -> None:
+        self._with_points, self.mark = with_points, mark
+        self._values = _floats(with_points)
 
     @classmethod
-    def of(cls, cells: "pd.Series[str]") -> "BareNumbers | None":
-        """None if some cell is written in another way."""
+    def of(cls, cells: "pd.Series[str]") -> "PlainNumberParser | None":
+        """A parser for the cells, or None if some cell is written in another way."""
         text = pa.array(cells.array)
-        start = [cell or "" for cell in text[:GLANCE].to_pylist()]
+        start = [cell or "" for cell in text[:PEEK_ROWS].to_pylist()]
         if any(cell[:1].isalpha() and cell.lower() not in MISSING_NUMBER for cell in start):
             return None
         mark = "," if "," in "".join(start) else "."
@@ -52,32 +51,37 @@ class BareNumbers:
         except pa.ArrowInvalid:
             text = pc.ascii_trim_whitespace(text)
         try:
-            return cls(pc.if_else(pc.is_in(pc.ascii_lower(text), GAPS), None, text), mark)
+            return cls(pc.if_else(pc.is_in(pc.ascii_lower(text), MISSING_TEXTS), None, text), mark)
         except pa.ArrowInvalid:
             return None
 
     @cached_property
     def votes(self) -> dict[str, int]:
-        """The cells that only this mark can read. Two among the first rows are enough."""
-        start = self._pointed[:GLANCE].drop_null().to_pylist()
+        """The number of cells that only this mark can read. Two in the first rows suffice."""
+        start = self._with_points[:PEEK_ROWS].drop_null().to_pylist()
         count = sum("." in cell and not re.match(ONE_GROUP, cell) for cell in start)
-        if count < 2 and (points := pc.sum(pc.match_substring(self._pointed, ".")).as_py()):
+        if count < 2 and (points := pc.sum(pc.match_substring(self._with_points, ".")).as_py()):
             count = points - int(self.ambiguous.sum())
         return {self.mark: count}
 
     @cached_property
     def ambiguous(self) -> Flags:
         """Which rows are such as 1.234, whose value depends on the decimal mark."""
-        return np.asarray(pc.match_substring_regex(self._pointed, ONE_GROUP).fill_null(False))
+        return np.asarray(pc.match_substring_regex(self._with_points, ONE_GROUP).fill_null(False))
 
     def read(self, mark: str) -> Floats:
+        """Parse each row. The decimal `mark` decides only the ambiguous cells."""
         if mark == self.mark or not self.ambiguous.any():
             return self._values
         return np.where(self.ambiguous, np.rint(self._values * 1000), self._values)
 
 
-class WrittenNumbers:
-    """Numbers with signs, symbols or groups, perhaps among other words."""
+class FormattedNumberParser:
+    """A parser for numbers with currency, percent signs or thousands separators.
+
+    `fits` marks the distinct texts that are numbers. `votes` counts the rows that only one decimal
+    mark can read, and `ambiguous` marks those whose value depends on the mark.
+    """
 
     def __init__(self, texts: TextCells) -> None:
         bare = texts.distinct.str.replace("\u2212", "-")
@@ -100,14 +104,14 @@ class WrittenNumbers:
         self.ambiguous = (point & comma & bare.str.contains("[.,]").to_numpy())[texts.codes]
 
     def read(self, mark: str) -> Floats:
-        """`mark` decides only the cells that either mark can read."""
+        """Parse each row, or give NaN. The decimal `mark` decides only the ambiguous cells."""
         with_comma = self._fits[","] if mark == "," else ~self._fits["."]
         text = self._bare.where(self.fits).str.replace("%", "e-2")
         swapped = text.str.replace(".", "").str.replace(",", ".")
         return _floats(pa.array(swapped.where(with_comma, text.str.replace(",", ""))))[self._codes]
 
 
-def _floats(text: Any) -> Floats:
+def _floats(text: pa.Array) -> Floats:
     """Arrow rounds correctly, which pandas' own parser does not."""
     values: Floats = text.cast(pa.float64()).to_numpy(zero_copy_only=False) + 0.0
     return values
@@ -124,8 +128,8 @@ def finite(values: Floats) -> Floats:
     return values
 
 
-def clock_seconds(texts: TextCells) -> Floats:
+def duration_seconds(texts: TextCells) -> Floats:
     """Each row's time of day or duration in seconds, and NaN for any other cell."""
-    parts = texts.distinct.str.extract(f"^{CLOCK}$").astype(float).fillna({0: 0, 3: 0})
+    parts = texts.distinct.str.extract(f"^{DURATION}$").astype(float).fillna({0: 0, 3: 0})
     seconds: Floats = parts.to_numpy() @ np.array([86_400.0, 3600.0, 60.0, 1.0])
     return seconds[texts.codes]

@@ -1,4 +1,4 @@
-"""A column's cells as tidy text, with each distinct text held once."""
+"""A column's cells as clean text, with each distinct text held once."""
 
 import re
 import unicodedata
@@ -21,11 +21,11 @@ MISSING_NUMBER = MISSING | {
     *("na", "none", "nil", "n.a.", "missing", "-", "--", "\u2013", "\u2014", "."),
     *("#div/0!", "#value!", "#num!", "#ref!", "#null!"),
 }
-TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
-BITS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "1,0": 1, "0,0": 0}
+BOOLEAN_WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
+BOOLEAN_DIGITS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "1,0": 1, "0,0": 0}
 QUOTED = re.compile(r"""=?"(.*)"|'(.*)'""")
-SURELY_TIDY = r"[!#-&(-<>-~](?:[ -~]*[!-~])?"  # ASCII, with no padding and no quote or = first
-FEW_TEXTS = 50
+SURELY_CLEAN = r"[!#-&(-<>-~](?:[ -~]*[!-~])?"  # ASCII, with no padding and no quote or = first
+MAX_TEXTS_FOR_RE = 50
 TEXT = pa.large_string()
 
 
@@ -36,57 +36,61 @@ def as_text(value: object) -> str:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def tidy(text: str) -> str:
+def clean(text: str) -> str:
     """A cell without padding, invisible or full-width characters, or quotes around the whole."""
     plain = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "").strip()
     quoted = QUOTED.fullmatch(plain)
     return (quoted[1] or quoted[2] or "").strip() if quoted else plain
 
 
-def factorize(cells: "pd.Series[Any]") -> tuple[Ints, Any]:
-    """Each cell's position among the distinct values, or -1 for a gap, and those values."""
+def factorize(cells: pd.Series) -> tuple[Ints, Any]:
+    """Each cell's position among the distinct values, or -1 if missing, and those values."""
     try:
         return pd.factorize(cells.array)
     except (TypeError, pa.ArrowNotImplementedError):
         raise UsageError(f"Column {cells.name!r} holds lists or records. --drop it.") from None
 
 
-def matching(texts: Any, pattern: str) -> Flags:
+def matching(texts: pa.Array, pattern: str) -> Flags:
     """Which of Arrow's `texts` match as a whole."""
-    if len(texts) <= FEW_TEXTS:  # Arrow compiles the pattern anew at each call
+    if len(texts) <= MAX_TEXTS_FOR_RE:  # Arrow compiles the pattern anew at each call
         fits = re.compile(pattern, re.ASCII).fullmatch
         return np.array([fits(text) is not None for text in texts.to_pylist()], dtype=bool)
     return np.array(pc.match_substring_regex(texts, f"^(?:{pattern})$"), dtype=bool)
 
 
 class TextCells:
-    """`distinct[codes[row]]` is a row's tidy text. The last distinct text, "", is for no value."""
+    """A column as dictionary-encoded, cleaned text.
 
-    def __init__(self, cells: "pd.Series[Any]") -> None:
+    `distinct[codes[row]]` is a row's text, and the last distinct text, the empty one, stands for a
+    missing value. `original` and `lowercase` hold the distinct texts as Arrow arrays.
+    """
+
+    def __init__(self, cells: pd.Series) -> None:
         codes, values = factorize(cells)
         if isinstance(values.dtype, pd.StringDtype) or types.is_integer_dtype(values.dtype):
             found = pa.chunked_array(pa.array(values)).cast(TEXT).combine_chunks()
         else:
             found = pa.array(map(as_text, values), TEXT)
-        untidy = ~matching(found, SURELY_TIDY)
-        if untidy.any():
-            mended = pa.array(map(tidy, found.filter(untidy).to_pylist()), TEXT)
-            merged = pc.replace_with_mask(found, untidy, mended).dictionary_encode()
+        unclean = ~matching(found, SURELY_CLEAN)
+        if unclean.any():
+            fixed = pa.array(map(clean, found.filter(unclean).to_pylist()), TEXT)
+            merged = pc.replace_with_mask(found, unclean, fixed).dictionary_encode()
             found, codes = merged.dictionary, np.append(merged.indices, -1)[codes]
         codes[codes < 0] = len(found)
         self.codes = codes
-        self.spelt = pa.concat_arrays([found, pa.array([""], TEXT)])
-        self.folded = pc.utf8_lower(self.spelt)
+        self.original = pa.concat_arrays([found, pa.array([""], TEXT)])
+        self.lowercase = pc.utf8_lower(self.original)
 
     @cached_property
     def distinct(self) -> "pd.Series[str]":
-        """`spelt`, for pandas."""
-        return pd.Series(self.spelt, dtype="str")
+        """`original`, for pandas."""
+        return pd.Series(self.original, dtype="str")
 
     @cached_property
     def counts(self) -> Ints:
         """How many rows have each text."""
-        return np.bincount(self.codes, minlength=len(self.spelt))
+        return np.bincount(self.codes, minlength=len(self.original))
 
     @cached_property
     def filled(self) -> Flags:
@@ -95,15 +99,15 @@ class TextCells:
 
     def among(self, words: Iterable[str]) -> Flags:
         """Which texts are one of these lower-case words, in any case."""
-        return np.array(pc.is_in(self.folded, pa.array(words, TEXT)), dtype=bool)
+        return np.array(pc.is_in(self.lowercase, pa.array(words, TEXT)), dtype=bool)
 
     def matching(self, pattern: str) -> Flags:
         """Which texts match as a whole, once in lower case."""
-        return matching(self.folded, pattern)
+        return matching(self.lowercase, pattern)
 
-    def truths(self) -> Floats:
+    def booleans(self) -> Floats:
         """1 or 0 for each text that is a yes or a no, and NaN for any other."""
-        known = TRUTHS | BITS
-        places = np.asarray(pc.index_in(self.folded, pa.array(known, TEXT)).fill_null(-1))
-        truths: Floats = np.array([*known.values(), np.nan])[places]
-        return truths
+        known = BOOLEAN_WORDS | BOOLEAN_DIGITS
+        places = np.asarray(pc.index_in(self.lowercase, pa.array(known, TEXT)).fill_null(-1))
+        booleans: Floats = np.array([*known.values(), np.nan])[places]
+        return booleans

@@ -1,29 +1,51 @@
-"""A table's cells to typed columns: by working out a schema, or by following one."""
+"""Convert a raw table to typed columns, by inferring a schema or by applying one.
 
-from collections.abc import Mapping
+Ambiguous text, such as 1,234 or 01/02/2024, is settled here: by an option, by the column's other
+cells or by the other columns. If none of them settles it, the user is asked.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
+from harness.arrays import Flags
 from harness.data.notes import Note
 from harness.data.schema import ColumnSchema, Kind, Schema, TextFormat
 from harness.errors import UsageError, listing
 from harness.options import ReadOptions
-from harness.read.infer import kinds as guessing
-from harness.read.infer import text_format as spelling
-from harness.read.infer.cells import RawColumn
-from harness.read.infer.columns import Values, read_column, with_summary
+from harness.read.infer import identifiers, levels, names
+from harness.read.infer.cells import Parser, RawColumn
+from harness.read.infer.kinds import infer_column
 from harness.read.infer.levels import match_levels
 from harness.read.table import RawTable
 
 FEW_CELLS = 50_000
 DTYPES = {"number": np.dtype(float), "flag": np.dtype(bool), "date": np.dtype("datetime64[us]")}
+Values = NDArray[Any] | ExtensionArray
+KEPT_LEVELS = 100_000  # of a nearly unique column; more are not worth their memory
+KIND_NAMES = {"number": "numbers", "date": "dates", "flag": "yes or no answers"}
+AMBIGUITY_HINTS = {
+    "number": "a decimal or thousands. Pass --decimal . or --decimal ,",
+    "date": "day first or month first. Pass --date-order dmy or --date-order mdy",
+}
+FORMAT_NAMES = {
+    ".": "a decimal point",
+    ",": "a decimal comma",
+    "dmy": "the day first",
+    "mdy": "the month first",
+}
 
 
 @dataclass(frozen=True)
 class TypedTable:
-    """`frame` keeps the table's index."""
+    """A table of typed columns, with its schema and notes. `frame` keeps the raw index."""
 
     frame: pd.DataFrame
     schema: Schema
@@ -35,36 +57,36 @@ def infer_types(
 ) -> TypedTable:
     """Type the columns in `kinds`, working out each kind that is None.
 
-    Where a column's own cells leave its spelling open, the other columns settle it.
+    Where a column's own cells leave its format open, the other columns settle it.
     """
     stated = TextFormat(reading.decimal, reading.date_order)
     columns: dict[str, ColumnSchema] = {}
     values: dict[str, Values] = {}
     notes: list[Note] = []
 
-    def finish(cells: RawColumn, column: ColumnSchema, way: str | None) -> None:
-        column = _spelt(column, way)
-        values[cells.name] = read_column(table, cells, column, notes)
-        columns[cells.name] = with_summary(cells.name, column, values[cells.name])
+    def finish(cells: RawColumn, column: ColumnSchema, fmt: str | None) -> None:
+        column = _with_format(column, fmt)
+        values[cells.name] = _parse_column(table, cells, column, notes)
+        columns[cells.name] = with_statistics(cells.name, column, values[cells.name])
 
     undecided: dict[RawColumn, ColumnSchema] = {}
     for name, kind in kinds.items():
         cells = RawColumn(table.frame[name])
-        column = guessing.describe(cells, kind)
-        written = cells.written(column.kind)
-        way = spelling.choice(stated, column.kind) if written else None
-        way = way or (spelling.evident(written) if written else None)
-        if written and not way and written.ambiguous.any():
-            if any(written.votes.values()):
-                spelling.ask(table, cells, column.kind, "the cells are written both ways, so ")
+        column = infer_column(cells, kind)
+        parser = cells.parser(column.kind)
+        fmt = _format_for(stated, column.kind) if parser else None
+        fmt = fmt or (_evident_format(parser) if parser else None)
+        if parser and not fmt and parser.ambiguous.any():
+            if any(parser.votes.values()):
+                _raise_ambiguous(table, cells, column.kind, "the cells are written both ways, so ")
             undecided[cells] = column
         else:
-            finish(cells, column, way)
-    usual = stated.or_else(spelling.shared(columns.values()))
+            finish(cells, column, fmt)
+    usual = stated.or_else(_shared_format(columns.values()))
     points = table.separator in (",", None)
     for cells, column in undecided.items():
-        way = spelling.choice(usual, column.kind)
-        finish(cells, column, way or spelling.presume(table, cells, column.kind, points))
+        fmt = _format_for(usual, column.kind)
+        finish(cells, column, fmt or _default_format(table, cells, column.kind, points))
     frame = pd.DataFrame({name: values[name] for name in kinds}, table.frame.index, copy=False)
     return TypedTable(frame, Schema({name: columns[name] for name in kinds}, usual), notes)
 
@@ -74,29 +96,29 @@ def apply_schema(
 ) -> TypedTable:
     """Read the schema's columns as it says. No row has any bearing on another's value.
 
-    Unless they must be `finite`, columns of floats are not searched for infinity to make it a gap.
+    Unless they must be `finite`, columns of floats are not searched for infinity to make it NaN.
     """
     frame = _select(table.frame, list(schema.columns))
     stated = TextFormat(reading.decimal, reading.date_order)
     changed: dict[str, Values] = {}
     notes: list[Note] = []
     presumed: dict[RawColumn, ColumnSchema] = {}
-    for name in _not_ready(frame, schema, finite):
+    for name in _columns_to_parse(frame, schema, finite):
         column, raw = schema.columns[name], frame[name]
         if column.kind == "category":
             changed[name] = match_levels(raw, column)
             continue
         cells, kind = RawColumn(raw), column.kind
-        if cells.written(kind):
-            ways = (spelling.choice(each, kind) for each in (stated, column, schema.spelling))
-            way = next(filter(None, ways), None)
-            column = _spelt(
-                column, way or spelling.presume(table, cells, kind, table.separator != ";")
+        if cells.parser(kind):
+            ways = (_format_for(each, kind) for each in (stated, column, schema.spelling))
+            fmt = next(filter(None, ways), None)
+            column = _with_format(
+                column, fmt or _default_format(table, cells, kind, table.separator != ";")
             )
-            if not spelling.choice(stated, kind):
+            if not _format_for(stated, kind):
                 presumed[cells] = column
-        changed[name] = read_column(table, cells, column, notes)
-    spelling.check_same_spelling(table, presumed)
+        changed[name] = _parse_column(table, cells, column, notes)
+    _check_same_format(table, presumed)
     if changed:
         frame = frame.copy(deep=False)
         for name, values in changed.items():
@@ -104,11 +126,11 @@ def apply_schema(
     return TypedTable(frame, schema, notes)
 
 
-def _spelt(column: ColumnSchema, way: str | None) -> ColumnSchema:
-    if way is None:
+def _with_format(column: ColumnSchema, fmt: str | None) -> ColumnSchema:
+    if fmt is None:
         return column
     return (
-        replace(column, decimal=way) if column.kind == "number" else replace(column, date_order=way)
+        replace(column, decimal=fmt) if column.kind == "number" else replace(column, date_order=fmt)
     )
 
 
@@ -121,7 +143,7 @@ def _select(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return frame.take([places[name] for name in names], axis=1)
 
 
-def _not_ready(frame: pd.DataFrame, schema: Schema, finite: bool) -> list[str]:
+def _columns_to_parse(frame: pd.DataFrame, schema: Schema, finite: bool) -> list[str]:
     """The columns that must be read. The others are typed already, as a server's often are."""
     names, dtypes = list(schema.columns), frame.dtypes.tolist()
     ready = [_has_dtype(c, dtype) for c, dtype in zip(schema.columns.values(), dtypes, strict=True)]
@@ -145,3 +167,162 @@ def _has_dtype(column: ColumnSchema, dtype: object) -> bool:
     if column.kind == "flag" and column.missing_rate and not column.blank_is_false:
         return isinstance(dtype, pd.BooleanDtype)
     return isinstance(dtype, np.dtype) and dtype == DTYPES.get(column.kind, "V")
+
+
+def _parse_column(
+    table: RawTable, cells: RawColumn, column: ColumnSchema, notes: list[Note]
+) -> Values:
+    """Parse the cells as the column's kind, and append any warning to `notes`."""
+    if column.kind == "category":
+        if (
+            cells.raw.dtype.kind == "f"
+            and (abs(cells.numbers()) >= identifiers.MAX_EXACT_FLOAT).any()
+        ):
+            text = (
+                f"Column {cells.name!r} came as floats, which lose the last digits of long codes."
+            )
+            notes.append(Note("lost-digits", f"{text} Store it as text or integers.", "warning"))
+        return levels.infer_levels(cells.texts, isinstance(cells.raw.dtype, pd.CategoricalDtype))
+    values: NDArray[Any]
+    if column.kind == "number":
+        values, unparsed = cells.as_numbers(column)
+    elif column.kind == "date":
+        values, unparsed = cells.as_datetimes(column)
+    else:
+        values, unparsed = cells.as_booleans()
+    if unparsed is not None and unparsed.any():
+        # A whole column of the wrong kind would be scored, silently, as missing.
+        if unparsed.sum() > 1 and pd.isna(values).all():
+            raise UsageError(f"Column {cells.name!r} holds no {KIND_NAMES[column.kind]}.")
+        notes.append(_unparsed_note(table, cells, unparsed))
+    parser, fmt = cells.parser(column.kind), _format_for(column, column.kind)
+    if parser and fmt and _votes_against(parser, fmt) and parser.ambiguous.any():
+        text = (
+            f"Column {cells.name!r} is written in two ways. Cells that could be either were read "
+            f"with {FORMAT_NAMES[fmt]}."
+        )
+        notes.append(Note("two-spellings", text, "warning"))
+    return _as_flag_array(values, unparsed, column) if column.kind == "flag" else values
+
+
+def _as_flag_array(booleans: NDArray[Any], unparsed: Flags | None, column: ColumnSchema) -> Values:
+    missing = unparsed if column.blank_is_false and unparsed is not None else np.isnan(booleans)
+    if missing.any() or (column.missing_rate and not column.blank_is_false):
+        return pd.arrays.BooleanArray(booleans == 1, missing)
+    return np.asarray(booleans == 1)
+
+
+def _unparsed_note(table: RawTable, cells: RawColumn, unparsed: Flags) -> Note:
+    found = cells.raw[unparsed].astype("str")
+    text = (
+        f"Column {cells.name!r} has {len(found):,} unreadable cell(s), taken as missing: "
+        f"{table.unit} {listing(found.index, 5)}."
+    )
+    return Note(
+        "stray-cells", text, "warning", f"They hold {listing(map(repr, found.unique()), 3)}."
+    )
+
+
+def with_statistics(name: str, column: ColumnSchema, values: Values) -> ColumnSchema:
+    """Add the levels, range and missing rate that new rows are compared with."""
+    missing = missing_mask(column, values)
+    share = float(missing.mean()) if len(missing) else 1.0
+    if isinstance(values, pd.Categorical):
+        count = len(values.categories)
+        if count > KEPT_LEVELS and identifiers.nearly_unique(count, len(values)):
+            return replace(column, missing_rate=share)
+        found, new = tuple(values.categories.tolist()), levels.expected_unseen_rate(values)
+        return replace(column, missing_rate=share, levels=found, new_share=new)
+    if share == 1 or column.kind == "flag":
+        return replace(column, missing_rate=share, low=None, high=None)
+    if column.kind == "number":
+        low, high = (float(end.reduce(np.asarray(values))) for end in (np.fmin, np.fmax))
+        return replace(column, missing_rate=share, low=low, high=high)
+    last_year = column.last_year or _last_year(name, np.asarray(values)[~missing])
+    return replace(column, missing_rate=share, last_year=last_year)
+
+
+def _last_year(name: str, datetimes: NDArray[np.datetime64]) -> int:
+    """The latest year that two digits in new rows can mean, where training had four."""
+    if names.suggests_birth_date(name):
+        return date.today().year
+    years = datetimes[:: max(1, len(datetimes) // 1000)].astype("datetime64[Y]").astype(int) + 1970
+    usual = years[(years > 1900) & (years < 2100)]
+    return int(np.median(usual) if len(usual) else 2018) + 50
+
+
+def missing_mask(column: ColumnSchema, values: Values) -> Flags:
+    """Which rows of a typed column had a missing value."""
+    missing: Flags = np.asarray(pd.isna(values))
+    if column.blank_is_false:
+        missing = ~pd.Series(values).to_numpy(bool, na_value=False)
+    return missing
+
+
+def _format_for(source: TextFormat | ColumnSchema, kind: Kind) -> str | None:
+    """The part of a format that applies to this kind: the decimal mark or the date order."""
+    return source.decimal if kind == "number" else source.date_order
+
+
+def _evident_format(parser: Parser) -> str | None:
+    """The format that the cells show, unless they show none or plenty of both."""
+    (best, most), (_, fewer) = Counter({"": 0, " ": 0, **parser.votes}).most_common(2)
+    return best if most > fewer and fewer <= max(1, 0.1 * most) else None
+
+
+def _shared_format(columns: Iterable[ColumnSchema]) -> TextFormat:
+    """The format on which all the columns that have one agree."""
+    pairs = [(column.decimal, column.date_order) for column in columns]
+    found = [{pair[part] for pair in pairs} - {None} for part in (0, 1)]
+    return TextFormat(*(each.pop() if len(each) == 1 else None for each in found))
+
+
+def _default_format(table: RawTable, cells: RawColumn, kind: Kind, points: bool) -> str | None:
+    """The format when nothing shows it: None if it makes no difference, or else raise.
+
+    With `points`, 1.234 is taken as a program would write it.
+    """
+    parser = cells.parser(kind)
+    if parser is None or not parser.ambiguous.any():
+        return None
+    commas = cells.raw[parser.ambiguous].astype("str").str.contains(",").any()
+    if kind != "number" or commas or not points:
+        _raise_ambiguous(table, cells, kind)
+    return "."
+
+
+def _raise_ambiguous(table: RawTable, cells: RawColumn, kind: Kind, why: str = "") -> NoReturn:
+    """Raise an error that names the first cell that can be read in two ways."""
+    parser = cells.parser(kind)
+    assert parser is not None
+    row = int(parser.ambiguous.argmax())
+    raise UsageError(
+        f"{table.unit.capitalize()} {cells.raw.index[row]}, column {cells.name!r}: {why}"
+        f"{str(cells.raw.iloc[row]).strip()!r} may be {AMBIGUITY_HINTS[kind]}"
+    )
+
+
+def _votes_against(parser: Parser, used: str | None) -> int:
+    """The number of cells that only a format other than `used` can read."""
+    return sum(count for fmt, count in parser.votes.items() if used not in (None, fmt))
+
+
+def _check_same_format(table: RawTable, read: Mapping[RawColumn, ColumnSchema]) -> None:
+    """Raise if new rows differ in format from training, and some cell would be misread."""
+    leads: dict[RawColumn, int] = {}
+    for cells, column in read.items():
+        if (parser := cells.parser(column.kind)) is not None:
+            used = _format_for(column, column.kind)
+            leads[cells] = _votes_against(parser, used) - parser.votes.get(used or "", 0)
+    for cells, lead in leads.items():
+        kind = read[cells].kind
+        if not lead:
+            lead = sum(other for each, other in leads.items() if read[each].kind == kind)
+        parser, used = cells.parser(kind), _format_for(read[cells], kind)
+        if lead > 1 and used and parser is not None and parser.ambiguous.any():
+            _raise_ambiguous(
+                table,
+                cells,
+                kind,
+                f"{FORMAT_NAMES[used]} was expected, but other cells differ, so ",
+            )
