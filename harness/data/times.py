@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from harness.data.schema import kind_of
 from harness.errors import UsageError
 
 DAY = 86_400.0
+Times = TypeVar("Times", float, Floats)
 
 
 def as_numbers(values: pd.Series) -> Floats:
@@ -37,9 +39,9 @@ class TimeScale:
         """The length of a day in this scale's unit."""
         return DAY if self.dated else 1.0
 
-    def midnight(self, times: Floats) -> Floats:
+    def midnight(self, times: Times) -> Times:
         """The start of each time's day."""
-        return np.floor(times / self.day) * self.day
+        return cast(Times, np.floor(times / self.day) * self.day)
 
     def span(self, text: str | None, option: str, may_be_zero: bool = False) -> float:
         """The length of a span such as 7d, or 0 if none is given."""
