@@ -21,7 +21,16 @@ from harness.plugins.spec import StrategySpec
 from harness.run import costs
 from harness.run.cache import FitResult, keras_settings, versions
 from harness.run.table import SharedTable
-from harness.run.tasks import Call, Fit, FitLeaky, Task, TrainSplit, Value
+from harness.run.tasks import (
+    Call,
+    Fit,
+    FitForExport,
+    FitLeaky,
+    PickledPipeline,
+    Task,
+    TrainSplit,
+    Value,
+)
 
 CURVE_SHARES = (0.1, 0.25, 0.5, 1.0)
 LEAK_FOLDS = 5  # if the run's own folds are fewer than two
@@ -120,6 +129,13 @@ class Plan:
         rules = self.rules.among(rows) if spec.splits_again else SplitRules()
         weights = None if spec.weight is None else self._weights(spec.weight)[rows]
         return TrainSplit(key, rows, self.dataset.y[rows].astype(np.int8), rules, weights)
+
+    def export_task(self, spec: StrategySpec, rows: Ints) -> Call[PickledPipeline]:
+        """The task that fits a strategy on these rows, and returns its pickled pipeline."""
+        self.share_table()
+        split = self.train_split(spec, "keep", rows)
+        task = FitForExport(spec.locator, spec.place, spec, self.fitting.seed, split)
+        return timed_call(task, spec, self.fitting, self.table)
 
     def curve_rows(self, number: int, share: float) -> tuple[Ints, Ints]:
         """A share of a fold's training rows, and as many of those as the fold has test rows."""
