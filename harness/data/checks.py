@@ -106,7 +106,7 @@ def _check_duplicates(dataset: Dataset, repeated: Flags, options: SplitOptions) 
     if options.split_copies:
         yield Note("repeated-rows", f"{text} With --split-copies, {risk}", "warning")
     elif dataset.split == "stratified":
-        yield Note("repeated-rows", f"{text} Duplicates stay in one fold, unless too many for it.")
+        yield Note("repeated-rows", f"{text} Duplicates stay in one fold if they fit it.")
     elif dataset.split == "group" and not _duplicates_span_groups(dataset):
         yield Note("repeated-rows", f"{text} Each row's duplicates are in its own group.")
     else:

@@ -110,8 +110,8 @@ def apply_schema(
             continue
         cells, kind = RawColumn(raw), column.kind
         if cells.parser(kind):
-            ways = (_format_for(each, kind) for each in (stated, column, schema.spelling))
-            fmt = next(filter(None, ways), None)
+            formats = (_format_for(each, kind) for each in (stated, column, schema.spelling))
+            fmt = next(filter(None, formats), None)
             column = _with_format(
                 column, fmt or _default_format(table, cells, kind, table.separator != ";")
             )
