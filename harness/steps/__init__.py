@@ -1,5 +1,5 @@
-"""The steps of a strategy's pipeline. They take typed frames, and never parse text.
+"""The steps of a strategy's pipeline, and how it is fitted. They never parse text.
 
-Exported models name the classes here and in `harness.models`, so their paths and fitted attributes
-are part of the export format.
+Exported models are pickles that name the classes here and in `harness.models`, so their paths and
+fitted attributes are part of the export format.
 """

@@ -1,11 +1,11 @@
-"""Turn a strategy's attributes into a seeded pipeline."""
+"""Check a strategy's attributes, and build its seeded pipeline from them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import OutlierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import Pipeline
@@ -18,130 +18,138 @@ from sklearn.preprocessing import (
 )
 
 from harness.errors import StrategyError
-from harness.steps.columns import ColumnSelector
-from harness.steps.estimators import configured, copy_of, give_seed, library_of, walk
+from harness.steps.columns import ColumnSelector, Selection
+from harness.steps.estimators import clone_any, packages_of, set_random_states, walk, with_params
 from harness.steps.pipeline import StrategyPipeline
 from harness.steps.prepare import DefaultPreparation
-from harness.steps.resample import SamplerStep
-from harness.steps.search import GridSearch
-from harness.steps.wrappers import CustomPreparation, OutlierClassifier
-from harness.strategy import Strategy
+from harness.steps.search import Grid, GridSearch
+from harness.steps.wrappers import CustomPreparation, OutlierClassifier, SamplerStep
+
+if TYPE_CHECKING:
+    from harness.strategy import Strategy
 
 
-def assemble(strategy: Strategy) -> StrategyPipeline:
-    """The pipeline of one row."""
-    _check_settings(strategy)
-    model, sampler = _model(strategy.model), strategy.sampler
+def assemble(strategy: "Strategy") -> StrategyPipeline:
+    """Build a strategy's unfitted pipeline. With a `grid`, its only step is the search."""
+    _check_attributes(strategy)
+    model, sampler, seed = _classifier(strategy.model), strategy.sampler, strategy.seed
     samplers = sampler if isinstance(sampler, list | tuple) else [sampler] * (sampler is not None)
     default = isinstance(strategy.prepare, str) and strategy.prepare == "default"
-    steps = _default_steps(strategy) if default else _own_steps(strategy, model)
+    steps = _default_preparation(strategy) if default else _custom_preparation(strategy, model)
     for number, each in enumerate(samplers, 1):
         name = "sampler" if number == 1 else f"sampler{number}"
-        steps.append((name, SamplerStep(_part(each, "sampler", "fit_resample"))))
+        steps.append((name, SamplerStep(_checked_clone(each, "sampler", "fit_resample"))))
     if default:
         steps.append(("array", FunctionTransformer(np.asarray)))
-    seed = strategy.seed
     pipeline = StrategyPipeline(
         [*steps, ("model", model)],
         weight=strategy.weight, validation=strategy.validation, random_state=seed,
     )  # fmt: skip
-    if chosen := {key: value for key, value in strategy._choice.items() if "__" in key}:
-        pipeline = configured(pipeline, chosen)
-    give_seed(pipeline, seed)
+    if parametrized := {key: value for key, value in strategy._choice.items() if "__" in key}:
+        pipeline = with_params(pipeline, parametrized)
+    set_random_states(pipeline, seed)
     if not strategy.grid:
         return pipeline
-    grid = _choices(strategy)
-    give_seed(grid, seed)
-    scoring = _unbound(strategy.scoring)
-    get_scorer(scoring)
-    for choice in ParameterGrid(grid):
-        configured(pipeline, choice)
-    search = GridSearch(pipeline, grid, scoring, seed, _drawn(strategy.grid))
+    grid = _candidates(strategy.grid, strategy.trials, seed)
+    set_random_states(grid, seed)
+    scoring = _plain_attribute(strategy, "scoring")
+    get_scorer(scoring)  # an unknown scorer or hyperparameter should raise before any fit
+    for params in ParameterGrid(grid):
+        with_params(pipeline, params)
+    search = GridSearch(pipeline, grid, scoring, seed, _distribution_keys(strategy.grid))
     return StrategyPipeline([("search", search)])
 
 
-def _default_steps(strategy: Strategy) -> list[tuple[str, Any]]:
-    scaler = strategy.scaler
+def _default_preparation(strategy: "Strategy") -> list[tuple[str, BaseEstimator]]:
+    scaler, columns = strategy.scaler, _selection(strategy)
     if isinstance(scaler, str) and scaler in ("standard", "passthrough"):
         scaler = StandardScaler() if scaler == "standard" else None
     if scaler is not None:
-        scaler = _part(scaler, "scaler", "fit_transform")
-    selection = [] if strategy.columns is None else [("columns", ColumnSelector(_wanted(strategy)))]
-    return [*selection, ("prepare", DefaultPreparation(scaler, strategy.seed))]
+        scaler = _checked_clone(scaler, "scaler", "fit_transform")
+    steps = [] if columns is None else [("columns", ColumnSelector(columns))]
+    return [*steps, ("prepare", DefaultPreparation(scaler, strategy.seed))]
 
 
-def _own_steps(strategy: Strategy, model: Any) -> list[tuple[str, Any]]:
-    if strategy.scaler is not None and strategy.scaler is not Strategy.scaler:
+def _custom_preparation(
+    strategy: "Strategy", model: BaseEstimator
+) -> list[tuple[str, BaseEstimator]]:
+    if strategy.scaler not in (None, "standard"):
         raise StrategyError("Only the default preparation reads `scaler`. Scale inside `prepare`.")
-    own = None if strategy.prepare is None else _part(strategy.prepare, "prepare", "transform")
-    parts = list(walk([own, model]))
-    by_value = any(
-        isinstance(part, OneHotEncoder | OrdinalEncoder | TargetEncoder)
-        or library_of(part) & {"catboost", "category_encoders", "skrub"}
-        for part in parts
+    prepare = strategy.prepare
+    prepare = None if prepare is None else _checked_clone(prepare, "prepare", "transform")
+    handles_unseen = any(
+        isinstance(each, OneHotEncoder | OrdinalEncoder | TargetEncoder)
+        or packages_of(each) & {"catboost", "category_encoders", "skrub"}
+        for each in walk([prepare, model])
     )
-    # CatBoost takes its categories only as text with no gaps.
-    direct = own is None and "catboost" in library_of(model)
-    as_text = tuple(model.get_params().get("cat_features", ())) if direct else ()
-    columns = ColumnSelector(_wanted(strategy), raw=True, keep_unseen=by_value, as_text=as_text)
-    return [("columns", columns), *([] if own is None else [("prepare", CustomPreparation(own))])]
+    # CatBoost takes its categories only as text with no missing values.
+    feeds_catboost = prepare is None and "catboost" in packages_of(model)
+    as_text = tuple(model.get_params().get("cat_features", ())) if feeds_catboost else ()
+    selector = ColumnSelector(
+        _selection(strategy), raw=True, keep_unseen=handles_unseen, as_text=as_text
+    )
+    steps = [] if prepare is None else [("prepare", CustomPreparation(prepare))]
+    return [("columns", selector), *steps]
 
 
-def _unbound(value: Any) -> Any:
-    """A function that is set as an attribute is no method of the strategy."""
-    return value.__func__ if isinstance(getattr(value, "__self__", None), Strategy) else value
+def _plain_attribute(strategy: "Strategy", name: str) -> Any:
+    """An attribute as the class wrote it: Python would bind a function there as a method."""
+    value = getattr(strategy, name)
+    return value.__func__ if getattr(value, "__self__", None) is strategy else value
 
 
-def _wanted(strategy: Strategy) -> Any:
-    wanted = _unbound(strategy.columns)
-    if isinstance(wanted, set | frozenset):
-        return sorted(wanted)
-    return wanted if wanted is None or callable(wanted) or isinstance(wanted, str) else list(wanted)
+def _selection(strategy: "Strategy") -> Selection:
+    columns: Selection = _plain_attribute(strategy, "columns")
+    if columns is None or callable(columns) or isinstance(columns, str):
+        return columns
+    return sorted(columns) if isinstance(columns, set | frozenset) else list(columns)
 
 
-def _model(given: Any) -> Any:
-    last = given
-    while isinstance(last, Pipeline):
-        last = last[-1]
-    if isinstance(last, OutlierMixin) and getattr(last, "novelty", True) is False:
-        raise StrategyError(f"{type(last).__name__} scores new rows only with novelty=True.")
-    model = _part(given, "model", "predict")
-    return OutlierClassifier(model) if isinstance(last, OutlierMixin) else model
+def _classifier(model: BaseEstimator) -> BaseEstimator:
+    """A clone of the model, wrapped as a classifier if it is an outlier detector."""
+    final = model
+    while isinstance(final, Pipeline):
+        final = final[-1]
+    if isinstance(final, OutlierMixin) and getattr(final, "novelty", True) is False:
+        raise StrategyError(f"{type(final).__name__} scores new rows only with novelty=True.")
+    model = _checked_clone(model, "model", "predict")
+    return OutlierClassifier(model) if isinstance(final, OutlierMixin) else model
 
 
-def _part(part: Any, role: str, method: str) -> Any:
-    if isinstance(part, type):
-        raise StrategyError(f"{role} must be an instance: write {part.__name__}(), with brackets.")
-    if not hasattr(type(part), method) or isinstance(part, RegressorMixin):
-        wanted = "a classifier" if role == "model" else f"an object with {method}"
-        raise StrategyError(f"{role} must be {wanted}, not {type(part).__name__}.")
-    return copy_of(part)
+def _checked_clone(value: object, attribute: str, method: str) -> BaseEstimator:
+    """A clone of an attribute's value, which must be an instance with this method."""
+    if isinstance(value, type):
+        raise StrategyError(
+            f"{attribute} must be an instance: write {value.__name__}(), with brackets."
+        )
+    if not hasattr(type(value), method) or isinstance(value, RegressorMixin):
+        expected = "a classifier" if attribute == "model" else f"an object with {method}"
+        raise StrategyError(f"{attribute} must be {expected}, not {type(value).__name__}.")
+    return clone_any(value)
 
 
-def _drawn(grid: Any) -> tuple[str, ...]:
-    grids = [grid] if isinstance(grid, Mapping) else grid
+def _distribution_keys(grid: Grid) -> tuple[str, ...]:
+    grids: Sequence[Mapping[str, object]] = [grid] if isinstance(grid, Mapping) else grid
     return tuple(key for each in grids for key, values in each.items() if hasattr(values, "rvs"))
 
 
-def _choices(strategy: Strategy) -> Any:
-    """The grid as it is, or the choices that are drawn from it."""
-    grid: Any = strategy.grid
-    if strategy.trials is None:
-        if _drawn(grid):
+def _candidates(grid: Grid, trials: int | None, seed: int) -> Grid:
+    """The whole grid, or `trials` candidates sampled from it."""
+    if trials is None:
+        if _distribution_keys(grid):
             raise StrategyError("`grid` holds a distribution: set `trials` to the number to draw.")
-        return copy_of(grid)
-    drawn = ParameterSampler(grid, strategy.trials, random_state=strategy.seed)
-    return [{key: [copy_of(value)] for key, value in choice.items()} for choice in drawn]
+        return clone_any(grid)
+    sampled = ParameterSampler(grid, trials, random_state=seed)
+    return [{key: [clone_any(value)] for key, value in params.items()} for params in sampled]
 
 
-def _check_settings(strategy: Strategy) -> None:
-    share, trials = strategy.validation, strategy.trials
+def _check_attributes(strategy: "Strategy") -> None:
+    fraction, trials, name = strategy.validation, strategy.trials, type(strategy).__name__
     if strategy._axes:
-        name = type(strategy).__name__
-        raise StrategyError(f"{name} makes several rows. Take one from {name}.variants().")
-    if share is not None and not (isinstance(share, Real) and 0 < float(share) < 1):
-        raise StrategyError("`validation` must be a share between 0 and 1, such as 0.2.")
+        raise StrategyError(f"{name} makes several strategies. Take one from {name}.variants().")
+    if fraction is not None and not (isinstance(fraction, Real) and 0 < float(fraction) < 1):
+        raise StrategyError("`validation` must be a fraction between 0 and 1, such as 0.2.")
     if trials is not None and not (isinstance(trials, Integral) and trials > 0 and strategy.grid):
-        raise StrategyError("`trials` must be a number of choices to draw, and needs a `grid`.")
+        raise StrategyError("`trials` must be a number of candidates to draw, and needs a `grid`.")
     if not isinstance(strategy.weight, str | None):
         raise StrategyError("`weight` must be the name of a column.")

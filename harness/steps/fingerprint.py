@@ -1,4 +1,4 @@
-"""A hash of an estimator's classes and parameters, with no `repr` and no path in it."""
+"""Hash an estimator's classes and parameters for the caches, using no `repr` and no file path."""
 
 import hashlib
 import io
@@ -7,14 +7,13 @@ import sys
 from dataclasses import dataclass
 from functools import reduce
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
 from harness.locations import is_library
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """Equal objects have one `digest`.
+    """A hash of an object, and how much of it that covers. Equal objects have one `digest`.
 
     Attributes:
         packages: The libraries that the object is made from.
@@ -28,15 +27,17 @@ class Fingerprint:
     exact: bool
 
 
-class _Pickler(pickle.Pickler):
+class _HashingPickler(pickle.Pickler):
+    """A pickler that writes library code by name, and lambdas and closures by their bytecode."""
+
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=4)
         self.fast = True  # without a memo, equal objects hash alike whether or not they are shared
         self.packages: set[str] = set()
         self.complete = self.exact = True
-        self._entered: list[object] = []
+        self._seen_functions: list[object] = []
 
-    def persistent_id(self, item: Any) -> object:
+    def persistent_id(self, item: object) -> object:
         if isinstance(item, ModuleType):
             self.complete = False
             return item.__name__
@@ -44,10 +45,9 @@ class _Pickler(pickle.Pickler):
             return [item.co_code, item.co_consts, item.co_names]
         if not isinstance(item, type | FunctionType):
             # Keras pickles its losses and optimizers with the date, so their settings stand in.
-            configured = type(item).__module__.startswith("keras.") and hasattr(item, "get_config")
-            return (
-                [type(item), item.get_config()] if configured and not _has_weights(item) else None
-            )
+            if type(item).__module__.startswith("keras.") and hasattr(item, "get_config"):
+                return None if getattr(item, "weights", None) else [type(item), item.get_config()]
+            return None
         name = item.__module__ or "__main__"
         module = sys.modules.get(name)
         path = getattr(module, "__file__", None)
@@ -58,27 +58,23 @@ class _Pickler(pickle.Pickler):
             if "<" not in item.__qualname__:
                 return f"{name}:{item.__qualname__}"
         self.complete = False
-        path = item.__qualname__.split(".")
-        named = reduce(lambda owner, part: getattr(owner, part, None), path, module) is item
-        if isinstance(item, FunctionType) and not named and item not in self._entered:
-            self._entered.append(item)  # a closure may hold itself
-            held = [cell.cell_contents for cell in item.__closure__ or ()]
-            return [name, item.__code__, held, item.__defaults__, item.__kwdefaults__]
-        self.exact &= named or isinstance(item, FunctionType)
+        parts = item.__qualname__.split(".")
+        importable = reduce(lambda owner, part: getattr(owner, part, None), parts, module) is item
+        if isinstance(item, FunctionType) and not importable and item not in self._seen_functions:
+            self._seen_functions.append(item)  # a closure may hold itself
+            captured = [cell.cell_contents for cell in item.__closure__ or ()]
+            return [name, item.__code__, captured, item.__defaults__, item.__kwdefaults__]
+        self.exact &= importable or isinstance(item, FunctionType)
         return f"{name}:{item.__qualname__}"
-
-
-def _has_weights(item: object) -> bool:
-    return bool(getattr(item, "weights", None))
 
 
 def fingerprint(item: object) -> Fingerprint:
     """The fingerprint of an unfitted estimator, or of any other object."""
-    written = io.BytesIO()
-    pickler = _Pickler(written)
+    buffer = io.BytesIO()
+    pickler = _HashingPickler(buffer)
     try:
         pickler.dump(item)
     except Exception:  # a parameter may be any object, with any way to refuse pickling
         pickler.complete = pickler.exact = False
-    digest = hashlib.sha256(written.getvalue()).hexdigest()
+    digest = hashlib.sha256(buffer.getvalue()).hexdigest()
     return Fingerprint(digest, frozenset(pickler.packages), pickler.complete, pickler.exact)

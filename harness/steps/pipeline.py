@@ -1,47 +1,54 @@
-"""The pipeline that a strategy becomes."""
+"""The pipeline that `Strategy.pipeline()` returns."""
 
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from imblearn.pipeline import Pipeline
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from harness.arrays import Floats, Ints
 from harness.data.duplicates import find_duplicates
 from harness.data.frames import as_frame
 from harness.data.splits import SplitRules
 from harness.errors import StrategyError
-from harness.steps.step_cache import ReusePolicy
-from harness.steps.training import FitParams, FoldTrainer
+from harness.steps.training import FitParams, FoldTrainer, ReusePolicy
 
 
-def fit_params_for(
-    X: pd.DataFrame,
+def fit_inputs(
+    X: ArrayLike,
+    y: ArrayLike | None,
     weight: str | None,
-    groups: Ints | None = None,
-    times: Floats | None = None,
+    seed: int,
+    /,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
     gap: float = 0,
-    sample_weight: Floats | None = None,
-) -> FitParams:
-    """The guidance that a caller's fit parameters give, with weights from `X` by default."""
+    sample_weight: ArrayLike | None = None,
+) -> tuple[FoldTrainer, FitParams]:
+    """Convert the arguments of a user's call to `fit`. `weight` is the strategy's column."""
+    table = as_frame(X)
+    if weight is None and sample_weight is not None:
+        raise StrategyError("sample_weight would be ignored, as the strategy sets no `weight`.")
     if weight is not None and sample_weight is None:
-        if weight not in X:
+        if weight not in table:
             raise StrategyError("`weight` names no column of X. Pass sample_weight to fit.")
-        sample_weight = X[weight].to_numpy(float)
-    times, weights = (None if a is None else np.asarray(a, float) for a in (times, sample_weight))
-    groups = None if groups is None else pd.factorize(np.asarray(groups))[0]
-    duplicates = find_duplicates(X) if groups is None and times is None else None
-    return FitParams(SplitRules(duplicates, groups, times, gap), weights)
+        sample_weight = table[weight].to_numpy(float)
+    stamps, weights = (None if a is None else np.asarray(a, float) for a in (times, sample_weight))
+    codes = None if groups is None else pd.factorize(np.asarray(groups))[0]
+    duplicates = find_duplicates(table) if groups is None and times is None else None
+    trainer = FoldTrainer(table, np.arange(len(table)), np.asarray(y), None, seed)
+    return trainer, FitParams(SplitRules(duplicates, codes, stamps, gap), weights)
 
 
 class StrategyPipeline(Pipeline):
-    """An imbalanced-learn pipeline that also carries weights and early-stopping rows to its model.
+    """An imbalanced-learn pipeline that also passes sample weights and validation rows to its model.
 
     Args:
         steps: As for any pipeline; so are `transform_input`, `memory` and `verbose`.
         weight: The column of training weights.
-        validation: The share of the rows to hold out before the first step. It keeps copies
-            together, and respects the `groups`, or the `times` and `gap`, that `fit` is given.
+        validation: The fraction of rows to hold out for early stopping, before the first step. It
+            keeps duplicates together, and respects the `groups` or `times` that `fit` is given.
         random_state: The seed of that split.
 
     Example:
@@ -50,13 +57,13 @@ class StrategyPipeline(Pipeline):
 
     def __init__(
         self,
-        steps: list[tuple[str, Any]],
+        steps: list[tuple[str, BaseEstimator]],
         *,
         weight: str | None = None,
         validation: float | None = None,
         random_state: int = 0,
-        transform_input: Any = None,
-        memory: Any = None,
+        transform_input: list[str] | None = None,
+        memory: object = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
@@ -64,18 +71,17 @@ class StrategyPipeline(Pipeline):
         self.validation = validation
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
         if self.weight is None and not self.validation:
             super().fit(X, y, **params)
             return self
-        X = as_frame(X)
-        training = FoldTrainer(X, np.arange(len(X)), np.asarray(y), None, self.random_state)
-        training.fit(self, fit_params_for(X, self.weight, **params), ReusePolicy())
+        trainer, fit_params = fit_inputs(X, y, self.weight, self.random_state, **params)
+        trainer.fit(self, fit_params, ReusePolicy())
         return self
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> ArrayLike:
         """The names of the columns that reach the model."""
         for name in ("search", "prepare", "columns"):
             if name in self.named_steps:
-                return self[name].get_feature_names_out()
-        return super().get_feature_names_out(input_features)
+                return np.asarray(self[name].get_feature_names_out())
+        return np.asarray(super().get_feature_names_out(input_features))

@@ -1,72 +1,78 @@
-"""A grid search inside the training fold, with resampling inside each inner fold."""
+"""A hyperparameter search inside the training fold, with resampling inside each inner fold."""
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from harness.arrays import Floats, Ints
-from harness.data.frames import as_frame
 from harness.data.splits import Fold, SplitRules
 from harness.errors import StrategyError, StrategyWarning
 from harness.sorted_scores import SortedScores
-from harness.steps.estimators import configured
+from harness.steps.estimators import Matrix, with_params
 from harness.steps.fingerprint import fingerprint
-from harness.steps.pipeline import fit_params_for
+from harness.steps.pipeline import fit_inputs
 from harness.steps.predict import scores_of
-from harness.steps.step_cache import ReusePolicy
-from harness.steps.training import FitParams, FittedPipeline, FoldTrainer
+from harness.steps.training import FitParams, FittedPipeline, FoldTrainer, ReusePolicy
+
+Grid: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
 
 INNER_FOLDS = 3
-LATEST_SHARES = (0.3, 0.2, 0.1)
+HOLDOUT_FRACTIONS = (0.3, 0.2, 0.1)  # to try in turn, if no split by time into folds is usable
 
 
 class FailedCandidateWarning(UserWarning):
-    """One `choice` of a grid raised an `error`, and cannot win."""
+    """A warning that the candidate with the hyperparameters in `choice` raised an `error`."""
 
-    def __init__(self, choice: Mapping[str, Any], error: Exception) -> None:
-        super().__init__(f"The choice {choice} failed: {error}")
+    def __init__(self, choice: Mapping[str, object], error: Exception) -> None:
+        super().__init__(f"The candidate {choice} failed: {error}")
         self.choice, self.error = choice, error
 
 
-def _has(method: str) -> Callable[[Any], Any]:
-    only_then: Callable[[Any], Any] = available_if(
+def _if_pipeline_has(method: str) -> Callable[[Any], Any]:
+    decorator: Callable[[Any], Any] = available_if(
         lambda self: hasattr(getattr(self, "best_", self.pipeline), method)
     )
-    return only_then
+    return decorator
 
 
-def search_in(pipeline: Any) -> "GridSearch | None":
+def search_in(pipeline: Pipeline) -> "GridSearch | None":
     """A strategy's search, if its pipeline has one."""
     return pipeline[-1] if isinstance(pipeline[-1], GridSearch) else None
 
 
-def untuned(pipeline: Any) -> Any:
-    """A strategy's pipeline without its search, so with its model's own parameters."""
+def untuned(pipeline: Pipeline) -> Pipeline:
+    """A strategy's pipeline without its search, so with the hyperparameters as it declares them."""
     search = search_in(pipeline)
     return pipeline if search is None else search.pipeline
 
 
 class GridSearch(ClassifierMixin, BaseEstimator):
-    """Fits `pipeline` with the choice from `grid` that scores best on inner folds.
+    """A search like `GridSearchCV`, whose inner folds follow the rules of the outer split.
 
-    Choices that differ only in the model share each inner fold's preparation and resampling. A
-    choice that fails is warned about and cannot win. The inner folds keep copies together, and
-    respect `groups`, or `times` and `gap`, if `fit` is given them.
+    Candidates that differ only in the model share each inner fold's preparation and resampling. One
+    that fails gives a warning and cannot win. The inner folds keep duplicates together, and respect
+    `groups`, or `times` and the label delay `gap`, if `fit` is given them.
 
     Args:
         pipeline: A strategy's pipeline.
-        grid: Values by parameter, or a list of such dicts. A bare key is the model's.
+        grid: Values by hyperparameter, or a list of such dicts. A bare key is the model's.
         scoring: A scikit-learn scorer or its name.
         random_state: The seed of the inner folds.
-        drawn: The parameters whose values in `grid` were drawn from a distribution.
+        drawn: The hyperparameters whose values in `grid` were drawn from a distribution.
+
+    Attributes:
+        best_params_: The hyperparameters of the best candidate.
+        best_: The pipeline with those, refitted on all the rows.
 
     Example:
         >>> GridSearch(SmoteLR().pipeline(), {"C": [0.1, 1]}).fit(data.X, data.y).best_params_
@@ -74,9 +80,9 @@ class GridSearch(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        pipeline: Any,
-        grid: Any,
-        scoring: Any = "average_precision",
+        pipeline: Pipeline,
+        grid: Grid,
+        scoring: str | Callable[..., float] = "average_precision",
         random_state: int = 0,
         drawn: tuple[str, ...] = (),
     ) -> None:
@@ -86,101 +92,104 @@ class GridSearch(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.drawn = drawn
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
-        X = as_frame(X)
-        training = FoldTrainer(X, np.arange(len(X)), np.asarray(y), None, self.random_state)
-        self.train(training, fit_params_for(X, self.pipeline.weight, **params), ReusePolicy())
+    def fit(self, X: ArrayLike, y: ArrayLike, **params: Any) -> Self:
+        trainer, fit_params = fit_inputs(X, y, self.pipeline.weight, self.random_state, **params)
+        self.train(trainer, fit_params, ReusePolicy())
         return self
 
     def train(
-        self, training: FoldTrainer, fit_params: FitParams, reuse: ReusePolicy
+        self, trainer: FoldTrainer, fit_params: FitParams, reuse: ReusePolicy
     ) -> FittedPipeline:
-        """Search within the training rows, then fit the best choice on all of them."""
-        start, choices = time.perf_counter(), list(ParameterGrid(self.grid))
-        self.classes_ = np.unique(training.y)
-        scores = self._score_choices(choices, training, fit_params, reuse)
-        self.best_params_ = choices[int(np.nanargmax(scores))]
-        self.best_, searched = configured(self.pipeline, self.best_params_), time.perf_counter()
-        trained = training.fit(self.best_, fit_params, reuse)
-        return replace(trained, seconds=trained.seconds + searched - start)
+        """Search within the trainer's training rows, then refit the best candidate on them all."""
+        start, candidates = time.perf_counter(), list(ParameterGrid(self.grid))
+        self.classes_ = np.unique(trainer.y)
+        scores = self._cross_validate(candidates, trainer, fit_params, reuse)
+        self.best_params_ = candidates[int(np.nanargmax(scores))]
+        self.best_ = with_params(self.pipeline, self.best_params_)
+        search_seconds = time.perf_counter() - start
+        fitted = trainer.fit(self.best_, fit_params, reuse)
+        return replace(fitted, seconds=fitted.seconds + search_seconds)
 
-    @_has("decision_function")
-    def decision_function(self, X: Any) -> Any:
+    @_if_pipeline_has("decision_function")
+    def decision_function(self, X: ArrayLike) -> Matrix:
         return self.best_.decision_function(X)
 
-    @_has("predict_proba")
-    def predict_proba(self, X: Any) -> Any:
+    @_if_pipeline_has("predict_proba")
+    def predict_proba(self, X: ArrayLike) -> Matrix:
         return self.best_.predict_proba(X)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: ArrayLike) -> Matrix:
         return self.best_.predict(X)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        return self.best_.get_feature_names_out()
+    def get_feature_names_out(self, input_features: object = None) -> ArrayLike:
+        return np.asarray(self.best_.get_feature_names_out())
 
-    def _score_choices(
+    def _cross_validate(
         self,
-        choices: list[dict[str, Any]],
+        candidates: list[dict[str, object]],
         outer: FoldTrainer,
         fit_params: FitParams,
         reuse: ReusePolicy,
     ) -> Floats:
-        heads = [fingerprint(configured(self.pipeline, each).steps[:-1]).digest for each in choices]
-        positive = (outer.y == self.classes_[-1]).astype(int)
-        scores = np.zeros(len(choices))
+        """Each candidate's score, summed over the inner folds, or NaN if it failed."""
+        # Candidates with equal steps before the model run in a row, so those stay in the cache.
+        keys = [fingerprint(with_params(self.pipeline, c).steps[:-1]).digest for c in candidates]
+        y = (outer.y == self.classes_[-1]).astype(int)
+        scores = np.zeros(len(candidates))
         errors: dict[int, Exception] = {}
-        for fold in inner_folds(fit_params.rules, positive, self.random_state):
-            train, test = fold.train, fold.test
-            inner = FoldTrainer(
-                outer.table, outer.train[train], positive[train], outer.train[test], outer.seed
-            )
-            among = fit_params.among(train)
-            for number in sorted(set(range(len(choices))) - set(errors), key=heads.__getitem__):
+        for fold in inner_folds(fit_params.rules, y, self.random_state):
+            train, test = outer.train[fold.train], outer.train[fold.test]
+            inner = FoldTrainer(outer.table, train, y[fold.train], test, outer.seed)
+            inner_params = fit_params.subset(fold.train)
+            for number in sorted(set(range(len(candidates))) - set(errors), key=keys.__getitem__):
                 try:
-                    # Only the winner's warnings matter, and its last fit repeats them.
+                    # Only the best candidate's warnings matter, and its refit repeats them.
                     with warnings.catch_warnings(action="ignore"):
-                        pipeline = configured(self.pipeline, choices[number])
-                        trained = inner.fit(pipeline, among, reuse)
-                        scores[number] += self._score(trained, positive[test])
+                        pipeline = with_params(self.pipeline, candidates[number])
+                        fitted = inner.fit(pipeline, inner_params, reuse)
+                        scores[number] += self._score(fitted, y[fold.test])
                 except Exception as error:
                     errors[number], scores[number] = error, np.nan
-        if len(errors) == len(choices):
-            cause = errors[0] if isinstance(errors[0], StrategyError) else type(errors[0]).__name__
-            raise StrategyError(f"Every choice in the grid failed. The first: {cause}") from errors[
-                0
-            ]
+        if len(errors) == len(candidates):
+            first = errors[0]
+            why = first if isinstance(first, StrategyError) else type(first).__name__
+            raise StrategyError(f"Every candidate in the grid failed. The first: {why}") from first
         for number, reason in sorted(errors.items()):
-            warnings.warn(FailedCandidateWarning(choices[number], reason), stacklevel=1)
-        if len(choices) > 1 and np.ptp(scores) == 0:
-            text = "Every choice in the grid scored the same. Check its keys for a misspelling."
+            warnings.warn(FailedCandidateWarning(candidates[number], reason), stacklevel=1)
+        if len(candidates) > 1 and np.ptp(scores) == 0:
+            text = "Every candidate in the grid scored the same. Check its keys for a misspelling."
             warnings.warn(text, StrategyWarning, stacklevel=1)
         return scores
 
-    def _score(self, trained: FittedPipeline, y: Ints) -> float:
+    def _score(self, fitted: FittedPipeline, y: Ints) -> float:
         if self.scoring == "average_precision":
-            return SortedScores.of(y, scores_of(trained.model, trained.test)).average_precision()
-        if not np.isfinite(score := get_scorer(self.scoring)(trained.model, trained.test, y)):
+            return SortedScores.of(y, scores_of(fitted.model, fitted.test)).average_precision()
+        if not np.isfinite(score := get_scorer(self.scoring)(fitted.model, fitted.test, y)):
             raise StrategyError("Its score is not finite.")
         return float(score)
 
 
 def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
-    """Three folds, or else two. In time, a gap may leave only some, or one on the latest rows."""
-    layouts = [rules.folds(y, INNER_FOLDS, seed)]
-    if not all(fold.has_both_classes(y) for fold in layouts[0]):
-        layouts.append(rules.folds(y, 2, seed))
+    """The search's folds: three, or two if one of three would lack a class.
+
+    A split by time then falls back on those of the three that have both classes, on one holdout of
+    the latest rows, and lastly on all of these again without the label delay.
+    """
+    splits = [rules.folds(y, INNER_FOLDS, seed)]
+    if not all(fold.has_both_classes(y) for fold in splits[0]):
+        splits.append(rules.folds(y, 2, seed))
         if rules.times is not None:
-            layouts.append([fold for fold in layouts[0] if fold.has_both_classes(y)])
-            layouts += [[rules.set_aside(y, share, seed)] for share in LATEST_SHARES]
-    for folds in filter(None, layouts):
+            splits.append([fold for fold in splits[0] if fold.has_both_classes(y)])
+            splits += [[rules.set_aside(y, fraction, seed)] for fraction in HOLDOUT_FRACTIONS]
+    for folds in filter(None, splits):
         if all(fold.has_both_classes(y) for fold in folds):
             return folds
     if rules.gap:
         folds = inner_folds(replace(rules, gap=0), y, seed)
-        text = "The training fold is too short for --gap, so the search's own folds leave none."
+        text = "The training fold is too short for --gap, so the search ignores the label delay."
         warnings.warn(text, StrategyWarning, stacklevel=1)
         return folds
     cause = f"has too few positives ({y.sum():,})"
     if rules.times is not None or rules.groups is not None:
-        cause = f"has its {y.sum():,} positives in too few groups or moments"
+        cause = f"has its {y.sum():,} positives in too few groups or timestamps"
     raise StrategyError(f"This training fold {cause} to be split for the search.")
