@@ -144,7 +144,7 @@ def test_columns_are_scaled_before_smote():
 
 @pytest.mark.xdist_group("keras")
 @pytest.mark.filterwarnings("ignore")
-def test_pipeline_reproduces_the_row_of_every_bundled_strategy():
+def test_pipeline_reproduces_the_scores_of_every_bundled_strategy():
     random = np.random.default_rng(0)
     frame = make_frame(240, 30).assign(
         shop=random.choice(["north", "south", None], 240),
@@ -170,7 +170,7 @@ def test_pipeline_reproduces_the_row_of_every_bundled_strategy():
     assert not rows
 
 
-def test_rows_equal_plain_imbalanced_learn_with_and_without_a_search():
+def test_scores_equal_plain_imbalanced_learn_with_and_without_a_search():
     class Plain(Strategy):
         sampler, model = SMOTE(), BaggingClassifier(DecisionTreeClassifier(max_features=1))
 
@@ -213,8 +213,8 @@ def test_numbers_do_not_depend_on_workers_order_selection_or_cache():
     frame = make_frame()
     one = evaluate(frame, strategies=[Noisy, SmoteKNN, Memoriser], jobs=1).scores
     two = evaluate(frame, strategies=[Memoriser, Noisy], jobs=2, no_cache=True).scores
-    stored = evaluate(frame, strategies=[SmoteKNN]).scores
-    for other in (two, stored):
+    cached = evaluate(frame, strategies=[SmoteKNN]).scores
+    for other in (two, cached):
         pd.testing.assert_frame_equal(one[other.columns], other, check_exact=True)
 
 
@@ -258,7 +258,7 @@ def test_with_seven_positives_smote_says_what_it_needs_and_the_others_run():
     assert "needs 6 positives per training fold" in ranking.error["smote-knn"]
 
 
-def test_a_grid_reports_failed_choices_and_fails_when_all_do():
+def test_a_grid_reports_failed_candidates_and_fails_when_all_do():
     class Some(Strategy):
         model, grid = LogisticRegression(), {"C": [-1, 1.0]}
 
@@ -277,12 +277,12 @@ def test_a_grid_reports_failed_choices_and_fails_when_all_do():
     rows = by_name(run.results)
     assert [fold["params"] for fold in rows["some"]["folds"]] == [{"C": 1.0}] * 5
     assert "{'C': -1} failed" in rows["some"]["warnings"][0]
-    assert "Every choice in the grid failed" in rows["every"]["error"]
+    assert "Every candidate in the grid failed" in rows["every"]["error"]
     assert "'depth' is not a parameter" in rows["misnamed"]["error"]
     assert {f["params"]["min_impurity_decrease"] for f in rows["ranked"]["folds"]} == {0}
 
 
-def test_what_a_sampler_did_is_on_the_record():
+def test_what_a_sampler_did_is_in_the_results():
     class Sparse(Strategy):
         sampler, model = NearMiss(version=3), LogisticRegression()
 

@@ -1,4 +1,4 @@
-"""Score one file for the command line, in a guarded worker, whose prints stay out of the output."""
+"""Score one file for `predict`, in a worker, so that a model's prints stay out of the output."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
 from harness.files import check_ours
-from harness.run.tasks import Task
+from harness.run.protocol import Task
 
 if TYPE_CHECKING:
     from harness.plugins.loading import PluginContext
@@ -17,7 +17,7 @@ CSV_SIGNATURE = b"row,score,alert"
 
 @dataclass(frozen=True)
 class Batch:
-    """The bytes to write, and what to say of them."""
+    """A file's predictions as CSV or Parquet bytes, with their counts and any warnings."""
 
     content: bytes
     rows: int
@@ -27,7 +27,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class ScoreFile(Task[Batch | UsageError]):
-    """`arguments` are for `Model.predict`. `output` is where the answers will go, if to a file."""
+    """A task that scores `file` with `model`, passing `arguments` to `Model.predict`.
+
+    `output` is the file that the caller will write, if any. It is only checked here.
+    """
 
     model: str
     file: str
@@ -51,21 +54,24 @@ class ScoreFile(Task[Batch | UsageError]):
         elif self.output is not None:
             check_ours(Path(self.output), CSV_SIGNATURE, "--output")
         model = Model(self.model)
-        answers = model.predict(self.file, **self.arguments)
-        report = [*model.notes, *answers.attrs.pop("report")]
+        predictions = model.predict(self.file, **self.arguments)
+        report = [*model.notes, *predictions.attrs.pop("report")]
         if self.output is not None and Path(self.output).is_file():
-            _check_no_column_is_lost(Path(self.output), parquet, list(answers.columns))
+            _check_no_column_is_lost(Path(self.output), parquet, list(predictions.columns))
         if parquet:
-            content = as_parquet(answers)
+            content = as_parquet(predictions)
         else:
-            texts = answers.select_dtypes(exclude="number")
-            safe = answers.assign(**{str(n): texts[n].astype(object).map(inert) for n in texts})
-            content = safe.rename(columns=inert).to_csv(index=False, lineterminator="\n").encode()
-        return Batch(content, len(answers), int(answers["alert"].sum()), report)
+            safe = predictions.rename(
+                columns=inert
+            )  # a spreadsheet must not take text for a formula
+            for name, values in safe.select_dtypes(exclude="number").items():
+                safe[name] = values.astype(object).map(inert)
+            content = safe.to_csv(index=False, lineterminator="\n").encode()
+        return Batch(content, len(predictions), int(predictions["alert"].sum()), report)
 
 
 def _check_no_column_is_lost(path: Path, parquet: bool, names: list[str]) -> None:
-    """Earlier answers may have gained a column since, such as an analyst's verdict."""
+    """Refuse to overwrite earlier output that gained a column, such as an analyst's notes."""
     import pandas as pd
     import pyarrow.parquet as pq
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin
@@ -25,11 +25,24 @@ from harness.steps.prepare import DefaultPreparation
 from harness.steps.search import Grid, GridSearch
 from harness.steps.wrappers import CustomPreparation, OutlierClassifier, SamplerStep
 
-if TYPE_CHECKING:
-    from harness.strategy import Strategy
+
+class StrategyAttributes(Protocol):
+    """The attributes of a `harness.Strategy` that make its pipeline. That class documents them."""
+
+    model: BaseEstimator
+    sampler: Any
+    prepare: Any
+    scaler: Any
+    weight: str | None
+    validation: float | None
+    grid: Any
+    trials: int | None
+    seed: int
+    _axes: ClassVar[Mapping[str, Any]]
+    _choice: ClassVar[Mapping[str, Any]]
 
 
-def assemble(strategy: "Strategy") -> StrategyPipeline:
+def assemble(strategy: StrategyAttributes) -> StrategyPipeline:
     """Build a strategy's unfitted pipeline. With a `grid`, its only step is the search."""
     _check_attributes(strategy)
     model, sampler, seed = _classifier(strategy.model), strategy.sampler, strategy.seed
@@ -60,7 +73,7 @@ def assemble(strategy: "Strategy") -> StrategyPipeline:
     return StrategyPipeline([("search", search)])
 
 
-def _default_preparation(strategy: "Strategy") -> list[tuple[str, BaseEstimator]]:
+def _default_preparation(strategy: StrategyAttributes) -> list[tuple[str, BaseEstimator]]:
     scaler, columns = strategy.scaler, _selection(strategy)
     if isinstance(scaler, str) and scaler in ("standard", "passthrough"):
         scaler = StandardScaler() if scaler == "standard" else None
@@ -71,7 +84,7 @@ def _default_preparation(strategy: "Strategy") -> list[tuple[str, BaseEstimator]
 
 
 def _custom_preparation(
-    strategy: "Strategy", model: BaseEstimator
+    strategy: StrategyAttributes, model: BaseEstimator
 ) -> list[tuple[str, BaseEstimator]]:
     if strategy.scaler not in (None, "standard"):
         raise StrategyError("Only the default preparation reads `scaler`. Scale inside `prepare`.")
@@ -92,13 +105,13 @@ def _custom_preparation(
     return [("columns", selector), *steps]
 
 
-def _plain_attribute(strategy: "Strategy", name: str) -> Any:
+def _plain_attribute(strategy: StrategyAttributes, name: str) -> Any:
     """An attribute as the class wrote it: Python would bind a function there as a method."""
     value = getattr(strategy, name)
     return value.__func__ if getattr(value, "__self__", None) is strategy else value
 
 
-def _selection(strategy: "Strategy") -> Selection:
+def _selection(strategy: StrategyAttributes) -> Selection:
     columns: Selection = _plain_attribute(strategy, "columns")
     if columns is None or callable(columns) or isinstance(columns, str):
         return columns
@@ -143,7 +156,7 @@ def _candidates(grid: Grid, trials: int | None, seed: int) -> Grid:
     return [{key: [clone_any(value)] for key, value in params.items()} for params in sampled]
 
 
-def _check_attributes(strategy: "Strategy") -> None:
+def _check_attributes(strategy: StrategyAttributes) -> None:
     fraction, trials, name = strategy.validation, strategy.trials, type(strategy).__name__
     if strategy._axes:
         raise StrategyError(f"{name} makes several strategies. Take one from {name}.variants().")

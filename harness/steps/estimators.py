@@ -73,7 +73,7 @@ def with_params(pipeline: Pipeline, params: Mapping[str, object]) -> Pipeline:
 
 
 def _full_param_name(pipeline: Pipeline, key: str) -> str:
-    """The name that `set_params` takes for a user's key, which leaves out the harness's wrappers."""
+    """The name that `set_params` takes for a user's key, which omits the harness's wrappers."""
     known = pipeline.get_params()
     prefixes = {name: name for name in pipeline.named_steps} | {"scaler": "prepare__scaler"}
     for name, step in pipeline.named_steps.items():

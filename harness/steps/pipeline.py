@@ -42,7 +42,7 @@ def fit_inputs(
 
 
 class StrategyPipeline(Pipeline):
-    """An imbalanced-learn pipeline that also passes sample weights and validation rows to its model.
+    """An imbalanced-learn pipeline that passes sample weights and validation rows to its model.
 
     Args:
         steps: As for any pipeline; so are `transform_input`, `memory` and `verbose`.

@@ -89,7 +89,7 @@ class SamplerStep(BaseEstimator):
     """A wrapper for a sampler, which keeps flags and encoded categories valid in synthetic rows.
 
     After the default preparation, the sampler gets a float64 array, or a DataFrame if it has a true
-    `reads_column_names` attribute. After any other preparation, it gets that step's output as it is.
+    `reads_column_names` attribute. After any other preparation, it gets that step's output.
 
     Args:
         sampler: An object with imbalanced-learn's `fit_resample`.
@@ -148,7 +148,7 @@ def _check_enough_positives(sampler: BaseEstimator, positives: int) -> None:
 
 
 def _round_discrete(rows: Floats, original: pd.DataFrame, columns: DiscreteColumns) -> Floats:
-    """Round each discrete value to the nearest original one, and each one-hot block to one level."""
+    """Round each discrete value to the nearest original one, and one-hot columns to one level."""
     for column in columns.discrete:
         valid, values = np.unique(original.iloc[:, column]), rows[:, column]
         above = np.searchsorted(valid, values).clip(max=len(valid) - 1)

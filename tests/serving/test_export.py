@@ -28,20 +28,20 @@ def test_an_export_is_fitted_on_all_rows_and_needs_no_strategy_file(project):
 
     train, new = make_frame(), make_frame(50, 10, seed=1).assign(ref="=1+1")
     new[["ref", "c", "a", "b"]].to_csv("new.csv", index=False, sep=";", decimal=",")
-    answers = predicted(project, "mine.model.zip", "new.csv", "--keep", "ref")
+    predictions = predicted(project, "mine.model.zip", "new.csv", "--keep", "ref")
     scaler = StandardScaler().fit(train[["a", "b", "c"]])
     model = LogisticRegression().fit(scaler.transform(train[["a", "b", "c"]]), train.Class)
     np.testing.assert_allclose(
-        answers.score, model.decision_function(scaler.transform(new[["a", "b", "c"]]))
+        predictions.score, model.decision_function(scaler.transform(new[["a", "b", "c"]]))
     )
-    assert set(answers.ref) == {"'=1+1"}
+    assert set(predictions.ref) == {"'=1+1"}
 
     oof = pd.read_parquet("oof.parquet")
     precision, recall, cuts = precision_recall_curve(oof.y, oof.mine)
     best = cuts[np.nanargmax((precision * recall / (precision + recall + 1e-300))[:-1])]
     manifest = json.loads(zipfile.ZipFile("mine.model.zip").read("harness-model.json"))
     assert manifest["threshold"] == best
-    assert answers.alert.tolist() == (answers.score >= best).tolist()
+    assert predictions.alert.tolist() == (predictions.score >= best).tolist()
 
     new.drop(columns="b").to_csv("new.csv", index=False)
     assert "missing column(s) 'b'" in project.cli("predict", "mine.model.zip", "new.csv", code=4)
@@ -55,9 +55,11 @@ def test_kept_cells_come_out_as_written_unless_they_are_formulas(project):
     project.run("export", "baseline-lr", "-j1")
     cells = ["-0.5", "-1,234.50", "-2e-05", "-3%", "007", "-1+1", "-A1", "+1", "@x"]
     make_frame(9, 3).assign(ref=cells).to_csv("new.csv", index=False)
-    answers = predicted(project, "baseline-lr.model.zip", "new.csv", "--keep", "ref", "--keep", "a")
-    assert answers.ref.tolist() == [*cells[:5], *(f"'{cell}" for cell in cells[5:])]
-    assert answers.a.tolist() == make_frame(9, 3).a.tolist()
+    predictions = predicted(
+        project, "baseline-lr.model.zip", "new.csv", "--keep", "ref", "--keep", "a"
+    )
+    assert predictions.ref.tolist() == [*cells[:5], *(f"'{cell}" for cell in cells[5:])]
+    assert predictions.a.tolist() == make_frame(9, 3).a.tolist()
 
 
 def test_a_saved_mlp_scores_headerless_rows_in_a_new_process(project):
@@ -67,6 +69,6 @@ def test_a_saved_mlp_scores_headerless_rows_in_a_new_process(project):
         "export", "smote-mlp", "--no-header", "--target", "c1", "-j1", "--folds", 2, "-o", "m.zip"
     )
     frame[["a", "shop", "b"]].to_csv("new.csv", index=False, header=False)
-    answers = predicted(project, "m.zip", "new.csv")
-    assert (answers.alert == frame.Class).mean() > 0.93
-    assert answers.probability.mean() == pytest.approx(0.1, abs=0.02)
+    predictions = predicted(project, "m.zip", "new.csv")
+    assert (predictions.alert == frame.Class).mean() > 0.93
+    assert predictions.probability.mean() == pytest.approx(0.1, abs=0.02)

@@ -52,7 +52,7 @@ def model(served):
     return harness.load_model(served[1]["smote-lr"])
 
 
-def test_python_and_the_command_line_give_the_same_answers(served, model, project):
+def test_python_and_the_command_line_give_the_same_predictions(served, model, project):
     new = payments(300, 1)
     new.to_csv("new.csv", index=False)
     project.cli("predict", served[1]["smote-lr"], "new.csv", "--keep", "amount", "-o", "out.csv")
@@ -61,18 +61,26 @@ def test_python_and_the_command_line_give_the_same_answers(served, model, projec
     assert list(model.predict(new[:0])) == ["row", "score", "alert", "probability"]
 
 
-def test_the_probability_is_the_chance_at_the_true_rate_and_the_goal_holds(served):
+def test_the_probability_is_calibrated_to_the_true_prevalence_and_the_goal_holds(served):
     fresh = payments(40_000, 2)
     for name, path in served[1].items():
-        answers = harness.load_model(path).predict(fresh)
-        assert answers.probability.mean() == pytest.approx(fresh.label.mean(), rel=0.2), name
-        assert answers.sort_values("score").probability.is_monotonic_increasing
+        predictions = harness.load_model(path).predict(fresh)
+        assert predictions.probability.mean() == pytest.approx(fresh.label.mean(), rel=0.2), name
+        assert predictions.sort_values("score").probability.is_monotonic_increasing
         if name == "smote-lr":  # a refit on another small undersample moves the scale
-            assert answers.alert[fresh.label == 0].mean() == pytest.approx(0.05, abs=0.01)
-            top = answers.alert == 1
-            assert answers.probability[top].mean() == pytest.approx(
+            assert predictions.alert[fresh.label == 0].mean() == pytest.approx(0.05, abs=0.01)
+            top = predictions.alert == 1
+            assert predictions.probability[top].mean() == pytest.approx(
                 fresh.label[top].mean(), rel=0.2
             )
+
+
+def test_no_kept_column_is_lost_to_its_name(served, project):
+    new = payments(5, 1).assign(score=7, score_=8, own="=1")
+    new.rename(columns={"own": "self"}).to_csv("new.csv", index=False)
+    project.cli("predict", served[1]["smote-lr"], "new.csv", "--keep", "s*", "-o", "out.csv")
+    kept = pd.read_csv("out.csv").iloc[0, 4:].to_dict()
+    assert kept == {"score__": 7, "score_": 8, "self": "'=1"}
 
 
 def test_a_code_matches_its_level_however_it_was_respelt(model):
@@ -151,21 +159,23 @@ def test_a_log_scored_day_by_day_gets_the_features_and_scores_of_one_pass(projec
     model.pipeline["prepare"].transform = lambda rows: features.append(rows) or original(rows)
     for day in pd.date_range("2025-03-20", periods=6):
         today = LOG[LOG.time.dt.floor("D") == day]
-        answers = model.predict(today.drop(columns="fraud"), LOG[LOG.time < day])
+        predictions = model.predict(today.drop(columns="fraud"), LOG[LOG.time < day])
         np.testing.assert_allclose(features[-1], X.loc[today.index], rtol=1e-12)
-        np.testing.assert_allclose(answers.score, expected[today.index], atol=1e-9)
-    np.testing.assert_allclose(model.predict(today, LOG).score, answers.score)
-    with pytest.raises(UsageError, match="needs the labelled past"):
+        np.testing.assert_allclose(predictions.score, expected[today.index], atol=1e-9)
+    np.testing.assert_allclose(model.predict(today, LOG).score, predictions.score)
+    with pytest.raises(UsageError, match="needs the earlier rows"):
         model.predict(today)
     today.to_csv("today.csv", index=False)
     LOG[LOG.time < day].to_parquet("past.parquet")
     project.cli(
         "predict", "baseline-lr.model.zip", "today.csv", "--history", "past.parquet", "-o", "a.csv"
     )
-    np.testing.assert_allclose(pd.read_csv("a.csv").score, answers.score)
+    np.testing.assert_allclose(pd.read_csv("a.csv").score, predictions.score)
 
 
-def test_infinity_is_scored_as_a_gap(model):
+def test_infinity_is_scored_as_a_missing_value(model):
     new = payments(5, 1)
-    gap, infinite = (model.predict(new.assign(amount=value)).score for value in (np.nan, np.inf))
-    assert gap.equals(infinite)
+    missing, infinite = (
+        model.predict(new.assign(amount=value)).score for value in (np.nan, np.inf)
+    )
+    assert missing.equals(infinite)

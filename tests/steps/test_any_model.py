@@ -88,8 +88,8 @@ GOOD = {
     "backwards": {"model": Backwards()},
 }
 BAD = {
-    "invents": ({"weight": "w", "sampler": SMOTE()}, "SMOTE invents rows"),
-    "jitters": ({"weight": "w", "sampler": RandomOverSampler(shrinkage=1)}, "invents rows"),
+    "invents": ({"weight": "w", "sampler": SMOTE()}, "SMOTE makes synthetic rows"),
+    "jitters": ({"weight": "w", "sampler": RandomOverSampler(shrinkage=1)}, "synthetic rows"),
     "weightless": ({"weight": "w", "model": KNeighborsClassifier()}, "takes no weights"),
     "wrong-weight": ({"weight": "ww"}, "Did you mean w?"),
     "unstoppable": ({"validation": 0.2}, "takes no X_val"),
@@ -120,7 +120,7 @@ def scores(model, X, run, **more):
 
 
 @pytest.mark.parametrize("name", GOOD)
-def test_the_row_is_what_its_pipeline_scores(run, name):
+def test_the_score_is_what_its_pipeline_scores(run, name):
     assert name not in run.errors
     pipeline, params = strategy(name, **GOOD[name])(seed=3).pipeline(), {}
     if "weight" in GOOD[name]:
@@ -130,7 +130,7 @@ def test_the_row_is_what_its_pipeline_scores(run, name):
     )
 
 
-def test_rows_equal_the_libraries_on_the_raw_table(run):
+def test_scores_equal_the_libraries_on_the_raw_table(run):
     cat = CatBoostClassifier(cat_features=("shop", "code", "abroad"), random_state=3, **CAT)
     np.testing.assert_allclose(run.scores["cat"], scores(cat, RAW, run), atol=1e-9)
     sparse = make_pipeline(ENCODER, SMOTE(random_state=3), LogisticRegression())
@@ -147,6 +147,20 @@ def test_rows_equal_the_libraries_on_the_raw_table(run):
 @pytest.mark.parametrize("name", BAD)
 def test_a_mistake_is_named(run, name):
     assert BAD[name][1] in run.ranking.error[name]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "key"),
+    [
+        ({"validation": 0.2}, "sample_weight"),
+        ({"grid": {"max_iter": [2]}}, "search__sample_weight"),
+    ],
+)
+def test_sample_weights_are_never_silently_ignored(attributes, key):
+    model = HistGradientBoostingClassifier(max_iter=2, early_stopping=True)
+    pipeline = strategy("unweighted", model=model, **attributes)().pipeline()
+    with pytest.raises(ValueError, match="sets no `weight`"):
+        pipeline.fit(RAW, Y, **{key: TABLE.w})
 
 
 def test_a_sampler_inside_the_model_counts_and_reversed_scores_are_warned_of(run):
@@ -215,7 +229,7 @@ class Sweep(Strategy):
 """
 
 
-def test_a_new_value_fits_only_its_rows_which_share_their_preparation(project):
+def test_a_new_value_fits_only_its_strategies_which_share_their_preparation(project):
     project.plugin("sweep", SWEEP.format([0.1, 1]))
     names = [f"sweep[{s}-C={c}]" for s in ("none", "smote") for c in (0.1, 1)]
     assert fitted(project, "sweep") == names
@@ -241,7 +255,7 @@ def test_variants_have_readable_names():
         Sweep().pipeline()
 
 
-def test_the_system_in_use_is_a_row_and_no_feature():
+def test_the_system_in_use_is_a_strategy_and_no_feature():
     from sklearn.metrics import roc_auc_score
 
     frame = make_frame().assign(old=lambda table: table.a + table.c)

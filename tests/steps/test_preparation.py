@@ -42,14 +42,16 @@ def mixed_table(source, rows, seed):
     """Rows from one random source, whose columns are of every kind."""
     design, random = np.random.default_rng(source), np.random.default_rng(seed)
     columns, risk = {}, np.zeros(rows)
-    kinds = design.choice(["number", "gappy", "few", "many", "flag", "date"], design.integers(2, 6))
+    kinds = design.choice(
+        ["number", "missing", "few", "many", "flag", "date"], design.integers(2, 6)
+    )
     for number, kind in enumerate(kinds):
         levels = {"few": 4, "many": 80, "flag": 2}.get(kind, 300)
         codes = random.integers(levels, size=rows)
         effects = design.normal(size=levels) if levels < 300 else np.linspace(-1.5, 1.5, levels)
         risk += effects[codes]
         values = codes + random.random(rows)
-        if kind == "gappy":
+        if kind == "missing":
             values[random.random(rows) < 0.2] = np.nan
             risk += np.isnan(values)
         elif kind == "date":
@@ -62,11 +64,13 @@ def mixed_table(source, rows, seed):
 
 @settings(max_examples=12, suppress_health_check=["function_scoped_fixture"])
 @given(
-    source=st.integers(0, 10_000), copied=st.booleans(), model=st.sampled_from([Linear, Memoriser])
+    source=st.integers(0, 10_000),
+    duplicated=st.booleans(),
+    model=st.sampled_from([Linear, Memoriser]),
 )
-def test_the_default_score_tracks_the_score_on_fresh_rows(source, copied, model):
+def test_the_default_score_tracks_the_score_on_fresh_rows(source, duplicated, model):
     table, fresh = mixed_table(source, 2500, 1), mixed_table(source, 6000, 2)
-    if copied:  # a column of measurements makes these true copies, and not chance
+    if duplicated:  # a column of measurements makes these true duplicates, and not chance
         table, fresh = (t.assign(m=np.sin(t.index), n=np.cos(t.index)) for t in (table, fresh))
         table = pd.concat([table] * 3, ignore_index=True)
     data, later = harness.load(table), harness.load(fresh, positive=1)
@@ -80,14 +84,14 @@ def test_the_default_score_tracks_the_score_on_fresh_rows(source, copied, model)
     source=st.integers(0, 10_000), estimator=st.sampled_from([Linear.model, FastKNN(), FastSVC()])
 )
 def test_a_rows_score_does_not_depend_on_the_rows_beside_it(source, estimator):
-    class Row(Strategy):
+    class Resampled(Strategy):
         sampler, model = SMOTE(), estimator
 
     data, later = (
         harness.load(mixed_table(source, 400, 1)),
         harness.load(mixed_table(source, 400, 2)),
     )
-    fitted = Row().pipeline().fit(data.X, data.y)
+    fitted = Resampled().pipeline().fit(data.X, data.y)
     together = scores_of(fitted, later.X)
     for rows in ([7], [399, 3, 3], list(range(0, 400, 9))):
         alone = later.X.iloc[rows].apply(
@@ -113,7 +117,7 @@ def test_equal_rows_of_few_levels_are_split_like_any_others():
 
 
 @pytest.mark.parametrize(("columns", "levels"), [(25, 2), (10, 5), (3, 10**9)])
-def test_true_copies_stay_together_whatever_their_labels(columns, levels):
+def test_true_duplicates_stay_together_whatever_their_labels(columns, levels):
     random = np.random.default_rng(0)
     once = pd.DataFrame(random.integers(levels, size=(600, columns)) + 0.5)
     thrice = pd.concat([once] * 3, ignore_index=True)
@@ -125,7 +129,7 @@ def test_true_copies_stay_together_whatever_their_labels(columns, levels):
         assert not set(fold.train % 600) & set(fold.test % 600)
 
 
-def test_gaps_take_the_training_median_and_are_marked():
+def test_missing_values_take_the_training_median_and_are_marked():
     train = pd.DataFrame({"x": [1, 2, 4, 9, np.nan, np.inf], "kind": list("aabbbc")})
     prepare = DefaultPreparation().fit(train)
     test = pd.DataFrame({"kind": ["new", "a"], "x": [-np.inf, 100]})
@@ -133,7 +137,7 @@ def test_gaps_take_the_training_median_and_are_marked():
     assert list(prepare.get_feature_names_out()) == ["x", "x.missing", "kind=b", "kind=a", "kind=c"]
 
 
-def test_gaps_that_say_something_are_heard():
+def test_informative_missing_values_keep_their_signal():
     frame = make_frame(1500, 150, signal=0)
     frame["late"] = frame.a.mask(np.random.default_rng(1).random(1500) < 0.05 + 0.65 * frame.Class)
     assert default_score(Linear, frame[["b", "late", "Class"]], "average_precision") > 0.4
@@ -176,7 +180,7 @@ def test_smotes_new_rows_hold_real_levels_and_whole_flags():
 
 
 def test_scaling_column_by_column_equals_the_scaler(monkeypatch):
-    monkeypatch.setattr("harness.steps.numeric.BLOCK_CELLS", 500)
+    monkeypatch.setattr("harness.steps.prepare.CHUNK_CELLS", 500)
     X = make_frame().drop(columns="Class").assign(same=3.0)
     assert (
         DefaultPreparation(StandardScaler()).fit_transform(X) == StandardScaler().fit_transform(X)
@@ -211,7 +215,7 @@ def test_the_run_offers_the_option_for_codes_which_takes_patterns():
     assert (harness.load(frame, categorical="code_*").X.dtypes == "category").sum() == 2
 
 
-def test_what_is_said_of_copies_is_true():
+def test_what_is_said_of_duplicates_is_true():
     def said(frame, **options):
         notes = harness.load(frame, **options).notes
         return next(note.text for note in notes if note.check == "repeated-rows")
@@ -222,7 +226,7 @@ def test_what_is_said_of_copies_is_true():
     assert "may be scored on copies" in said(twice.assign(card=twice.index // 16), group="card")
 
 
-def test_home_loans_with_telling_gaps():
+def test_home_loans_with_informative_missing_values():
     data = shared("as-published/hmeq.csv.gz")
     run = harness.evaluate(data, strategies="baseline-lr", target="BAD", jobs=1)
     assert run.ranking.average_precision.item() >= 0.78
