@@ -98,7 +98,7 @@ class Model:
 
         Args:
             frame: A DataFrame, or the path of a file.
-            history: The earlier rows with their labels, in either form, for a model with history features.
+            history: Earlier rows with labels, in either form, for a model with history features.
             keep: Columns to copy into the result. One whose name is taken gains an underscore.
             allow_drift: Score a batch in which a column has gone empty or has only new levels.
             **reading: The reading options, such as `date_order`.

@@ -98,7 +98,11 @@ def _matching_names(X: pd.DataFrame, wanted: Selection) -> list[str]:
     patterns = wanted(X) if callable(wanted) else wanted
     names: list[str] = []
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        found = [pattern] if pattern in X else [n for n in X if fnmatchcase(str(n), str(pattern))]
+        found = (
+            [pattern]
+            if pattern in X
+            else [n for n in X.columns if fnmatchcase(str(n), str(pattern))]
+        )
         if not found:
             raise StrategyError(
                 f"One of `columns` matches no feature. "

@@ -59,7 +59,8 @@ class _HashingPickler(pickle.Pickler):
                 return f"{name}:{item.__qualname__}"
         self.complete = False
         parts = item.__qualname__.split(".")
-        importable = reduce(lambda owner, part: getattr(owner, part, None), parts, module) is item
+        found: object = reduce(lambda owner, part: getattr(owner, part, None), parts, module)
+        importable = found is item
         if isinstance(item, FunctionType) and not importable and item not in self._seen_functions:
             self._seen_functions.append(item)  # a closure may hold itself
             captured = [cell.cell_contents for cell in item.__closure__ or ()]
