@@ -10,29 +10,29 @@
     const button = heading.appendChild(document.createElement("button"));
     button.type = "button";
     button.setAttribute("aria-label", `Sort by ${heading.textContent}`);
-    const words = heading.matches(".text, .name");
+    const isText = heading.matches(".text, .name");
     const value = (strategy) => strategy.rows[0].cells[column]?.dataset.value ?? "";
     button.addEventListener("click", () => {
       const before = heading.getAttribute("aria-sort");
-      const rising = before ? before === "descending" : words || column === 0;
+      const ascending = before ? before === "descending" : isText || column === 0;
       headings.forEach((other) => other.removeAttribute("aria-sort"));
-      heading.setAttribute("aria-sort", rising ? "ascending" : "descending");
+      heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
       const sorted = strategies().sort((first, second) => {
         const [a, b] = [value(first), value(second)];
         if (a === "" || b === "") return (a === "") - (b === ""); // no value sorts last
-        return (words ? a.localeCompare(b) : a - b) * (rising ? 1 : -1);
+        return (isText ? a.localeCompare(b) : a - b) * (ascending ? 1 : -1);
       });
       table.append(...sorted);
     });
   });
 
-  // Ticked rows take the colours in rank order, so that any seven can be told apart.
+  // Ticked strategies take the colours in rank order, so that any seven can be told apart.
   const overlayCurves = () => {
     const boxes = all("tbody:not([hidden]) [data-overlay]:checked");
     const ranks = boxes.map((box) => +box.dataset.overlay).sort((a, b) => a - b);
     for (const curve of all("[data-curve]")) {
-      const place = ranks.indexOf(+curve.dataset.curve);
-      curve.setAttribute("class", `${curve.classList[0]} ${place < 0 ? "off" : `c${place % 7}`}`);
+      const index = ranks.indexOf(+curve.dataset.curve);
+      curve.setAttribute("class", `${curve.classList[0]} ${index < 0 ? "off" : `c${index % 7}`}`);
     }
   };
 
@@ -47,7 +47,7 @@
     overlayCurves();
   };
 
-  const openRow = (hash) => {
+  const openDetails = (hash) => {
     const named = (row) => `#${row.id}` === decodeURIComponent(hash.replace(/%(?![\da-f]{2})/gi, "%25"));
     const row = strategies().find(named);
     if (!row) return;
@@ -63,11 +63,11 @@
   addEventListener("click", (event) => {
     const link = event.target.closest("a[href^='#']");
     if (link?.dataset.columns) all(`[name=columns][value=${link.dataset.columns}]`)[0].checked = true;
-    if (link) openRow(link.hash);
+    if (link) openDetails(link.hash);
   });
-  addEventListener("hashchange", () => openRow(location.hash));
+  addEventListener("hashchange", () => openDetails(location.hash));
   filter.addEventListener("input", applyFilter);
   table.addEventListener("change", overlayCurves);
   applyFilter();
-  openRow(location.hash);
+  openDetails(location.hash);
 }

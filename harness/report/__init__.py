@@ -1,1 +1,1 @@
-"""Results as people and programs read them: the terminal, the site and its files."""
+"""Reports of a run: the terminal output, the HTML site, and CSV, Markdown and JUnit files."""

@@ -1,4 +1,4 @@
-"""A chart as axes and paths, which templates/parts.html draws as inline SVG.
+"""The parts of a chart: axes and SVG paths, which templates/macros.html draws inline.
 
 Paths lie on a square that the browser stretches to fit. Text is placed by percentage and is not
 stretched, so it has the page's size, fonts and colours at any width.
@@ -6,57 +6,57 @@ stretched, so it has the page's size, fonts and colours at any width.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from harness.formats.results.run import MetricRecord
 from harness.report.formatting import short
 
-SIDE = 1000
-FOLLOWED = 3  # the rows that a chart of several strategies shows
-TICK_LETTERS = 23  # what the labels of one axis may add up to, on a narrow chart
+VIEWBOX_SIZE = 1000
+MAX_TICK_CHARS = 23  # the total length of the x tick labels that fits a narrow chart
 
 Ticks = Sequence[tuple[float, str]]
-Points = Iterable[Sequence[float]]
+Coordinates = Iterable[Sequence[float]]
 
 
 @dataclass(frozen=True)
 class Axis:
-    """`named` holds the ticks' values and labels, where round numbers will not do."""
+    """An axis of a chart. `fixed_ticks` are (value, label) pairs; the default is round numbers."""
 
     title: str = ""
     low: float = 0.0
     high: float = 1.0
     log: bool = False
-    named: Ticks | None = None
+    fixed_ticks: Ticks | None = None
 
     @classmethod
-    def around(cls, title: str, values: Iterable[float], room: float = 0.06) -> "Axis":
-        """An axis that holds `values`, with `room` to spare at each end."""
+    def around(cls, title: str, values: Iterable[float], margin: float = 0.06) -> "Axis":
+        """An axis that spans `values`, plus a `margin` of their range at each end."""
         ordered = sorted(map(float, values))
         low, high = ordered[0], ordered[-1]
-        spare = room * high - room * low if high > low else abs(high) / 10 or 0.5
-        if math.isinf(low - spare) or math.isinf(high + spare):
-            spare = 0
-        return cls(title, low - spare, high + spare)
+        padding = margin * high - margin * low if high > low else abs(high) / 10 or 0.5
+        if math.isinf(low - padding) or math.isinf(high + padding):
+            padding = 0
+        return cls(title, low - padding, high + padding)
 
-    def share(self, value: float) -> float:
-        """How far along `value` lies. Halving keeps the widest range of floats finite."""
+    def position(self, value: float) -> float:
+        """Where `value` lies, from 0 to 1. Halving keeps the widest range of floats finite."""
         low, high = self.low, self.high
-        inside = low if value < low else high if value > high else value
+        clipped = low if value < low else high if value > high else value
         if self.log:
-            inside, low, high = math.log(inside), math.log(low), math.log(high)
-        return (inside / 2 - low / 2) / (high / 2 - low / 2 or 1)
+            clipped, low, high = math.log(clipped), math.log(low), math.log(high)
+        return (clipped / 2 - low / 2) / (high / 2 - low / 2 or 1)
 
-    def ticks(self, letters: float = math.inf) -> Ticks:
-        """Each tick's share of the axis, and its label. The labels fit in so many `letters`."""
-        named = self.named
-        if named is None:
-            fewer = (self._round_values(steps) for steps in (5, 4, 3, 2))
-            choices = [[(v, short(v, self.high - self.low)) for v in values] for values in fewer]
-            fitting = (c for c in choices if sum(len(text) + 1 for _, text in c) <= letters)
-            named = next(fitting, choices[-1])
-        return [(self.share(value), label) for value, label in named]
+    def ticks(self, max_chars: float = math.inf) -> Ticks:
+        """Each tick's position and label, with few enough labels to fit in `max_chars`."""
+        ticks = self.fixed_ticks
+        if ticks is None:
+            candidates = [
+                [(value, short(value, self.high - self.low)) for value in self._round_values(steps)]
+                for steps in (5, 4, 3, 2)
+            ]
+            fitting = (c for c in candidates if sum(len(text) + 1 for _, text in c) <= max_chars)
+            ticks = next(fitting, candidates[-1])
+        return [(self.position(value), label) for value, label in ticks]
 
     def _round_values(self, steps: int) -> list[float]:
         if self.log:
@@ -73,85 +73,79 @@ class Axis:
 
 @dataclass(frozen=True)
 class Plot:
-    """Two axes. Each method gives the `d` of an SVG path."""
+    """A pair of axes. Each method turns data coordinates into the `d` of an SVG path."""
 
-    across: Axis
-    up: Axis
+    x: Axis
+    y: Axis
 
     @cached_property
     def ticks(self) -> tuple[Ticks, Ticks]:
-        """Across and up."""
-        return self.across.ticks(TICK_LETTERS), self.up.ticks()
+        """The x ticks and the y ticks."""
+        return self.x.ticks(MAX_TICK_CHARS), self.y.ticks()
 
-    def _at(self, points: Points) -> list[str]:
-        x, y = self.across.share, self.up.share
-        return [f"{round(SIDE * x(a))} {round(SIDE - SIDE * y(b))}" for a, b in points]
+    def _svg_points(self, points: Coordinates) -> Iterable[str]:
+        x, y, size = self.x.position, self.y.position, VIEWBOX_SIZE
+        return dict.fromkeys(f"{round(size * x(a))} {round(size - size * y(b))}" for a, b in points)
 
-    def line(self, points: Points) -> str:
-        placed = self._at(points)
-        return "M" + " ".join(dict.fromkeys(placed)) if placed else ""
+    def line(self, points: Coordinates) -> str:
+        """A line through the points."""
+        path = " ".join(self._svg_points(points))
+        return path and f"M{path}"
 
-    def dots(self, points: Points) -> str:
-        """Tiny lines, whose caps stay in shape when stretched. A PDF drops one of no length."""
-        return "".join(f"M{place}h.1" for place in dict.fromkeys(self._at(points)))
+    def dots(self, points: Coordinates) -> str:
+        """Dots, as tiny lines whose caps keep their shape. A PDF drops a line of no length."""
+        return "".join(f"M{point}h.1" for point in self._svg_points(points))
 
     def box(self, left: float, bottom: float, right: float, top: float) -> str:
+        """A rectangle."""
         return self.line([(left, bottom), (right, bottom), (right, top), (left, top)]) + "Z"
 
 
 @dataclass(frozen=True)
-class Mark:
-    """A path, and the CSS classes that draw it.
+class Shape:
+    """An SVG path in a chart.
 
-    A mark with no path repeats the one of the same `shared` name. A mark with a `rank` is shown
-    while that row of the ranking is ticked.
+    Attributes:
+        svg_id: A shape with no `path` repeats the one that has the same id.
+        rank: If set, the shape is shown only while the strategy of that rank is ticked.
     """
 
-    style: str
+    css_class: str
     path: str
-    title: str = ""
-    shared: str = ""
+    tooltip: str = ""
+    svg_id: str = ""
     rank: int = 0
 
 
 @dataclass(frozen=True)
 class Chart:
-    """`labels` are (x, y, text) on the plot, and `keys` are (CSS class, text) in its legend."""
+    """A captioned chart. `labels` are (x, y, text), and `legend` has (CSS class, text) pairs."""
 
     caption: str
     plot: Plot
-    marks: Sequence[Mark]
+    shapes: Sequence[Shape]
     note: str = ""
     labels: Sequence[tuple[float, float, str]] = ()
-    keys: Sequence[tuple[str, str]] = ()
+    legend: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
-class Whisker:
-    """An estimate, its interval and a line to compare it with, each in percent along an axis."""
+class ErrorBar:
+    """An estimate, its confidence interval and a reference line, in percent along an axis."""
 
-    at: float
+    estimate: float
     low: float
     high: float
-    line: float | None
+    reference: float | None
 
     @classmethod
     def on(
-        cls, axis: Axis, value: float, interval: Sequence[float], line: float | None = None
-    ) -> "Whisker":
-        at, low, high = (round(100 * axis.share(each), 1) for each in (value, *interval))
-        return cls(at, low, high, None if line is None else round(100 * axis.share(line), 1))
+        cls, axis: Axis, value: float, interval: Sequence[float], reference: float | None = None
+    ) -> "ErrorBar":
+        """Place values that are in the units of `axis`."""
 
+        def percent(each: float) -> float:
+            return round(100 * axis.position(each), 1)
 
-def score_axis(metric: MetricRecord, values: Sequence[float], least: float = 0.1) -> Axis:
-    """Around the values, but not so close that noise looks like a slope."""
-    middle = min(values) / 2 + max(values) / 2
-    half = least / 2 * (1 if metric.high == 1 else abs(middle))
-    axis = Axis.around(metric.title, [*values, middle - half, middle + half], room=0.1)
-    low = axis.low if metric.low is None else max(axis.low, metric.low)
-    return replace(axis, low=low, high=min(axis.high, metric.high or axis.high))
-
-
-def joined(plot: Plot, points: Sequence[tuple[float, float]], colour: str) -> list[Mark]:
-    """A line with a dot at each point, so that a single point is seen too."""
-    return [Mark(f"line {colour}", plot.line(points)), Mark(f"dots {colour}", plot.dots(points))]
+        low, high = map(percent, interval)
+        return cls(percent(value), low, high, None if reference is None else percent(reference))

@@ -1,84 +1,92 @@
-"""Numbers as the pages spell them. Rounding never turns a value into a plain 0 or 1."""
+"""Format numbers and text for display. Rounding never turns a value into a plain 0 or 1."""
 
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
+from harness.formats.results.run import format_fixed, format_score
+
 NO_VALUE = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
-PLAIN = 1e-6, 1e15  # the sizes that are written without an exponent
-MOST_DECIMALS = 9
+MIN_FIXED, MAX_FIXED = 1e-6, 1e15  # the magnitudes that are written without an exponent
+# Escape sequences, control characters but the tab and the line break, and changes of direction.
+CONTROL = re.compile(
+    "\x1b\\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
 
-Rest = ParamSpec("Rest")
+P = ParamSpec("P")
 
 
-def _optional(
-    spell: Callable[Concatenate[float, Rest], str],
-) -> Callable[Concatenate[float | None, Rest], str]:
-    @wraps(spell)
-    def spelt(value: float | None, /, *args: Rest.args, **kwargs: Rest.kwargs) -> str:
+def printable(text: str) -> str:
+    """The text without control characters, which could steer a terminal."""
+    return CONTROL.sub("", text)
+
+
+def _number_format(
+    function: Callable[Concatenate[float, P], str],
+) -> Callable[Concatenate[float | None, P], str]:
+    """Make a format show a dash for a missing value, and a true minus sign for a negative one."""
+
+    @wraps(function)
+    def wrapper(value: float | None, /, *args: P.args, **kwargs: P.kwargs) -> str:
         if value is None or not math.isfinite(value):
             return NO_VALUE
-        return spell(value, *args, **kwargs)
+        return re.sub("^-", MINUS, function(value, *args, **kwargs))
 
-    return spelt
-
-
-def _fixed(value: float, decimals: int, whole: float = 1) -> str:
-    """At least `decimals`, and more where fewer would read as nothing or as the `whole`."""
-    if 0 < round(abs(value), MOST_DECIMALS) < whole:
-        while round(abs(value), decimals) in (0, whole) and decimals < MOST_DECIMALS:
-            decimals += 1
-    return f"{value:z,.{decimals}f}".replace("-", MINUS)
+    return wrapper
 
 
-def _decimals(size: float, digits: int) -> int:
-    return max(0, digits - 1 - math.floor(math.log10(size)))
+def _decimals(magnitude: float, significant_digits: int) -> int:
+    return max(0, significant_digits - 1 - math.floor(math.log10(magnitude)))
 
 
-@_optional
+@_number_format
 def short(value: float, spread: float = 0.0) -> str:
     """Four significant digits, or enough to show three of the `spread` of the values beside it."""
-    size = abs(value)
-    if size and not PLAIN[0] <= size < PLAIN[1]:
-        return MINUS * (value < 0) + f"{size:.4g}"
-    decimals = _decimals(size or 1, 4)
-    if 0 < spread < size:
-        decimals = min(max(decimals, _decimals(spread, 3)), _decimals(size, 15))
-    text = _fixed(value, decimals)
+    magnitude = abs(value)
+    if magnitude and not MIN_FIXED <= magnitude < MAX_FIXED:
+        return f"{value:.4g}"
+    decimals = _decimals(magnitude or 1, 4)
+    if 0 < spread < magnitude:
+        decimals = min(max(decimals, _decimals(spread, 3)), _decimals(magnitude, 15))
+    text = format_fixed(value, decimals)
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-@_optional
-def score(value: float) -> str:
-    """A metric. A cost or a user's metric may be of any size."""
-    return _fixed(value, 3) if abs(value) < 100 else short(value)
+score = _number_format(format_score)
 
 
-@_optional
+@_number_format
 def signed(value: float) -> str:
-    """A score with its sign, for a difference."""
-    return ("+" if value > 0 else "") + score(value)
+    """A difference between scores, with its sign."""
+    return ("+" if value > 0 else "") + format_score(value)
 
 
-@_optional
+@_number_format
 def count(value: float) -> str:
     """A count, which has a fraction if it is a mean over repeats."""
-    return _fixed(value, 0 if value == round(value) else 1)
+    return format_fixed(value, 0 if value == round(value) else 1)
 
 
-@_optional
+@_number_format
 def percent(value: float, decimals: int = 1) -> str:
-    """A share as a percentage."""
-    return _fixed(100 * value, decimals, whole=100) + "%"
+    """A fraction as a percentage."""
+    return format_fixed(100 * value, decimals, whole=100) + "%"
 
 
-@_optional
-def exact(value: float) -> str:
+def exact(value: float | None) -> str:
     """Every digit, so that the number can be typed in again. For thresholds and options."""
+    if value is None or not math.isfinite(value):
+        return NO_VALUE
     text = repr(float(value))
-    if PLAIN[0] <= abs(value) < PLAIN[1]:
+    if MIN_FIXED <= abs(value) < MAX_FIXED:
         text = format(Decimal(text), "f")
     return text.removesuffix(".0")
+
+
+def p_value(p: float) -> str:
+    """A p-value, with its "p =" or "p <"."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

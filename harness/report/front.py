@@ -1,73 +1,63 @@
-"""The front page: each data set's leader, and the strategies' ranks across the data sets."""
+"""The front page's ranking of the strategies across data sets."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.formats.results import Results
 from harness.formats.results.strategy import ScoredStrategy
-from harness.report.folders import Folder
-from harness.report.pages import render
 from harness.score.ranks import MeanRanks, mean_ranks
 
-# Always this one, so that no single run's --rank-by changes the standing on every data set.
+# Always this one, so that no single run's --rank-by changes the ranks on every data set.
 OVERALL_METRIC = "average_precision"
 
 
 @dataclass(frozen=True)
-class Overall:
-    """Mean ranks, and what was left out of them.
+class OverallRanking:
+    """The strategies' mean ranks across data sets, and what was left out of them.
 
     Attributes:
         winners: The strategies with the best mean rank.
-        repeated: For each folder whose data another folder has too, that other folder.
-        edited: The strategies that every ranked data set has, but not in one version.
+        duplicates: For each folder that has the same data as a newer one, that newer folder.
+        edited: The strategies that every ranked data set has, but in different versions.
     """
 
-    standing: MeanRanks
+    mean_ranks: MeanRanks
     winners: list[str]
-    repeated: dict[str, str]
+    duplicates: dict[str, str]
     edited: list[str]
 
 
-def front_page(folders: Iterable[Folder]) -> str:
-    """The site's front page, newest data set first."""
-    ordered = sorted(folders, key=lambda f: f.results.created if f.results else "", reverse=True)
-    boards = {folder.path.name: folder.results for folder in ordered if folder.results}
-    return render("front.html", folders=ordered, overall=overall(boards))
-
-
-def overall(boards: dict[str, Results]) -> Overall | None:
-    """`boards` has the newest first, which stands for any others of the same data."""
+def overall_ranking(by_folder: dict[str, Results]) -> OverallRanking | None:
+    """Rank across `by_folder`, which is newest first. The same data counts once, at its newest."""
     distinct: dict[str, Results] = {}
-    repeated = {}
-    for name, results in boards.items():
-        if twins := [other for other, kept in distinct.items() if _same_data(results, kept)]:
-            repeated[name] = twins[0]
+    duplicates = {}
+    for name, results in by_folder.items():
+        if same := [other for other, kept in distinct.items() if _same_data(results, kept)]:
+            duplicates[name] = same[0]
         else:
             distinct[name] = results
     scores = {
-        name: {_identity(row): row.metrics[OVERALL_METRIC] for row in results.passed}
+        name: {_versioned_name(each): each.metrics[OVERALL_METRIC] for each in results.passed}
         for name, results in distinct.items()
     }
-    if (found := mean_ranks(scores)) is None:
+    if (ranked := mean_ranks(scores)) is None:
         return None
-    ranks = [(identity.rpartition("\0")[0], rank) for identity, rank in found.ranks]
-    everywhere = set.intersection(*({row.name for row in boards[n].passed} for n in found.sets))
-    return Overall(
-        MeanRanks(found.sets, ranks, found.p, found.critical),
+    ranks = [(versioned.rpartition("\0")[0], rank) for versioned, rank in ranked.ranks]
+    everywhere = set.intersection(*({s.name for s in distinct[n].passed} for n in ranked.sets))
+    return OverallRanking(
+        replace(ranked, ranks=ranks),
         [name for name, rank in ranks if rank == ranks[0][1]],
-        repeated,
+        duplicates,
         sorted(everywhere - dict(ranks).keys()),
     )
 
 
 def _same_data(one: Results, other: Results) -> bool:
-    """The same rows, or the same question asked of the same file."""
-    asked = [(d.source_id, d.target, d.positive) for d in (one.dataset, other.dataset)]
-    same_file = bool(one.dataset.source_id) and asked[0] == asked[1]
+    """Whether they have the same rows, or the same file, target and positive label."""
+    tasks = [(d.source_id, d.target, d.positive) for d in (one.dataset, other.dataset)]
+    same_file = bool(one.dataset.source_id) and tasks[0] == tasks[1]
     return same_file or one.dataset.sha256 == other.dataset.sha256
 
 
-def _identity(row: ScoredStrategy) -> str:
-    """A name and a version. Results from release 0.1 have only the source to go by."""
-    return f"{row.name}\0{row.version or [row.source, *row.steps]!r}"
+def _versioned_name(strategy: ScoredStrategy) -> str:
+    """Results from release 0.1 have no version, so the source code stands in for it."""
+    return f"{strategy.name}\0{strategy.version or [strategy.source, *strategy.steps]!r}"

@@ -9,18 +9,15 @@ from jinja2.bccache import Bucket
 
 from harness import __version__
 from harness.formats.results import FORMAT, GENERATOR, MAIN_METRICS, Results
-from harness.formats.results.convert import to_plain
 from harness.locations import TEMPLATES
-from harness.report import curve_charts, formatting, run_charts
-from harness.report.charts import FOLLOWED, Axis, Whisker
-from harness.report.heat_map import heat_map
-from harness.report.ranking_table import columns_of, effect
-from harness.report.tables import printable
+from harness.report import formatting, leaderboard_charts
+from harness.report.charts import Axis, ErrorBar
+from harness.report.ranking_table import ranking_columns, resampling_effect
 from harness.score.verdict import goal_words
 
 
-class _Compiled(FileSystemBytecodeCache):
-    """Compiling the templates takes twice as long as rendering a page, so it is done once."""
+class _TemplateCache(FileSystemBytecodeCache):
+    """A disk cache of compiled templates. Compiling takes twice as long as rendering a page."""
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):  # a full disk only means compiling again
@@ -37,27 +34,24 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     with suppress(OSError, RuntimeError):  # Jinja could not make a private folder for it
-        environment.bytecode_cache = _Compiled(pattern=f"{GENERATOR}-{__version__}-%s.cache")
+        environment.bytecode_cache = _TemplateCache(pattern=f"{GENERATOR}-{__version__}-%s.cache")
     environment.globals.update(
-        FOLLOWED=FOLLOWED,
         FORMAT=FORMAT,
         MAIN_METRICS=MAIN_METRICS,
         Axis=Axis,
-        Whisker=Whisker,
-        curve_charts=curve_charts,
-        run_charts=run_charts,
-        heat_map=heat_map,
-        effect=effect,
+        ErrorBar=ErrorBar,
+        charts=leaderboard_charts,
+        resampling_effect=resampling_effect,
         goal_words=goal_words,
     )
-    spellings = "short", "score", "signed", "count", "percent", "exact"
-    environment.filters.update({name: getattr(formatting, name) for name in spellings})
+    formats = "short", "score", "signed", "count", "percent", "exact", "p_value"
+    environment.filters.update({name: getattr(formatting, name) for name in formats})
     return environment
 
 
 def render(template: str, **values: object) -> str:
-    """A template's text, with no control character in it."""
-    return printable(_environment().get_template(template).render(values))
+    """Render a template, and remove any control characters."""
+    return formatting.printable(_environment().get_template(template).render(values))
 
 
 def leaderboard_page(results: Results, explored: bool) -> str:
@@ -69,12 +63,12 @@ def leaderboard_page(results: Results, explored: bool) -> str:
         dataset=results.dataset,
         run=results.run,
         passed=passed,
-        columns=columns_of(results),
-        sliders=[to_plain(row.curves.slider) | {"scale": row.scale or "score"} for row in passed],
+        columns=list(ranking_columns(results)),
+        sliders=[vars(each.curves.slider) | {"scale": each.scale or "score"} for each in passed],
         explored=explored,
     )
 
 
 def notebook_view(results: Results, breaches: Sequence[str]) -> str:
-    """The verdict and the ranking, with no style or script of their own."""
+    """The verdict, the ranking and any unmet gates, as HTML with no style or script."""
     return render("notebook.html", results=results, breaches=breaches)

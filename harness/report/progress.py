@@ -1,6 +1,6 @@
 """The progress bar, and the line for each fit under `--verbose`."""
 
-from typing import Any
+from typing import NoReturn
 
 from tqdm import tqdm
 
@@ -13,11 +13,11 @@ from harness.run.runner import Progress
 
 
 class ProgressBar(Progress):
-    """It counts the `fits` made and those found `stored`, for the summary."""
+    """A progress bar over the fits. It also counts those run and those cached, for the summary."""
 
-    def __init__(self, settings: TerminalOptions) -> None:
-        self._settings = settings
-        self._bar: Any = None
+    def __init__(self, options: TerminalOptions) -> None:
+        self._options = options
+        self._bar: tqdm[NoReturn]
         self.fits = self.stored = 0
 
     def note(self, text: str) -> None:
@@ -25,23 +25,23 @@ class ProgressBar(Progress):
 
     def begin(self, fits: int, stored: int) -> None:
         self.stored += stored
-        hidden = not fits or self._settings.quiet or self._settings.pdb
+        hidden = not fits or self._options.quiet or self._options.pdb
         self._bar = tqdm(total=fits, unit="fit", leave=False, disable=True if hidden else None)
 
     def advance(self, job: Job, answer: FitResult | Failure) -> None:
         self.fits += 1
         self._bar.set_description(job.spec.name, refresh=False)
         self._bar.update()
-        what = f"{job.spec.name} {job.kind} {job.number + 1}"
+        label = f"{job.spec.name} {job.kind} {job.number + 1}"
         if isinstance(answer, Failure) and job.kind != "fold":
-            note(f"{what} is left out: {answer.detail.strip() or answer.message}")
-        elif not self._settings.verbose:
+            note(f"{label} is left out: {answer.detail.strip() or answer.message}")
+        elif not self._options.verbose:
             return
         elif isinstance(answer, Failure):
-            say(f"{what} {answer.status.upper()}", "red")
+            say(f"{label} {answer.status.upper()}", "red")
         else:
             info = answer.predictions.info
-            say(f"{what} PASSED {info.fit_seconds + info.score_seconds:.2f}s")
+            say(f"{label} PASSED {info.fit_seconds + info.score_seconds:.2f}s")
 
     def end(self) -> None:
         self._bar.close()

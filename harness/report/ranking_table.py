@@ -1,167 +1,168 @@
-"""The columns of the ranking table, in the sets that the page switches between."""
+"""The columns of the leaderboard's ranking table, in the groups that the page switches between."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from harness.formats.results import MAIN_METRICS, Results
 from harness.formats.results.run import RunRecord
 from harness.formats.results.strategy import Comparison, ScoredStrategy
-from harness.formats.results.thresholds import ThresholdMetrics
-from harness.report.charts import Axis, Whisker
-from harness.report.formatting import NO_VALUE, count, exact, score, short, signed
+from harness.report.charts import Axis, ErrorBar
+from harness.report.formatting import NO_VALUE, count, exact, p_value, score, short, signed
 
-RATES = "accuracy", "balanced_accuracy", "specificity", "g_mean", "iba", "mcc"
+# The page's Accuracy group. Any metric that is neither here nor a main one is in the More group.
+ACCURACY_GROUP = "accuracy", "balanced_accuracy", "specificity", "g_mean", "iba", "mcc"
 
 
 @dataclass(frozen=True)
 class TableCell:
-    """`value` sorts it, `under` is its small print, and `link` names a strategy."""
+    """A cell of the ranking table. `link` is the name of a strategy to link to."""
 
     text: str = NO_VALUE
-    value: float | str = ""
-    under: str = ""
-    style: str = ""
+    sort_key: float | str = ""
+    subtext: str = ""
+    css_class: str = ""
     link: str = ""
-    whisker: Whisker | None = None
+    error_bar: ErrorBar | None = None
 
 
 @dataclass(frozen=True)
 class TableColumn:
-    """`group` is its set; the ranking metric is in every set. `shows` names a threshold's part."""
+    """A column of the ranking table.
+
+    Attributes:
+        group: The position of the page's switch that shows it, or "every".
+        data_show: For a threshold and its counts, the cell's `data-show` attribute.
+    """
 
     group: str
     title: str
     cell: Callable[[ScoredStrategy], TableCell]
-    style: str = ""
-    shows: str = ""
+    css_class: str = ""
+    data_show: str = ""
 
 
-def columns_of(results: Results) -> list[TableColumn]:
+def ranking_columns(results: Results) -> Iterator[TableColumn]:
     """Every column of the ranking table, the ranking metric first."""
     run, passed = results.run, results.passed
-    metric = run.rank_by
-    ends = [end for row in passed for end in row.intervals[metric]]
-    axis = Axis.around("", ends or [0], room=0.03)
+    rank_by = run.rank_by
+    ends = [end for strategy in passed for end in strategy.intervals[rank_by]]
+    axis = Axis.around("", ends or [0], margin=0.03)
 
-    def lead(row: ScoredStrategy) -> TableCell:
-        best, plain = passed[0].metrics[metric], _metric(metric, row)
-        whisker = Whisker.on(axis, row.metrics[metric], row.intervals[metric], best)
-        return TableCell(plain.text, plain.value, plain.under, whisker=whisker)
+    def ranking_cell(strategy: ScoredStrategy) -> TableCell:
+        value, interval = strategy.metrics[rank_by], strategy.intervals[rank_by]
+        error_bar = ErrorBar.on(axis, value, interval, passed[0].metrics[rank_by])
+        return replace(_score_with_interval(rank_by, strategy), error_bar=error_bar)
 
-    others = [name for name in run.metrics if name != metric]
-    main = [name for name in MAIN_METRICS if name != metric]
-    return [
-        TableColumn("every", run.metrics[metric].title, lead, "lead"),
-        *(TableColumn("scores", run.metrics[name].title, partial(_metric, name)) for name in main),
-        TableColumn("scores", "Against the leader", _against_leader, "wide-only"),
-        *_threshold_columns(run, passed),
-        *_resampling_columns(run, passed),
-        *(
-            TableColumn(
-                "rates" if name in RATES else "more", run.metrics[name].title, partial(_bare, name)
-            )
-            for name in others
-            if name not in main
-        ),
-        TableColumn(
-            "more", "Seconds a fold", lambda row: TableCell(f"{row.seconds:,.2f}", row.seconds)
-        ),
-    ]
-
-
-def _bare(name: str, row: ScoredStrategy) -> TableCell:
-    return (
-        TableCell(score(row.metrics[name]), row.metrics[name])
-        if name in row.metrics
-        else TableCell()
+    titles = {name: metric.title for name, metric in run.metrics.items()}
+    yield TableColumn("every", titles.pop(rank_by), ranking_cell, "lead")
+    for name in (name for name in MAIN_METRICS if name != rank_by):
+        yield TableColumn("scores", titles.pop(name), partial(_score_with_interval, name))
+    yield TableColumn("scores", "Against the leader", _against_leader, "wide-only")
+    yield from _threshold_columns(run, passed)
+    yield from _tuned_columns(run, passed)
+    yield from _resampling_columns(run, passed)
+    for name, title in titles.items():
+        group = "accuracy" if name in ACCURACY_GROUP else "more"
+        yield TableColumn(group, title, partial(_score, name))
+    yield TableColumn(
+        "more", "Seconds per fold", lambda s: TableCell(f"{s.seconds:,.2f}", s.seconds)
     )
 
 
-def _metric(name: str, row: ScoredStrategy) -> TableCell:
-    low, high = row.intervals[name]
-    return TableCell(score(row.metrics[name]), row.metrics[name], f"{score(low)} to {score(high)}")
+def _score(metric: str, strategy: ScoredStrategy) -> TableCell:
+    value = strategy.metrics.get(metric)
+    return TableCell() if value is None else TableCell(score(value), value)
 
 
-def _against_leader(row: ScoredStrategy) -> TableCell:
-    if (versus := row.vs_leader) is None:
+def _score_with_interval(metric: str, strategy: ScoredStrategy) -> TableCell:
+    interval = " to ".join(map(score, strategy.intervals[metric]))
+    return replace(_score(metric, strategy), subtext=interval)
+
+
+def _against_leader(strategy: ScoredStrategy) -> TableCell:
+    if (versus := strategy.vs_leader) is None:
         return TableCell("", 0)
-    p = "p < 0.001" if versus.p_holm < 0.001 else f"p = {versus.p_holm:.3f}"
-    word = "behind" if versus.distinct else "undecided"
-    return TableCell(signed(versus.difference), versus.difference, f"{word}, {p}")
+    test = f"{'behind' if versus.distinct else 'undecided'}, {p_value(versus.p_holm)}"
+    return TableCell(signed(versus.difference), versus.difference, test)
 
 
 def _threshold_columns(run: RunRecord, passed: list[ScoredStrategy]) -> Iterator[TableColumn]:
-    """The threshold to use with its exact counts; then what each goal gives on other folds."""
+    """The threshold to use, with its exact counts on the test rows."""
 
-    def threshold(row: ScoredStrategy) -> TableCell:
-        if (value := row.goals[run.goal].threshold) is None:
+    def threshold(strategy: ScoredStrategy) -> TableCell:
+        if (value := strategy.goals[run.goal].threshold) is None:
             return TableCell("no alerts")
-        return TableCell(exact(value), value, row.scale or "", "threshold")
+        return TableCell(exact(value), value, strategy.scale or "", "threshold")
 
-    def counted(part: str, row: ScoredStrategy) -> TableCell:
-        value = getattr(row.goals[run.goal].counts, part)
-        return TableCell(short(value) if part == "cost" else count(value / run.repeats), value)
+    def at_threshold(field: str, strategy: ScoredStrategy) -> TableCell:
+        value = getattr(strategy.goals[run.goal].counts, field)
+        return TableCell(short(value) if field == "cost" else count(value / run.repeats), value)
 
-    def rate(
-        pick: Callable[[ScoredStrategy], ThresholdMetrics | None], part: str, row: ScoredStrategy
-    ) -> TableCell:
-        value = getattr(pick(row), part, None)
-        return TableCell() if value is None else TableCell(score(value), value)
-
-    priced = all(row.cost for row in passed)
-    if all(run.goal in row.goals for row in passed):
-        yield TableColumn("threshold", "Alert from", threshold, shows="threshold")
-        parts = {"tp": "Caught", "fn": "Missed", "fp": "False alarms"}
-        for part, title in (parts | ({"cost": "Cost at this threshold"} if priced else {})).items():
-            yield TableColumn("threshold", title, partial(counted, part), shows=part)
-    for part, title in {"precision": "Precision", "recall": "Recall", "f1": "F1"}.items():
-        yield TableColumn("tuned", f"{title}, tuned for F1", partial(rate, lambda r: r.tuned, part))
-    for part in ("recall", "precision"):
-        title = f"{part.capitalize()}, aiming at precision {exact(run.min_precision)}"
-        yield TableColumn("tuned", title, partial(rate, lambda row: row.at_precision, part))
-    if priced:
-        for part, title in {"default": "Cost, own threshold", "tuned": "Cost, tuned"}.items():
-            yield TableColumn("tuned", title, partial(_cost, part))
+    if all(run.goal in strategy.goals for strategy in passed):
+        yield TableColumn("threshold", "Threshold", threshold, data_show="threshold")
+        titles = {"tp": "Caught", "fn": "Missed", "fp": "False positives"}
+        if all(strategy.cost for strategy in passed):
+            titles["cost"] = "Cost at this threshold"
+        for field, title in titles.items():
+            yield TableColumn("threshold", title, partial(at_threshold, field), data_show=field)
 
 
-def _cost(part: str, row: ScoredStrategy) -> TableCell:
-    return TableCell(short(value := getattr(row.cost, part)), value)
+def _tuned_columns(run: RunRecord, passed: list[ScoredStrategy]) -> Iterator[TableColumn]:
+    """What each goal gives, with each fold's threshold tuned on the other folds."""
+
+    def column(title: str, record: str, field: str) -> TableColumn:
+        def cell(strategy: ScoredStrategy) -> TableCell:
+            if (value := getattr(getattr(strategy, record), field, None)) is None:
+                return TableCell()
+            return TableCell(short(value) if record == "cost" else score(value), value)
+
+        return TableColumn("tuned", title, cell)
+
+    for name in ("precision", "recall", "f1"):
+        yield column(f"{run.metrics[name].title}, tuned for F1", "tuned", name)
+    for name in ("recall", "precision"):
+        title = f"{run.metrics[name].title}, aiming at precision {exact(run.min_precision)}"
+        yield column(title, "at_precision", name)
+    if all(strategy.cost for strategy in passed):
+        yield column("Cost, own threshold", "cost", "default")
+        yield column("Cost, tuned", "cost", "tuned")
 
 
-def effect(run: RunRecord, versus: Comparison) -> str:
+def resampling_effect(run: RunRecord, vs_control: Comparison) -> str:
     """Whether resampling "helped" or "hurt", or is "undecided"."""
-    low, high = versus.interval
+    low, high = vs_control.interval
     if low <= 0 <= high:
         return "undecided"
     return "helped" if (low > 0) == run.metrics[run.rank_by].higher_is_better else "hurt"
 
 
 def _resampling_columns(run: RunRecord, passed: list[ScoredStrategy]) -> Iterator[TableColumn]:
-    ends = [end for row in passed if row.vs_control for end in row.vs_control.interval]
+    """Each strategy against its control, which is the same model with no sampler."""
+    ends = [end for each in passed if each.vs_control for end in each.vs_control.interval]
     if not ends:
         return
-    axis = Axis.around("", [0, *ends], room=0.03)
+    axis = Axis.around("", [0, *ends], margin=0.03)
 
-    def difference(row: ScoredStrategy) -> TableCell:
-        if (versus := row.vs_control) is None:
-            return TableCell()
-        whisker = Whisker.on(axis, versus.difference, versus.interval, 0)
-        interval = " to ".join(map(signed, versus.interval))
-        return TableCell(signed(versus.difference), versus.difference, interval, whisker=whisker)
+    def column(title: str, cell: Callable[[Comparison], TableCell], css_class: str) -> TableColumn:
+        def compared(strategy: ScoredStrategy) -> TableCell:
+            return cell(strategy.vs_control) if strategy.vs_control else TableCell()
 
-    def verdict(row: ScoredStrategy) -> TableCell:
-        word = effect(run, row.vs_control) if row.vs_control else ""
-        return TableCell(word, word, style=f"tag {word}") if word else TableCell()
+        return TableColumn("resampling", title, compared, css_class)
 
-    def control(row: ScoredStrategy) -> TableCell:
-        name = row.vs_control.name if row.vs_control else ""
-        return TableCell(name, name, link=name) if name else TableCell()
+    def difference(versus: Comparison) -> TableCell:
+        value, interval = versus.difference, " to ".join(map(signed, versus.interval))
+        error_bar = ErrorBar.on(axis, value, versus.interval, 0)
+        return TableCell(signed(value), value, interval, error_bar=error_bar)
 
-    def sampler(row: ScoredStrategy) -> TableCell:
-        return TableCell(row.sampler.label or "none", row.sampler.label)
+    def effect(versus: Comparison) -> TableCell:
+        word = resampling_effect(run, versus)
+        return TableCell(word, word, css_class=f"tag {word}")
 
-    yield TableColumn("resampling", "Against its control", difference)
-    yield TableColumn("resampling", "Resampling", verdict, "text")
+    def sampler(strategy: ScoredStrategy) -> TableCell:
+        return TableCell(strategy.sampler.label or "none", strategy.sampler.label)
+
+    yield column("Against its control", difference, "")
+    yield column("Resampling", effect, "text")
     yield TableColumn("resampling", "Sampler", sampler, "text")
-    yield TableColumn("resampling", "Control", control, "text")
+    yield column("Control", lambda c: TableCell(c.name, c.name, link=c.name), "text")

@@ -1,4 +1,4 @@
-"""The site's folder. Only files that the harness wrote are ever replaced, and none is deleted."""
+"""Write the site. Only files that the harness wrote are ever replaced, and none is deleted."""
 
 import hashlib
 import json
@@ -7,23 +7,85 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
 
 from harness.data.dataset import Dataset
 from harness.errors import UsageError
-from harness.files import PartlyWrittenError, drafts_in, write_together
-from harness.formats.results import GENERATOR, Results
-from harness.report import front, pages, tables
-from harness.report.folders import BOARD_FILES, Folder, check_replaceable
-from harness.report.tables import printable
+from harness.files import PartlyWrittenError, check_ours, drafts_in, write_together
+from harness.formats.results import FORMAT, GENERATOR, NotResultsError, Results, read_results
+from harness.formats.results.run import DatasetRecord
+from harness.report import pages, tables
+from harness.report.formatting import printable
+from harness.report.front import overall_ranking
 from harness.score.history import with_history
-from harness.score.records import describe_dataset
 
-Files = dict[Path, str]
+# The text by which the harness recognises each file as its own.
+PAGE_SIGNATURE = f'<meta name="generator" content="{GENERATOR}">'
+SIGNATURES = {
+    "index.html": PAGE_SIGNATURE,
+    "explore.html": PAGE_SIGNATURE,
+    "results.json": f'"generator": "{GENERATOR}"',
+    "results.csv": tables.CSV_SIGNATURE,
+    "results.md": tables.MARKDOWN_SIGNATURE,
+}
+LEADERBOARD_FILES = ("index.html", "results.json", "results.csv", "results.md")
 JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-f]{4}|\\.)+")
+
+
+@dataclass(frozen=True)
+class DatasetFolder:
+    """One data set's folder in the site.
+
+    Attributes:
+        explored_data: The source id and the hash of the data on its explore page, if it has one.
+        error: Why its results.json cannot be read.
+        from_later_release: Whether that is because a later release wrote it.
+    """
+
+    path: Path
+    results: Results | None = None
+    explored_data: tuple[str, ...] = ()
+    error: str = ""
+    from_later_release: bool = False
+
+    @classmethod
+    def read(cls, path: Path) -> "DatasetFolder":
+        """Read the folder at `path`, which need not exist."""
+        explored = tuple(_meta_tag(path / "explore.html", "harness-data").split())
+        explored = explored if len(explored) == 2 else ()
+        try:
+            return cls(path, _read_results(path / "results.json"), explored)
+        except NotResultsError as error:
+            heads = _head(path / "index.html") + _head(path / "results.json")
+            damaged = GENERATOR in heads and (path / "results.json").exists()
+            return cls(path, None, explored, str(error) if damaged else "")
+        except UsageError as error:
+            return cls(path, None, explored, str(error), from_later_release=True)
+
+    def holds_other_data(self, source_id: str, sha256: str) -> bool:
+        """Whether it belongs to a data set with another source and another hash."""
+        data = self.results and self.results.dataset
+        held = (data.source_id, data.sha256) if data else self.explored_data
+        return bool(held) and held[0] != source_id and held[1] != sha256
+
+    @property
+    def pages_match(self) -> bool:
+        """Whether it has a leaderboard and an explore page, both of the same data."""
+        return self.results is not None and self.explored_data[1:] == (self.results.dataset.sha256,)
+
+    def derived_files(self) -> dict[Path, str]:
+        """The text of each file that is made from its results."""
+        if self.results is None:
+            return {}
+        return {
+            self.path / "results.csv": tables.as_csv(self.results),
+            self.path / "results.md": tables.as_markdown(self.results),
+            self.path / "index.html": pages.leaderboard_page(self.results, self.pages_match),
+        }
 
 
 class Site:
@@ -33,16 +95,31 @@ class Site:
         out: The folder. It is made when something is first written.
 
     Attributes:
-        notes: What the last write had to pass over, such as a damaged results.json.
+        notes: What the last write had to skip, such as a damaged results.json.
     """
 
     def __init__(self, out: str | os.PathLike[str]) -> None:
         self.root = Path(out)
         self.notes: list[str] = []
 
-    def check(self, dataset: Dataset, names: tuple[str, ...] = BOARD_FILES) -> Path:
-        """The data set's folder, if nothing of the user's or of a later release is in the way."""
-        return self._checked(dataset, names).path
+    def check(self, dataset: Dataset, names: tuple[str, ...] = LEADERBOARD_FILES) -> DatasetFolder:
+        """Find the data set's folder, and check that the files `names` may be written in it.
+
+        The folder is named after the data, with a suffix if a different file already has that name.
+
+        Raises:
+            UsageError: A file of the user's or of a later release is in the way.
+        """
+        name = re.sub(r'[\t\n<>:"/\\|?*]', "-", printable(dataset.name)).strip(". ")[:100]
+        name = name.encode(errors="ignore")[:240].decode(errors="ignore") or "data"
+        source_id, folder = self.source_id(dataset), DatasetFolder.read(self.root / name)
+        if name == "index.html" or folder.holds_other_data(source_id, dataset.digest):
+            folder = DatasetFolder.read(self.root / f"{name}-{source_id[:6]}")
+        if folder.from_later_release:
+            raise UsageError(folder.error)
+        for path in (self.root / "index.html", *(folder.path / each for each in names)):
+            _check_replaceable(path)
+        return folder
 
     def write_board(self, dataset: Dataset, results: Results | Callable[[], Results]) -> Path:
         """Write a data set's leaderboard, and return its page.
@@ -50,84 +127,73 @@ class Site:
         A function is called while the site is locked, so it sees every run that ended before.
         """
         with self._locked():
-            folder = self._checked(dataset, BOARD_FILES)
-            fresh = results() if callable(results) else results
-            about = replace(fresh.dataset, source_id=self.source_id(dataset))
-            fresh = replace(fresh, dataset=about)
-            text = (board := with_history(fresh, folder.results)).to_text()
+            folder = self.check(dataset)
+            new = results() if callable(results) else results
+            new = replace(new, dataset=replace(new.dataset, source_id=self.source_id(dataset)))
+            text = (merged := with_history(new, folder.results)).to_text()
             if _printable_json(text) != text:  # history matches names, so clean them before it
-                fresh = Results.from_json(json.loads(_printable_json(fresh.to_text())))
-                text = (board := with_history(fresh, folder.results)).to_text()
-            if folder.problem:
-                self.notes.append(f"{folder.problem} It is replaced, and its history starts anew.")
-            folder = replace(folder, results=board, problem="")
-            self._write(folder, {folder.path / "results.json": text, **_views(folder)})
+                new = Results.from_json(json.loads(_printable_json(new.to_text())))
+                text = (merged := with_history(new, folder.results)).to_text()
+            if folder.error:
+                self.notes.append(f"{folder.error} It is replaced, and its history starts anew.")
+            folder = replace(folder, results=merged, error="")
+            self._write(folder, {folder.path / "results.json": text, **folder.derived_files()})
         return folder.path / "index.html"
 
     def write_exploration(self, dataset: Dataset, values: Mapping[str, object]) -> Path:
-        """Write a data set's explore page, and link its leaderboard to it."""
+        """Write a data set's explore page from its template's `values`, and return the page."""
         with self._locked():
-            folder = self._checked(dataset, ("explore.html",))
-            folder = replace(folder, explored=(self.source_id(dataset), dataset.digest))
-            page = pages.render(
-                "explore.html", **values, dataset=describe_dataset(dataset), folder=folder
-            )
-            files = {folder.path / "explore.html": page}
-            if folder.results:
-                check_replaceable(folder.path / "index.html")
-                files[folder.path / "index.html"] = _views(folder)[folder.path / "index.html"]
+            folder = self.check(dataset, ("explore.html",))
+            folder = replace(folder, explored_data=(self.source_id(dataset), dataset.digest))
+            page, leaderboard = folder.path / "explore.html", folder.path / "index.html"
+            record = DatasetRecord.of(dataset)
+            files = {page: pages.render("explore.html", **values, dataset=record, folder=folder)}
+            if folder.results:  # to link to the new page
+                _check_replaceable(leaderboard)
+                files[leaderboard] = pages.leaderboard_page(folder.results, folder.pages_match)
             self._write(folder, files)
-        return folder.path / "explore.html"
+        return page
 
     def source_id(self, dataset: Dataset) -> str:
-        """Tells files apart without publishing a path, and survives moving the whole project."""
+        """An id of the data's file that publishes no path and survives moving the whole project."""
         origin = dataset.origin or dataset.digest
         if Path(origin).is_absolute():
             with suppress(ValueError):  # another drive
                 origin = Path(os.path.relpath(origin, self.root.resolve())).as_posix()
         return hashlib.sha256(os.fsencode(origin)).hexdigest()[:12]
 
-    def _checked(self, dataset: Dataset, names: tuple[str, ...]) -> Folder:
-        """Named after the data, with a suffix if a different file already has that folder."""
-        name = re.sub(r'[\t\n<>:"/\\|?*]', "-", printable(dataset.name)).strip(". ")[:100]
-        name = name.encode(errors="ignore")[:240].decode(errors="ignore") or "data"
-        ours = self.source_id(dataset)
-        folder = Folder.read(self.root / name)
-        holder = folder.holder
-        if name == "index.html" or (holder and ours != holder[0] and dataset.digest != holder[1]):
-            folder = Folder.read(self.root / f"{name}-{ours[:6]}")
-        if folder.later:
-            raise UsageError(folder.problem)
-        for path in (self.root / "index.html", *(folder.path / each for each in names)):
-            check_replaceable(path)
-        return folder
+    def _write(self, updated: DatasetFolder, files: dict[Path, str]) -> None:
+        """Write `files` and the front page, and finish any earlier write that was killed.
 
-    def _write(self, fresh: Folder, files: Files) -> None:
-        """results.json moves in first: after a kill, the next write makes the rest from it."""
-        found = map(Folder.read, sorted(set(self.root.glob("*/")) - {fresh.path}))
-        others = [each for each in found if each.results or each.explored or each.problem]
+        results.json is replaced first, so that the other files can always be made from it.
+        """
+        found = map(DatasetFolder.read, sorted(set(self.root.glob("*/")) - {updated.path}))
+        folders = [updated, *(f for f in found if f.results or f.explored_data or f.error)]
         self.notes += [
-            f"{f.problem} It is left out of the front page." for f in others if f.problem
+            f"{f.error} It is left out of the front page." for f in folders[1:] if f.error
         ]
         leftovers = drafts_in(self.root)
-        for folder in (fresh, *others):
+        for folder in folders:
             if drafts := drafts_in(folder.path):
                 leftovers += drafts
                 with suppress(UsageError):
-                    views = _views(folder)
-                    for path in views:
-                        check_replaceable(path)
-                    files = files | views
-        files[self.root / "index.html"] = front.front_page([fresh, *others])
+                    derived = folder.derived_files()
+                    for path in derived:
+                        _check_replaceable(path)
+                    files = files | derived
+        folders.sort(key=lambda f: f.results.created if f.results else "", reverse=True)
+        overall = overall_ranking({f.path.name: f.results for f in folders if f.results})
+        front_page = pages.render("front.html", folders=folders, overall=overall)
+        files = files | {self.root / "index.html": front_page}
         try:
             write_together({path: text.encode(errors="replace") for path, text in files.items()})
         except OSError as error:
             partly = isinstance(error, PartlyWrittenError)
             state = "Part of it is new until the next run" if partly else "It is as it was"
-            held = f" ({Path(error.filename2).name})" if error.filename2 else ""
+            file = f" ({Path(error.filename2).name})" if error.filename2 else ""
             raise UsageError(
-                f"The site cannot be written in {self.root}: {error.strerror}{held}. {state}, and "
-                "stored scores will be used again."
+                f"The site cannot be written in {self.root}: {error.strerror}{file}. {state}, and "
+                "cached scores will be used again."
             ) from None
         for leftover in leftovers:
             with suppress(OSError):
@@ -136,25 +202,46 @@ class Site:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """The lock is kept outside the site, so that it is never published."""
-        mark = hashlib.sha256(os.fsencode(f"{Path.home()}{self.root.resolve()}")).hexdigest()[:16]
-        with FileLock(Path(tempfile.gettempdir()) / f"{GENERATOR}-{mark}.lock"):
+        key = hashlib.sha256(os.fsencode(f"{Path.home()}{self.root.resolve()}")).hexdigest()[:16]
+        with FileLock(Path(tempfile.gettempdir()) / f"{GENERATOR}-{key}.lock"):
             self.notes = []
             yield
 
 
+def _check_replaceable(path: Path) -> None:
+    """Refuse a file of the user's, and a page that a later release wrote."""
+    check_ours(path, SIGNATURES[path.name].encode(), "--out")
+    version = _meta_tag(path, "harness-format") if path.suffix == ".html" else ""
+    if version.isdecimal() and int(version) > FORMAT:
+        raise UsageError(f"{path} has format {version}, from a later release. Upgrade the harness.")
+
+
+def _read_results(path: Path) -> Results:
+    """A run reads each folder several times, but parses a file again only if it has changed."""
+    digest = b""
+    with suppress(OSError):
+        digest = hashlib.sha256(path.read_bytes()).digest()
+    return _cached_results(path, digest)
+
+
+@lru_cache(maxsize=128)
+def _cached_results(path: Path, digest: bytes) -> Results:
+    return read_results(path)
+
+
+def _head(path: Path) -> str:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(2000).decode(errors="replace")
+    return ""
+
+
+def _meta_tag(page: Path, name: str) -> str:
+    match = re.search(rf'<meta name="{name}" content="([\w ]+)">', _head(page))
+    return match[1] if match else ""
+
+
 def _printable_json(text: str) -> str:
-    """What `json.dumps` wrote, less the control characters, which it holds as escapes."""
+    """Remove control characters from the output of `json.dumps`, which holds them as escapes."""
     return JSON_ESCAPES.sub(
-        lambda run: json.dumps(printable(json.loads(f'"{run[0]}"')))[1:-1], text
+        lambda match: json.dumps(printable(json.loads(f'"{match[0]}"')))[1:-1], text
     )
-
-
-def _views(folder: Folder) -> Files:
-    """The files that are made from a folder's results."""
-    if folder.results is None:
-        return {}
-    return {
-        folder.path / "results.csv": tables.as_csv(folder.results),
-        folder.path / "results.md": tables.as_markdown(folder.results),
-        folder.path / "index.html": pages.leaderboard_page(folder.results, folder.in_step),
-    }

@@ -3,29 +3,34 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tqdm import tqdm
 
 from harness.data.dataset import Dataset
 from harness.description import Failure
 from harness.formats.results import Results
+from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
+from harness.formats.results.thresholds import Interval, ThresholdMetrics
 from harness.options import TerminalOptions
 from harness.plugins.spec import StrategySpec
 from harness.predictions import OutOfFold, StrategyPredictions
-from harness.report import terminal_lines as lines
-from harness.report.tables import printable
+from harness.report.formatting import count, printable, short
+from harness.report.tables import shown_metrics
 from harness.score.gates import Breach
+from harness.score.verdict import goal_words
 
-COLOURS = {"bold": 1, "red": 31, "green": 32, "yellow": 33}
-MOST_WARNINGS = 3  # for each strategy
+ANSI_CODES = {"bold": 1, "red": 31, "green": 32, "yellow": 33}
+SHORT_TITLES = {"average_precision": "Avg prec."}
+MAX_WARNINGS = 3  # for each strategy
+MAX_IMPORTANCES = 5
 
 
 def say(text: str = "", colour: str | None = None) -> None:
     """Print above any progress bar. Control characters in `text` never reach the terminal."""
     text = printable(text)
     if colour and sys.stdout.isatty() and "NO_COLOR" not in os.environ:
-        text = f"\x1b[{COLOURS[colour]}m{text}\x1b[0m"
+        text = f"\x1b[{ANSI_CODES[colour]}m{text}\x1b[0m"
     tqdm.write(text)
     sys.stdout.flush()
 
@@ -35,26 +40,43 @@ def note(text: str) -> None:
     say(f"note: {text}", "yellow")
 
 
-def _rule(title: str, mark: str, colour: str | None = None) -> None:
-    say(f" {title} ".center(80, mark), colour)
+def _heading(title: str, fill: str, colour: str | None = None) -> None:
+    say(f" {title} ".center(80, fill), colour)
 
 
-def _section(title: str, body: Sequence[str]) -> None:
-    if body:
-        _rule(title, "-")
-        say("\n".join(body))
+def _section(title: str, lines: Iterable[str]) -> None:
+    if body := "\n".join(lines):
+        _heading(title, "-")
+        say(body)
+
+
+def show_failure(name: str, failure: Failure) -> None:
+    """Print a strategy's whole error, and its captured output."""
+    _heading(name, "_", "red")
+    say(failure.detail.rstrip() or failure.traceback.rstrip() or failure.message)
+    _section("captured output and warnings", [failure.output.rstrip()])
+
+
+def show_collected(specs: Sequence[StrategySpec], quiet: bool) -> None:
+    """List the strategies, for --collect-only."""
+    width = max(len(spec.name) for spec in specs)
+    for spec in specs:
+        marks = f"  [{', '.join(spec.marks)}]" if spec.marks else ""
+        error = f"  {spec.failure.status.upper()}: {spec.failure.message}" if spec.failure else ""
+        say((spec.name if quiet else f"{spec.name:{width}}  {spec.node}{marks}") + error)
+    say(f"{len(specs)} collected")
 
 
 class Terminal:
-    """Reports each data set's run, and then sums them all up."""
+    """The terminal reporter. It prints each data set's results, and then a summary of them all."""
 
-    def __init__(self, settings: TerminalOptions) -> None:
-        self._settings = settings
+    def __init__(self, options: TerminalOptions) -> None:
+        self._options = options
         self._outcomes: list[tuple[str, Failure | None]] = []
         self._breaches: list[Breach] = []
 
     def dataset(self, dataset: Dataset, split_reason: str = "") -> None:
-        """What is about to be scored. `split_reason` is the sentence on the split."""
+        """Print the data's size, its notes and warnings, and why its split was chosen."""
         positives, rows = int(dataset.y.sum()), len(dataset.y)
         say(
             f"{dataset.name}: {rows:,} rows, {dataset.X.shape[1]} features; "
@@ -65,14 +87,15 @@ class Terminal:
         for each in dataset.notes:
             if each.level == "warning":
                 say(f"warning: {each.text} {each.private}".rstrip(), "yellow")
-            elif not self._settings.quiet:
+            elif not self._options.quiet:
                 say(f"note: {each.text} {each.private}".rstrip())
-        if split_reason and not self._settings.quiet:
+        if split_reason and not self._options.quiet:
             say(f"split: {split_reason}")
 
     def results(self, results: Results, oof: OutOfFold, breaches: Sequence[Breach]) -> None:
-        chosen = {each.about.name: each for each in oof.strategies if each.selected}
-        self._outcomes += [(name, each.failure) for name, each in chosen.items()]
+        """Print one data set's failures, ranking and threshold, and any sections asked for."""
+        selected = {each.about.name: each for each in oof.strategies if each.selected}
+        self._outcomes += [(name, each.failure) for name, each in selected.items()]
         self._breaches += breaches
         for each in oof.strategies:
             name, failure = each.about.name, each.failure
@@ -84,28 +107,30 @@ class Terminal:
                 note(f"{each.about.file} did not load: {failure.message}")
             else:
                 note(f"{name} still fails: {failure.message}")
-        shown = [row for row in results.strategies if row.name in chosen]
-        passed = [row for row in results.passed if row.name in chosen]
-        if not self._settings.quiet:
-            heading, *body = lines.ranking(results, shown)
-            say(f"\n{heading}", "bold")
+        passed = [strategy for strategy in results.passed if strategy.name in selected]
+        if not self._options.quiet:
+            header, *body = _ranking(results, [s for s in results.strategies if s.name in selected])
+            say(f"\n{header}", "bold")
             say("\n".join(body))
-        for row in passed:
-            for warning in _warnings(row.warnings, chosen[row.name])[:MOST_WARNINGS]:
-                say(f"warning: {row.name}: {warning}", "yellow")
-        if not self._settings.quiet:
-            say("\n".join(["", " ".join(results.verdict), *lines.advice(results)]))
-            _section("the holdout (what the folds predicted in brackets)", lines.holdout(results))
-            _section("the columns that each relies on most", lines.importances(results, passed))
-            _section("by segment", lines.segments(results, passed))
+        for strategy in passed:
+            for warning in _warnings(strategy.warnings, selected[strategy.name])[:MAX_WARNINGS]:
+                say(f"warning: {strategy.name}: {warning}", "yellow")
+        if not self._options.quiet:
+            say("\n".join(["", " ".join(results.verdict), *_threshold(results)]))
+            _section("the holdout (cross-validation's estimate in brackets)", _holdout(results))
+            _section("permutation importance", _importances(results, passed))
+            _section("by segment", _segments(results, passed[0]) if passed else [])
             _section(
-                "the leak: what resampling before the split would claim (honest in brackets)",
-                lines.leak(results, passed),
+                "the leak: scores if resampled before the split (honest in brackets)",
+                _leak(results, passed),
             )
-        if (count := self._settings.durations) is not None:
-            _section("slowest durations, over all folds", lines.durations(passed)[: count or None])
+        if (limit := self._options.durations) is not None:
+            totals = sorted(((s.seconds * len(s.folds), s.name) for s in passed), reverse=True)
+            lines = [f"{seconds:9.2f}s  {name}" for seconds, name in totals]
+            _section("slowest durations, over all folds", lines[: limit or None])
 
-    def summary(self, seconds: float, fits: int, stored: int) -> None:
+    def summary(self, seconds: float, fits: int, cached: int) -> None:
+        """Print every failure and unmet gate, and the closing line of counts."""
         for name, failure in self._outcomes:
             if failure:
                 colour = "yellow" if failure.status == "skipped" else "red"
@@ -114,41 +139,129 @@ class Terminal:
             say(f"GATE {breach.strategy} - {breach.text}", "red")
         counts = Counter(failure.status if failure else "passed" for _, failure in self._outcomes)
         unmet = f", {len(self._breaches)} gate(s) unmet" if self._breaches else ""
-        broken = counts["failed"] + counts["timeout"]
-        if broken:
+        failed = counts["failed"] + counts["timeout"]
+        if failed:
             say("After a fix, add --lf to rerun only these. Add --pdb to debug one.")
-        parts = ", ".join(f"{count} {status}" for status, count in counts.items())
-        title = f"{parts}{unmet} in {seconds:.1f}s ({fits} fits, {stored} cached)"
-        _rule(title, "=", "red" if broken or unmet else "green")
+        statuses = ", ".join(f"{number} {status}" for status, number in counts.items())
+        title = f"{statuses}{unmet} in {seconds:.1f}s ({fits} fits, {cached} cached)"
+        _heading(title, "=", "red" if failed or unmet else "green")
 
 
-def _warnings(published: Sequence[str], scores: StrategyPredictions) -> list[str]:
-    """The warnings in full, in place of their published forms, after those that scoring added."""
+def _warnings(published: Sequence[str], predictions: StrategyPredictions) -> list[str]:
+    """The warnings from scoring, then those from the fits in full, which a page has redacted."""
     if not published:
         return []
-    info = [predictions.info for predictions in scores.folds]
-    from_fits = {text for each in info for text in each.warnings}
-    whole = [text for each in info for text in each.printed or each.warnings]
-    return list(dict.fromkeys([*(text for text in published if text not in from_fits), *whole]))
+    infos = [fold.info for fold in predictions.folds]
+    from_fits = {text for info in infos for text in info.warnings}
+    in_full = [text for info in infos for text in info.printed or info.warnings]
+    return list(dict.fromkeys([*(text for text in published if text not in from_fits), *in_full]))
 
 
-def _whole(failure: Failure) -> str:
-    return failure.detail.rstrip() or failure.traceback.rstrip() or failure.message
+def _ranking(results: Results, shown: Sequence[ScoredStrategy | UnscoredStrategy]) -> Iterator[str]:
+    """A header, a line for each strategy, and how to read them."""
+    metrics = shown_metrics(results)
+    titles = [SHORT_TITLES.get(name, metric.title) for name, metric in metrics.items()]
+    widths = [max(11, len(title) + 2) for title in titles]
+    width = max([8, *(len(strategy.name) for strategy in shown)])
+    yield f"  #  {'Strategy':{width}}" + "".join(map(str.rjust, titles, widths))
+    legend = f"Ranked by {metrics[results.run.rank_by].words}."
+    for strategy in shown:
+        if isinstance(strategy, UnscoredStrategy):
+            yield f"  -  {strategy.name:{width}}  {strategy.status}"
+        else:
+            scores = (metric.text(strategy.metrics[name]) for name, metric in metrics.items())
+            cells = "".join(map(str.rjust, scores, widths)) + "  undecided" * strategy.undecided
+            yield f"{strategy.rank:3}  {strategy.name:{width}}{cells}"
+    if any(isinstance(strategy, ScoredStrategy) and strategy.undecided for strategy in shown):
+        legend += " Undecided: not shown to be behind the leader, nor to be as good."
+    yield legend
+    if others := len(results.strategies) - len(shown):
+        yield f"The page keeps {others} other {'strategy' if others == 1 else 'strategies'}."
 
 
-def show_failure(name: str, failure: Failure) -> None:
-    """The whole error, and what the plugin printed."""
-    _rule(name, "_", "red")
-    say(_whole(failure))
-    if failure.output.strip():
-        _section("printed and warned", [failure.output.rstrip()])
+def _caught(counts: ThresholdMetrics, repeats: int = 1) -> str:
+    tp, fp, positives = (count(n / repeats) for n in (counts.tp, counts.fp, counts.tp + counts.fn))
+    cost = "" if counts.cost is None else f", at a cost of {short(counts.cost)}"
+    return f"{tp} of {positives} positives with {fp} false positive{'s' * (fp != '1')}{cost}"
 
 
-def show_collected(specs: Sequence[StrategySpec], quiet: bool) -> None:
-    """List the strategies, for --collect-only."""
-    width = max(len(spec.name) for spec in specs)
-    for spec in specs:
-        marks = f"  [{', '.join(spec.marks)}]" if spec.marks else ""
-        trouble = f"  {spec.failure.status.upper()}: {spec.failure.message}" if spec.failure else ""
-        say((spec.name if quiet else f"{spec.name:{width}}  {spec.node}{marks}") + trouble)
-    say(f"{len(specs)} collected")
+def _threshold(results: Results) -> Iterator[str]:
+    """The leader's threshold, and what it catches."""
+    if not results.passed:
+        return
+    run, leader = results.run, results.passed[0]
+    chosen, goal = leader.goals[run.goal], goal_words(run, run.goal)
+    if chosen.threshold is None:
+        yield f"For {goal}, {leader.name} does best to raise no alert."
+        return
+    rows = "the test rows" if run.fold_details[0].counted else "the folds after the first"
+    mean = f", as a mean of {run.repeats} repeats" if run.repeats > 1 else ""
+    yield (
+        f"For {goal}, alert when {leader.name} gives a {leader.scale} of {chosen.threshold!r} or "
+        f"more. On {rows}, it catches {_caught(chosen.counts, run.repeats)}{mean}."
+    )
+    if chosen.expected:
+        yield f"Expect {_caught(chosen.expected, run.repeats)}, by cross-validating the threshold."
+    if (missed := results.missed_by_all) and missed.strategies > 1:
+        yield f"Every strategy misses {missed.missed:,} of the {missed.positives:,} positives."
+
+
+def _holdout(results: Results) -> Iterator[str]:
+    """The scores on the holdout, beside the cross-validated ones."""
+    if (holdout := results.holdout) is None:
+        return
+    name = results.run.rank_by
+    metric, period = results.run.metrics[name], holdout.fold.test_period
+    dates = f", from {period[0]} to {period[1]}" if period else ""
+    yield f"{holdout.fold.rows:,} rows with {holdout.fold.positives:,} positives{dates}"
+    for each in holdout.strategies:
+        low, high = map(metric.text, each.intervals[name])
+        predicted = f" ({metric.text(each.predicted[name])})" if name in each.predicted else ""
+        yield (
+            f"{each.name}: {metric.words} {metric.text(each.metrics[name])}{predicted}, "
+            f"95% confidence interval {low} to {high}; catches {_caught(each.counts)}"
+        )
+    yield from (f"{name}: {reason}" for name, reason in holdout.failed.items())
+
+
+def _importances(results: Results, strategies: Sequence[ScoredStrategy]) -> Iterator[str]:
+    """Each strategy's most important columns."""
+    metric = results.run.metrics[results.run.explain_metric]
+    for strategy in strategies:
+        if top := strategy.importances[:MAX_IMPORTANCES]:
+            drops = ", ".join(f"{each.column} {metric.text(each.drop)}" for each in top)
+            yield f"{strategy.name}, by the decrease in {metric.words}: {drops}"
+
+
+def _segments(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
+    """A strategy's recall and precision in each segment of `--by`."""
+    text = results.run.metrics["recall"].text
+
+    def rate(value: float | None, interval: Interval | None) -> str:
+        if value is None or interval is None:
+            return "-"
+        return f"{text(value)} ({text(interval[0])} to {text(interval[1])})"
+
+    for table in strategy.segments:
+        at = "no alerts" if table.threshold is None else f"the threshold {table.threshold!r}"
+        yield f"{strategy.name} by {table.column}, at {at}:"
+        names = [f"({table.unnamed:,} other)" if s.name is None else s.name for s in table.segments]
+        width = max(map(len, names))
+        for name, segment in zip(names, table.segments, strict=True):
+            positives = (segment.counts.tp + segment.counts.fn) / results.run.repeats
+            yield (
+                f"  {name:{width}}  {positives:7,.0f} positives"
+                f"  recall {rate(segment.recall, segment.recall_interval):22}"
+                f"  precision {rate(segment.precision, segment.precision_interval)}"
+            )
+
+
+def _leak(results: Results, strategies: Sequence[ScoredStrategy]) -> Iterator[str]:
+    """The scores that resampling before the split would claim, beside the honest ones."""
+    metrics = {name: results.run.metrics[name] for name in ("precision", "f1", "average_precision")}
+    for strategy in strategies:
+        if claimed := (results.leak or {}).get(strategy.name):
+            yield f"{strategy.name}: " + ", ".join(
+                f"{m.words} {m.text(claimed[name])} ({m.text(strategy.metrics[name])})"
+                for name, m in metrics.items()
+            )

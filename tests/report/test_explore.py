@@ -1,4 +1,4 @@
-"""The explore page's numbers. tests/test_pages.py looks at the page itself."""
+"""The explore page's numbers. test_pages.py looks at the page itself."""
 
 import re
 import warnings
@@ -10,9 +10,8 @@ from helpers import make_frame, shared
 from threadpoolctl import threadpool_limits
 
 import harness
-from harness.report.explore.columns import summaries
 from harness.report.explore.page import page_values, plane
-from harness.report.explore.profile import profile
+from harness.report.explore.profile import profile, summaries
 from harness.report.site import Site
 
 
@@ -31,7 +30,7 @@ def test_correlations_are_pearsons_on_the_balanced_rows():
     frame = make_frame(2000, 300)
     frame["plan"] = np.where((frame.a > 1) ^ (frame.c > 1), "monthly", "yearly")
     found = profile(harness.load(frame), 0)
-    plain = frame.assign(plan=frame.plan == "monthly").iloc[found.balanced.places].corr().Class
+    plain = frame.assign(plan=frame.plan == "monthly").iloc[found.balanced.indices].corr().Class
     assert found.balanced.y.mean() == 0.5
     assert dict(found.correlation[["a", "b"]]) == pytest.approx(dict(plain[["a", "b"]]))
     assert found.correlation["plan"] == pytest.approx(abs(plain["plan"]), abs=0.02)
@@ -42,11 +41,11 @@ def test_many_rare_levels_do_not_pass_for_a_signal():
     frame["shop"] = [f"s{n}" for n in np.random.default_rng(3).integers(0, 600, 3000)]
     data = harness.load(frame, keep="shop")
     found = profile(data, 0)
-    assert found.correlation["shop"] < found.chance
+    assert found.correlation["shop"] < found.noise_level
     assert "the 10 commonest levels" in explored(data)
 
 
-def test_a_column_is_ranked_in_the_view_that_tells():
+def test_a_column_is_ranked_by_its_most_correlated_encoding():
     frame, random = make_frame(2000, 300), np.random.default_rng(3)
     y, start = frame.Class.to_numpy(), pd.Timestamp("2024-01-01")
     weeks = start + pd.to_timedelta(7 * random.integers(0, 100, 2000), "D")
@@ -54,10 +53,10 @@ def test_a_column_is_ranked_in_the_view_that_tells():
     frame["night"] = weeks + pd.to_timedelta(np.where(y, 3, random.integers(0, 24, 2000)), "h")
     frame["income"] = np.where(random.random(2000) < 0.05 + 0.8 * y, np.nan, frame.c)
     found = profile(harness.load(frame), 0)
-    assert {name: found.views[name].how for name in found.strongest(4)} == {
+    assert {name: found.encodings[name].label for name in found.strongest(4)} == {
         "night": "by hour",
         "day": "by weekday",
-        "income": "by its gaps",
+        "income": "by missing values",
         "a": "",
     }
 
@@ -70,7 +69,7 @@ def test_cells_at_the_limits_of_a_float(where):
     else:
         frame["b"] = frame.b / frame.b.abs().max() * (1.7e308 if where == "everywhere" else 1e-310)
     data = harness.load(frame)
-    assert f"{frame.b.max():.4g}" in summaries(data)[1].figures[-1]
+    assert f"{frame.b.max():.4g}" in summaries(data)[1].statistics[-1]
     assert f"{frame.b.max():.4g}" in explored(data)
 
 

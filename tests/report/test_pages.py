@@ -20,7 +20,7 @@ pytestmark = pytest.mark.xdist_group("pages")
 HOSTILE = "=1+1</script><img src=x onerror=console.error(1)>|*$x^$ 100%"
 LONG = "the_number_of_card_payments_that_were_declined_in_the_last_days_"
 FOREIGN = "取引金額", "거래 금액", "लेनदेन की राशि"
-SETS = "scores", "threshold", "tuned", "resampling", "rates", "more"
+SETS = "scores", "threshold", "tuned", "resampling", "accuracy", "more"
 PAGES = "index.html", "data/index.html", "data/explore.html", "log/index.html"
 ROW = "#ranking .ranking > tbody > tr:first-child"
 PLUGIN = f"""
@@ -242,7 +242,7 @@ def test_a_log_shows_its_folds_holdout_importances_and_trend(site, visit):
     assert number(cells[2].split()[0]) == pytest.approx(held["predicted"]["cost"], abs=0.5)
     assert float(cells[-1]) == held["threshold"]
     assert "On the holdout it caught" in page.text("#answer")
-    assert page.texts("#why tbody bdi")[0] == "a"
+    assert page.texts("#importance tbody bdi")[0] == "a"
     assert "the data has changed" in page.text("#trend")
     assert len(page.texts("#trend [aria-label=Runs] tbody tr")) == 2
     assert f"{results['missed_by_all']['missed']} of the" in page.text("#missed")
@@ -253,7 +253,7 @@ def test_the_switch_changes_the_columns_of_the_one_table(site, visit):
     headings = "#ranking .ranking > thead th[data-set]"
     default = ["Average precision", "Precision", "Recall", "F1", "ROC AUC", "Against the leader"]
     assert page.texts(headings) == default
-    titles = "Alert from", "Cost, tuned", "Control", "MCC", "Seconds a fold"
+    titles = "Threshold", "Cost, tuned", "Control", "MCC", "Seconds per fold"
     for name, title in zip(SETS[1:], titles, strict=True):
         page.click(f".switch [value={name}]")
         assert page.texts(headings)[0] == "Average precision"
@@ -275,7 +275,7 @@ def test_sort_by_keyboard_and_filter(site, visit):
     assert names_shown(page) == ["baseline-lr"]
 
 
-def test_only_rows_that_are_ticked_and_not_filtered_out_have_curves(site, visit):
+def test_only_strategies_that_are_ticked_and_not_filtered_out_have_curves(site, visit):
     page, names = visit(), list(site.rows())
 
     def drawn():
@@ -291,10 +291,10 @@ def test_only_rows_that_are_ticked_and_not_filtered_out_have_curves(site, visit)
     assert drawn() == [names[n] for n in (1, 2, 4, 5) if "baseline" in names[n]]
 
 
-def test_a_link_opens_its_row_every_time(site, visit):
+def test_a_link_opens_its_strategy_every_time(site, visit):
     page = visit(anchor=f"#s-{quote(HOSTILE)}")
     assert opened(page) == [HOSTILE, "broken"]
-    assert "Chosen parameters" in page.text("#ranking")
+    assert "Chosen hyperparameters" in page.text("#ranking")
     for _ in range(2):
         page.click("#leak a[href='#s-smote-lr']")
         assert "smote-lr" in opened(page)
@@ -327,7 +327,7 @@ def test_numbers_keep_their_digits_and_one_point_is_a_curve(site, visit):
     results = replace(results, run=replace(results.run, min_precision=0.9995), strategies=[row])
     (site.path / "edited.html").write_text(leaderboard_page(results, False), encoding="utf-8")
     page = visit("../edited.html")
-    assert "A false alarm costs 999.6," in page.text("#threshold")
+    assert "A false positive costs 999.6," in page.text("#threshold")
     assert "precision of 0.9995" in page.text("#threshold")
     assert "0.99996" in page.text(ROW)
     page.js("() => document.querySelector('main').replaceChildren(learning.querySelector('.plot'))")
@@ -421,14 +421,14 @@ def test_a_phone_shows_every_main_metric_without_scrolling(visit):
 
 
 @only_chromium
-def test_rows_open_and_columns_switch_without_script(visit):
+def test_details_open_and_columns_switch_without_script(visit):
     page = visit(java_script_enabled=False, color_scheme="dark", anchor="#s-baseline-lr")
     assert page.style("body", "backgroundColor") == "rgb(17, 21, 27)"
     assert page.texts(".needs-script") == []
     page.click("#s-smote-lr summary")
     assert set(opened(page)) == {"smote-lr", "baseline-lr", "broken"}
     page.click(".switch [value=threshold]")
-    assert "Alert from" in page.texts("#ranking .ranking > thead th")
+    assert "Threshold" in page.texts("#ranking .ranking > thead th")
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -1,4 +1,4 @@
-"""The site as files: whole or not at all, the front page's standing, and how numbers are spelt."""
+"""The site as files: whole or not at all, the front page's ranking, and number formats."""
 
 import errno
 import json
@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 import harness
 from harness.errors import UsageError
 from harness.formats.results import read_results
+from harness.formats.results.run import DatasetRecord
 from harness.report import formatting, front
 from harness.report.explore.page import page_values, plane
 from harness.report.explore.profile import profile
 from harness.report.site import Site
-from harness.score.records import describe_dataset
 
 OLD = read_results(ROOT / "tests" / "formats" / "results-1-full.json")
 NAMES = [row.name for row in OLD.passed]
@@ -31,7 +31,7 @@ def data(name="data", seed=0):
 
 
 def results_on(dataset, scores=(0.9, 0.8, 0.7, 0.6), day=1, rank_by="average_precision", **edits):
-    """Stored results, as if made on `dataset` with these average precisions."""
+    """Saved results, as if made on `dataset` with these average precisions."""
     rows = [
         replace(
             row,
@@ -43,7 +43,7 @@ def results_on(dataset, scores=(0.9, 0.8, 0.7, 0.6), day=1, rank_by="average_pre
     return replace(
         OLD,
         created=f"2025-01-{day:02}T00:00:00.000+00:00",
-        dataset=describe_dataset(dataset),
+        dataset=DatasetRecord.of(dataset),
         run=replace(OLD.run, rank_by=rank_by),
         strategies=rows,
     )
@@ -258,7 +258,7 @@ def test_one_file_under_two_names_counts_once():
     boards = {name: read_results(Path(f"site/{name}/results.json")) for name in ("one", "two")}
     refreshed = replace(boards["one"].dataset, sha256="other rows")
     boards["last week"] = replace(boards["one"], dataset=refreshed)
-    assert front.overall(boards).repeated == {"last week": "one"}
+    assert front.overall_ranking(boards).duplicates == {"last week": "one"}
 
 
 def test_the_page_does_not_grow_with_the_rows_and_noise_is_not_deployed():
@@ -292,7 +292,7 @@ def test_the_card_data_is_reproduced_by_its_name():
 
 
 @pytest.mark.parametrize(
-    ("spelling", "value", "shown"),
+    ("function", "value", "shown"),
     [
         ("short", 999.6, "999.6"),
         ("short", 999.96, "1,000"),
@@ -311,5 +311,5 @@ def test_the_card_data_is_reproduced_by_its_name():
         ("exact", -0.00001, "-0.00001"),
     ],
 )
-def test_spelling(spelling, value, shown):
-    assert getattr(formatting, spelling)(value) == shown
+def test_number_formats(function, value, shown):
+    assert getattr(formatting, function)(value) == shown
