@@ -27,7 +27,9 @@ def junit_xml(runs: Iterable[tuple[Results, Sequence[Breach]]], selected: Collec
     return NOT_XML.sub("?", printable(tostring(root, encoding="unicode"))).encode()
 
 
-def _add_case(suite: Element, strategy: ScoredStrategy | UnscoredStrategy, unmet: list[str]) -> None:
+def _add_case(
+    suite: Element, strategy: ScoredStrategy | UnscoredStrategy, unmet: list[str]
+) -> None:
     """A reason is given twice, as some CI services show the message and others only the text."""
     seconds = strategy.seconds * len(strategy.folds) if isinstance(strategy, ScoredStrategy) else 0
     case = SubElement(
