@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from pickle import Unpickler
 
     from imblearn.over_sampling import SMOTE
     from imblearn.under_sampling import NearMiss
@@ -36,6 +37,11 @@ def raw_environ() -> dict[bytes, bytes]:
 def decode_environ(encoded: bytes) -> str:
     """A name or a value of `raw_environ()`, as `os.environ` gives it."""
     return os.environ.decodekey(encoded)  # type: ignore[arg-type]
+
+
+def unpickled_objects(unpickler: Unpickler) -> list[object]:
+    """Every object that the unpickler has made, from its undocumented memo."""
+    return list(unpickler.memo.copy().values())
 
 
 def safe_indexing(X: Table, rows: ArrayLike) -> Table:

@@ -1,4 +1,4 @@
-"""The controls, with no resampling. They say whether resampling was worth it."""
+"""The baselines, with no resampling. They show whether resampling helps."""
 
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression

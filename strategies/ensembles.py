@@ -13,34 +13,34 @@ from harness import Strategy
 from harness.models import CappedRandomUnderSampler, HardNegatives, KerasMLP
 
 
-class Ensemble(Strategy):
+class EnsembleBase(Strategy):
     marks = ("ensemble",)
 
 
-class UndersampleForest(Ensemble):
+class UndersampleForest(EnsembleBase):
     """Random undersampling to 10 negatives per positive, then a random forest."""
 
     sampler = CappedRandomUnderSampler(10)
     model = RandomForestClassifier(n_estimators=50)
 
 
-class UndersampleExtraTrees(Ensemble):
+class UndersampleExtraTrees(EnsembleBase):
     """Random undersampling to 40 negatives per positive, then extra trees."""
 
     sampler = CappedRandomUnderSampler(40)
     model = ExtraTreesClassifier(n_estimators=50)
 
 
-class BalancedForest(Ensemble):
+class BalancedForest(EnsembleBase):
     """A random forest in which each tree draws its own balanced sample."""
 
     model = BalancedRandomForestClassifier(n_estimators=50)
 
 
-class Blend(Ensemble):
+class Blend(EnsembleBase):
     """The mean probability of boosting on the hardest negatives and of two small networks.
 
-    One network sees every row, and the other 100 negatives per positive.
+    One network trains on every row, and the other on 100 negatives per positive.
     """
 
     boosting = HistGradientBoostingClassifier(

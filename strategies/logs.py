@@ -1,4 +1,4 @@
-"""For transaction logs with history features, where a few sharp rules hold most of the signal."""
+"""For transaction logs with history features, where a few simple rules hold most of the signal."""
 
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
@@ -13,7 +13,7 @@ from harness.models import HardNegatives
 class LogBlend(Strategy):
     """The mean probability of a forest and of shallow boosting, on the hardest negatives.
 
-    With few negatives left, boosting's bins are fine enough to find an edge in a rare tail.
+    With few negatives left, the histogram bins are fine enough to split in a feature's rare tail.
     """
 
     marks = ("ensemble",)

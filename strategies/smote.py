@@ -1,4 +1,4 @@
-"""SMOTE: add positives, on the lines between real ones, until the classes are equal."""
+"""SMOTE: add synthetic positives, interpolated between real ones, until the classes are equal."""
 
 from sklearn.linear_model import LogisticRegression
 

@@ -1,4 +1,4 @@
-"""The recipes of two well-known lessons, with every step inside the training fold."""
+"""The methods of two well-known tutorials, with every step inside the training fold."""
 
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn.linear_model import LogisticRegression

@@ -1,6 +1,8 @@
 """A failure here means that a new version of a library has moved or changed a private name."""
 
+import io
 import os
+import pickle
 import subprocess
 import sys
 
@@ -41,6 +43,12 @@ def test_os_environ_has_its_class_and_its_dict_of_encoded_variables(monkeypatch)
 
 def test_sys_getframe_counts_from_its_caller():
     assert (lambda: _compat.get_frame(1))() is _compat.get_frame(0)
+
+
+def test_pickle_memo_holds_nested_objects():
+    unpickler = pickle.Unpickler(io.BytesIO(pickle.dumps({"deep": [(SVC(),)]})))
+    nested = unpickler.load()["deep"][0][0]
+    assert any(each is nested for each in _compat.unpickled_objects(unpickler))
 
 
 def test_sklearn_safe_indexing_takes_rows_by_position():

@@ -21,13 +21,13 @@ pytestmark = pytest.mark.xdist_group("recipes")
 
 CARDS = pd.read_parquet(SAMPLE_FILE)[::12].drop_duplicates().reset_index(drop=True)
 NUMBERS, Y = list(CARDS.columns[:-1]), CARDS.Class.to_numpy()
-# By falling count, which is the order of the harness's 0/1 columns.
+# By falling count, which is the order of the harness's one-hot columns.
 CHANNELS = np.random.default_rng(0).choice(["a", "b", "c"], len(Y), p=[0.6, 0.3, 0.1])
 X = CARDS[NUMBERS].astype(float).assign(channel=pd.Categorical(CHANNELS))
 
 
 @pytest.fixture(scope="module")
-def cooked(tmp_path_factory):
+def evaluated(tmp_path_factory):
     project, classes = new_project(tmp_path_factory.mktemp("recipes")), {}
     for _, text in EXAMPLE.findall((ROOT / "docs" / "recipes.md").read_text("utf-8")):
         project.write(name := text.split()[1], text)
@@ -76,10 +76,10 @@ def plain(build, sign=1):
     return scores
 
 
-def drawn(classes):
+def random_search(classes):
     return RandomizedSearchCV(
-        make_pipeline(encoder(), classes["Drawn"].model),
-        {f"logisticregression__{key}": v for key, v in classes["Drawn"].grid.items()},
+        make_pipeline(encoder(), classes["RandomSearch"].model),
+        {f"logisticregression__{key}": v for key, v in classes["RandomSearch"].grid.items()},
         n_iter=6, scoring="average_precision", random_state=0,
         cv=StratifiedKFold(3, shuffle=True, random_state=0),
     )  # fmt: skip
@@ -110,23 +110,23 @@ LOOPS = {
     "features[components]": on(NUMBERS[1:-1]),
     "features[plain]": on(["Time", "Amount"]),
     "ratio[sampling_strategy=0.3]": plain(ratio),
-    "drawn": plain(drawn),
+    "random-search": plain(random_search),
     "focal": focal,
     "anomalies": plain(forest, sign=-1),
 }
 
 
 @pytest.mark.parametrize("name", LOOPS)
-def test_a_recipe_equals_the_plain_loop(cooked, name):
-    run, classes = cooked
+def test_a_recipe_equals_the_plain_loop(evaluated, name):
+    run, classes = evaluated
     for train, test in run.folds:
         np.testing.assert_allclose(
             run.scores[name][test], LOOPS[name](classes, train, test), atol=1e-4
         )
 
 
-def test_outliers_rank_the_right_way_up_and_a_drawn_choice_is_shown(cooked):
-    rows = by_name(cooked[0].results)
+def test_outliers_rank_the_right_way_up_and_sampled_hyperparameters_are_shown(evaluated):
+    rows = by_name(evaluated[0].results)
     assert rows["anomalies"]["metrics"]["roc_auc"] > 0.85
     assert rows["anomalies"]["metrics"]["recall"] > 0.5
-    assert 0.001 < rows["drawn"]["folds"][0]["params"]["C"] < 10
+    assert 0.001 < rows["random-search"]["folds"][0]["params"]["C"] < 10

@@ -3,10 +3,10 @@
 from harness.models.keras.mlp import KerasMLP
 from harness.models.logistic import ScratchLogisticRegression
 from harness.models.neighbors.knn import FastKNN
+from harness.models.samplers.nearmiss import ChunkedNearMiss
 from harness.models.samplers.smote import FastSMOTE
 from harness.models.samplers.under_sampling import (
     CappedRandomUnderSampler,
-    ChunkedNearMiss,
     HardNegatives,
     IQROutlierRemover,
 )

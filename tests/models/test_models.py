@@ -20,15 +20,11 @@ from harness.models import (
     FastTree,
     ScratchLogisticRegression,
 )
-from harness.models.kernel import RbfRows, lift
-from harness.models.neighbors import index as neighbours
-from harness.models.neighbors import nearest
-from harness.models.svm import reduced_set as merging
-from harness.models.svm import smo, svc
-from harness.models.svm import solver as svm_solver
-from harness.models.svm.expansion import Expansion
+from harness.models.neighbors import index
+from harness.models.svm import rbf, svc
+from harness.models.svm.kernel import RbfEvaluator, TaylorApproximation, augment, reduce_centres
 
-SHAPES = ("plain", "wide", "discrete", "overlapping", "copies", "badly scaled", "outliers")
+SHAPES = ("plain", "wide", "discrete", "overlapping", "duplicates", "badly scaled", "outliers")
 
 
 def awkward(shape, rows, seed):
@@ -38,7 +34,7 @@ def awkward(shape, rows, seed):
     X[:, :2] += y[:, None] * (0.2 if shape == "overlapping" else 2)
     if shape == "discrete":
         X = np.round(X)
-    elif shape == "copies":
+    elif shape == "duplicates":
         chosen = random.integers(60, size=rows)
         X, y = X[chosen], y[chosen]
     elif shape == "badly scaled":
@@ -60,10 +56,14 @@ def test_svc_fast_path_agrees_with_libsvm(shape, seed, C, gamma, class_weight):
     X, y = awkward(shape, 1100, seed)
     parameters = {"C": C, "gamma": gamma, "class_weight": class_weight}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(svc, "FAST_FROM_ROWS", 0)
-        patch.setattr(smo, "BLOCK", 64)
-        for name, value in {"COARSEST": 150, "SMALLEST_BAND": 60, "FREE_STEPS": 10**7}.items():
-            patch.setattr(svm_solver, name, value)
+        patch.setattr(svc, "FAST_MIN_ROWS", 0)
+        patch.setattr(rbf, "SMO_ROWS", 64)
+        for name, value in {
+            "MAX_LIBSVM_ROWS": 150,
+            "MIN_BAND_ROWS": 60,
+            "MIN_STEPS": 10**7,
+        }.items():
+            patch.setattr(rbf, name, value)
         fast = FastSVC(**parameters).fit(X[:900], y[:900])
     assert fast.libsvm_ is None
     expected = SVC(**parameters, tol=1e-5).fit(X[:900], y[:900]).decision_function(X)
@@ -84,12 +84,14 @@ def test_svc_meets_the_optimality_conditions_on_rows_that_a_bound_cleared():
     assert abs(model.dual_coef_.sum()) < 1e-8
 
 
-def test_the_expansion_stays_within_its_stated_error():
+def test_the_taylor_approximation_stays_within_its_stated_error():
     random = np.random.default_rng(0)
-    lifted = lift(0.2 * random.normal(size=(4000, 3)))
-    centres, weights = lifted[:300], random.normal(size=300)
-    exact = RbfRows(lifted, single=False).sums(centres, weights)
-    estimate, error = Expansion(lifted).sums(centres, weights, np.sqrt(weights @ exact[:300]))
+    augmented = augment(0.2 * random.normal(size=(4000, 3)))
+    centres, weights = augmented[:300], random.normal(size=300)
+    exact = RbfEvaluator(augmented, allow_float32=False).sums(centres, weights)
+    estimate, error = TaylorApproximation(augmented).sums(
+        centres, weights, np.sqrt(weights @ exact[:300])
+    )
     assert np.median(error) < 0.05
     assert (np.abs(estimate - exact) <= error + 1e-9).all()
 
@@ -103,8 +105,8 @@ def test_svc_scores_every_kernel_as_scikit_learn_does(kernel):
 
 
 def test_svc_hands_a_problem_of_many_tiny_steps_to_libsvm(monkeypatch):
-    monkeypatch.setattr(svm_solver, "FREE_STEPS", 1)
-    monkeypatch.setattr(svm_solver, "STEP_COST", 1e12)
+    monkeypatch.setattr(rbf, "MIN_STEPS", 1)
+    monkeypatch.setattr(rbf, "STEP_COST", 1e12)
     X, y = awkward("overlapping", 2600, 0)
     model = FastSVC().fit(X, y)
     assert model.libsvm_ is not None
@@ -113,13 +115,13 @@ def test_svc_hands_a_problem_of_many_tiny_steps_to_libsvm(monkeypatch):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @settings(max_examples=6)
-@given(seed=st.integers(0, 10_000), k=st.integers(1, 9), cell=st.sampled_from([4, 40, 800]))
-def test_knn_finds_the_nearest_rows_and_breaks_ties_by_order(shape, seed, k, cell):
+@given(seed=st.integers(0, 10_000), k=st.integers(1, 9), cluster_rows=st.sampled_from([4, 40, 800]))
+def test_knn_finds_the_nearest_rows_and_breaks_ties_by_order(shape, seed, k, cluster_rows):
     X, y = awkward(shape, 900, seed)
     queries = np.vstack([X[700:], X[:20], X[:2] * 1e25])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(neighbours, "CELL_ROWS", cell)
-        patch.setattr(nearest, "SETTLE_AFTER", 500)
+        patch.setattr(index, "CLUSTER_ROWS", cluster_rows)
+        patch.setattr(index, "MAX_PENDING", 500)
         model = FastKNN(k).fit(X[:700], y[:700])
         distances, rows = model.kneighbors(queries)
     squared = np.square(queries[:, None] - X[None, :700]).sum(axis=2)
@@ -166,7 +168,7 @@ def test_scikit_learns_estimator_checks(estimator):
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
 
 
-def test_the_logistic_regression_lesson():
+def test_scratch_logistic_regression_gives_the_known_losses():
     X, y = make_classification(
         n_samples=100, n_features=2, n_informative=2, n_redundant=0, n_clusters_per_class=2,
         random_state=1,
@@ -185,19 +187,19 @@ def test_the_logistic_regression_lesson():
 @pytest.mark.parametrize("model", [FastSVC(), FastKNN(4), ScratchLogisticRegression()], ids=repr)
 def test_one_answer_equals_the_three_methods(model):
     X, y = awkward("overlapping", 300, 0)
-    scores, labels, chances = model.fit(X, np.array(["no", "yes"])[y]).answer(X)
+    scores, labels, probabilities = model.fit(X, np.array(["no", "yes"])[y]).answer(X)
     shares = model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else None
     assert np.array_equal(scores, getattr(model, "decision_function", lambda _: shares)(X))
     assert np.array_equal(labels, model.predict(X))
-    assert np.array_equal(chances, shares)
+    assert np.array_equal(probabilities, shares)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "sigmoid"])
 @pytest.mark.parametrize("class_weight", [None, {"no": 0.5, "yes": 0.7}])
-def test_svcs_other_kernels_agree_with_libsvm_on_their_quick_ways(
+def test_svcs_other_kernels_agree_with_libsvm_on_their_fast_paths(
     kernel, class_weight, monkeypatch
 ):
-    monkeypatch.setattr(svc, "FAST_FROM_ROWS", 0)
+    monkeypatch.setattr(svc, "FAST_MIN_ROWS", 0)
     random = np.random.default_rng(0)
     y = random.integers(2, size=900)
     X, y = random.normal(size=(900, 6)) + 0.4 * y[:, None], np.array(["no", "yes"])[y]
@@ -207,23 +209,26 @@ def test_svcs_other_kernels_agree_with_libsvm_on_their_quick_ways(
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=2e-3)
 
 
-def test_svc_leaves_to_libsvm_a_flat_plane_and_a_problem_of_few_support_vectors():
+def test_svc_leaves_to_libsvm_zero_weights_and_a_problem_of_few_support_vectors():
     X = np.random.default_rng(0).normal(size=(2600, 4))
     assert FastSVC(kernel="linear").fit(X, np.arange(2600) % 20 == 0).libsvm_ is not None
     assert FastSVC(kernel="poly").fit(X + 3 * np.sign(X), X[:, 0] > 0).libsvm_ is not None
 
 
-def test_centres_on_lines_merge_into_few_with_the_same_sum():
+def test_centres_on_lines_reduce_to_few_with_the_same_sum():
     random = np.random.default_rng(0)
     ends, lines = 0.2 * random.normal(size=(2, 20, 12)), random.integers(20, size=3000)
     along = ends[0, lines] + random.random((3000, 1)) * ends[1, lines]
-    centres = lift(np.vstack([along, 0.2 * random.normal(size=(1500, 12))]))
+    centres = augment(np.vstack([along, 0.2 * random.normal(size=(1500, 12))]))
     weights = np.repeat([1.0, -1.0], [3000, 1500])
-    merged, rows = merging.merge(centres, weights), RbfRows(centres[::9], single=False)
-    assert len(merged.untouched) + len(merged.standing) < 2200
+    reduced, rows = (
+        reduce_centres(centres, weights),
+        RbfEvaluator(centres[::9], allow_float32=False),
+    )
+    assert len(reduced.unchanged) + len(reduced.basis) < 2200
     expected = rows.sums(centres, weights)
-    np.testing.assert_allclose(merged.sums(rows, centres, weights), expected, atol=1e-5, rtol=0)
-    assert merging.merge(lift(0.2 * random.normal(size=(4500, 12))), weights) is None
+    np.testing.assert_allclose(reduced.sums(rows, centres, weights), expected, atol=1e-5, rtol=0)
+    assert reduce_centres(augment(0.2 * random.normal(size=(4500, 12))), weights) is None
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from harness.models import (
     HardNegatives,
     IQROutlierRemover,
 )
-from harness.models.blocks import dense
+from harness.models.numerics import to_dense
 from harness.models.samplers import nearmiss
 
 
@@ -139,7 +139,7 @@ def test_smote_makes_imbalanced_learns_rows_bit_for_bit(form, classes):
     y = np.where(np.arange(3000) < 90, np.arange(3000) % classes, 0)
     ours, theirs = (cls(random_state=1).fit_resample(X, y) for cls in (FastSMOTE, SMOTE))
     assert type(ours[0]) is type(theirs[0])
-    np.testing.assert_array_equal(dense(ours[0]), dense(theirs[0]), strict=True)
+    np.testing.assert_array_equal(to_dense(ours[0]), to_dense(theirs[0]), strict=True)
     np.testing.assert_array_equal(ours[1], theirs[1], strict=True)
 
 
@@ -166,3 +166,15 @@ def test_capped_undersampling_draws_as_imbalanced_learn_does(per_positive, negat
     theirs = RandomUnderSampler(sampling_strategy={0: negatives}, random_state=3)
     assert np.array_equal(ours.fit_resample(X, y)[0], theirs.fit_resample(X, y)[0])
     assert np.array_equal(ours.sample_indices_, theirs.sample_indices_)
+
+
+def test_outliers_go_from_sparse_rows_as_from_dense_ones():
+    X, y = np.array([[0.0], [0], [1], [2], [3], [4], [99]]), [0, 0, 1, 1, 1, 1, 1]
+    kept, _ = IQROutlierRemover([0]).fit_resample(sparse.csr_array(X), y)
+    assert kept.toarray().ravel().tolist() == [0, 0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("counts", [{"hardest": -1}, {"others": -1}, {"hardest": 0.5}], ids=str)
+def test_hard_negatives_refuses_a_count_that_is_negative_or_fractional(counts):
+    with pytest.raises((TypeError, ValueError), match=next(iter(counts))):
+        HardNegatives(**counts).fit_resample(np.arange(100.0)[:, None], np.arange(100) >= 98)

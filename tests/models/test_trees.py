@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from harness.models import FastTree
+from harness.models.tree import builder
 from harness.models.tree import classifier as tree
-from harness.models.tree import splits
 
 SHAPES = {
     "plain": lambda X: X,
@@ -39,17 +39,19 @@ def assert_same(ours, theirs):
 
 @pytest.fixture
 def grown(monkeypatch):
-    """The trees that took the quick way, which any size now does."""
-    growers, real = [], tree.Grower
-    monkeypatch.setattr(tree, "ROWS_PER_LEAF", 0.01)
-    monkeypatch.setattr(tree, "Grower", lambda *given: growers.append(real(*given)) or growers[-1])
-    return growers
+    """The trees that took the fast path, which any size now does."""
+    builders, real = [], tree.TreeBuilder
+    monkeypatch.setattr(tree, "MIN_ROWS_PER_LEAF", 0.01)
+    monkeypatch.setattr(
+        tree, "TreeBuilder", lambda *given: builders.append(real(*given)) or builders[-1]
+    )
+    return builders
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_tree_is_scikit_learns_node_for_node(shape, grown, monkeypatch):
     for seed in range(8):
-        monkeypatch.setattr(splits, "EDGES", (4, 256)[seed % 2])
+        monkeypatch.setattr(builder, "BOUND_QUANTILES", (4, 256)[seed % 2])
         X, y = rows(700, seed)
         X = SHAPES[shape](X)
         parameters = {"max_depth": 2 + seed, "min_samples_leaf": 1 + seed % 5, "random_state": seed}
@@ -69,11 +71,11 @@ def test_a_frame_with_text_labels_keeps_its_names_and_pickles(grown):
 
 
 @pytest.mark.parametrize(
-    "case", ["gaps", "sparse", "weights", "three classes", "one class", "entropy", "a share"]
+    "case", ["missing", "sparse", "weights", "three classes", "one class", "entropy", "a share"]
 )
-def test_scikit_learn_grows_what_the_quick_way_cannot(case, grown):
+def test_scikit_learn_grows_what_the_fast_path_cannot(case, grown):
     X, y = rows(500)
-    X = {"gaps": np.where(X > 1, np.nan, X), "sparse": sparse.csr_array(X)}.get(case, X)
+    X = {"missing": np.where(X > 1, np.nan, X), "sparse": sparse.csr_array(X)}.get(case, X)
     y = {"three classes": np.arange(500) % 3, "one class": 0 * y}.get(case, y)
     weight = np.arange(500) if case == "weights" else None
     more = {"entropy": {"criterion": "entropy"}, "a share": {"min_samples_leaf": 0.1}}.get(case, {})

@@ -22,10 +22,11 @@ PIPELINE = "pipeline.pkl"
 
 @dataclass(frozen=True)
 class ProbabilityTable:
-    """From a score to a chance, by a table that covers every score in equal steps.
+    """A calibration curve: a lookup table from a score to the probability of a positive.
 
-    A score s, or its logit if it is no `margin`, stands at t / (1 + |t|) between -1 and 1, where
-    t = (s - centre) / spread. `chances` runs over that range.
+    Let s be the score if it is a `margin` (a decision function), or else its logit, and let
+    t = (s - centre) / spread. `chances` holds the probabilities at equal steps of t / (1 + |t|),
+    from -1 to 1.
     """
 
     margin: bool
@@ -36,14 +37,14 @@ class ProbabilityTable:
 
 @dataclass(frozen=True)
 class Manifest:
-    """All that an exported model holds besides its pipeline and source.
+    """The metadata of an exported model: all that it holds besides its pipeline and source.
 
     Attributes:
         threshold: The lowest score that raises an alert for the `goal`, or None if none does.
-        expected: The precision, recall and F1 to expect there.
+        expected: The precision, recall and F1 to expect at that threshold.
         calibration: None for a model that gives its own probabilities, as format 1 did.
         schema: How to read the columns that new rows must have.
-        features: Those of them that the pipeline takes. The `log` derives the rest.
+        features: The columns that the pipeline takes, besides the history features from `log`.
         columns: The training file's number of columns; `suffix` and `reading` say how it was read.
         modules: Whether each of the strategy's modules is a package.
     """
@@ -93,7 +94,7 @@ class ModelFile:
 
 
 def read_model(path: Path) -> ModelFile:
-    """A model file of this or any earlier format. Nothing is unpickled yet."""
+    """Read a model file of this or any earlier format. Nothing is unpickled yet."""
     try:
         with zipfile.ZipFile(path) as archive:
             stored = json.loads(archive.read(MANIFEST))

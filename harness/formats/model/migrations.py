@@ -1,4 +1,4 @@
-"""Migrations for the models that earlier releases exported. Each keeps its own answers."""
+"""Migrations that open a model of an earlier format, with the predictions that it always gave."""
 
 import io
 import pickle
@@ -6,19 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 
+from harness._compat import unpickled_objects
+from harness.arrays import Floats
+from harness.data.schema import Kind
 from harness.steps.categorical import level_codes
 from harness.steps.numeric import gather, number_columns
-from harness.steps.prepare import DefaultPreparation
+from harness.steps.pipeline import StrategyPipeline
 
 # Each class that a pickle of format 1 or 2 can name, with its present path under `harness`.
 MOVED_SINCE_2 = {
     "models.knn.FastKNN": "models.FastKNN",
-    "models.merging.Merged": "models.svm.reduced_set.ReducedSet",
+    "models.merging.Merged": "models.svm.kernel.ReducedSet",
     "models.mlp.KerasMLP": "models.KerasMLP",
     "models.neighbours.NeighbourIndex": "models.neighbors.index.NeighborIndex",
-    "models.neighbours._Cell": "models.neighbors.index._Cell",
+    "models.neighbours._Cell": "models.neighbors.index._Cluster",
     "models.samplers.CappedRandomUnderSampler": "models.CappedRandomUnderSampler",
     "models.samplers.ChunkedNearMiss": "models.ChunkedNearMiss",
     "models.samplers.HardNegatives": "models.HardNegatives",
@@ -40,10 +43,23 @@ REPLACED_SINCE_1 = {
     "data.columns.Spelling": "data.schema.TextFormat",
     "steps.prepare.Prepare": "formats.model.migrations.PrepareOfFormat1",
 }
+# By the name of today's class: attributes that had other names in formats 1 and 2.
+RENAMED_SINCE_2 = {
+    "DefaultPreparation": {"gappy_": "has_missing_"},
+    "FastSVC": {"_merged": "_reduced_set"},
+    "NeighborIndex": {"_cells": "_clusters", "_shrink": "_rounding", "_walls": "_boundaries"},
+    "NumericEncoder": {"gappy": "has_missing"},
+    "ReducedSet": {"untouched": "unchanged", "standing": "basis"},
+}
+# By the name of today's class: attributes that format 1 lacks, and that are None for its models.
+ADDED_SINCE_1 = {
+    "FastSVC": ("_reduced_set",),
+    "KerasMLP": ("build", "class_weight", "loss", "patience"),
+}
 
 
 def migrated_manifest(stored: dict[str, Any], version: int) -> dict[str, Any]:
-    """A manifest in today's form."""
+    """The manifest's JSON, converted from format `version` to the current one."""
     if version == 1:
         kinds = stored.pop("features")
         columns = {name: {"kind": kind} for name, kind in kinds.items()}
@@ -57,35 +73,39 @@ def migrated_manifest(stored: dict[str, Any], version: int) -> dict[str, Any]:
     return stored
 
 
-def load_pipeline(pickled: bytes, version: int) -> Any:
-    """The pipeline, with today's classes in place of those that have changed or moved."""
-    if version > 2:
-        return pickle.loads(pickled)
-    pipeline = _Migrating(pickled, version).load()
-    for step in _steps_of(pipeline):
-        if isinstance(step, DefaultPreparation):
-            step.has_missing_ = step.__dict__.pop("gappy_")
-            step.numbers_.has_missing = step.numbers_.__dict__.pop("gappy")
+def load_pipeline(pickled: bytes, version: int) -> StrategyPipeline:
+    """Unpickle a pipeline of format `version`, with today's classes and attributes."""
+    unpickler = _MigratingUnpickler(pickled, version)
+    pipeline: StrategyPipeline = unpickler.load()
+    if version <= 2:
+        # Every object, since a model may lie at any depth in a user's ensemble or class.
+        for instance in unpickled_objects(unpickler):
+            _migrate_attributes(instance)
     return pipeline
 
 
-def _steps_of(pipeline: Any) -> list[Any]:
-    """The fitted steps, which under a grid search are those of its best pipeline."""
-    return [step for _, step in getattr(pipeline[-1], "best_", pipeline).steps]
+def _migrate_attributes(instance: object) -> None:
+    ours = [cls.__name__ for cls in type(instance).__mro__ if cls.__module__.startswith("harness.")]
+    for name in ours:
+        for old, new in RENAMED_SINCE_2.get(name, {}).items():
+            if old in vars(instance):
+                vars(instance)[new] = vars(instance).pop(old)
+        for attribute in ADDED_SINCE_1.get(name, ()):
+            vars(instance).setdefault(attribute, None)
 
 
 class PrepareOfFormat1(BaseEstimator):
-    """Format 1's fitted preparation: it marks no gaps, and merges all but the commonest levels.
+    """The fitted preprocessing of format 1: no missing-value indicators, and rare levels merged.
 
-    Among `levels_`, "" stands for a gap and None for every other level.
+    Among `levels_`, "" stands for a missing value and None for every other level.
     """
 
-    kinds_: dict[str, Any]
+    kinds_: dict[str, Kind]
     levels_: dict[str, list[str | None]]
-    medians_: Any
-    scaler_: Any
+    medians_: Floats
+    scaler_: TransformerMixin | None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         raise TypeError(
             "A model of format 1 can only score. Export the strategy again to refit it."
         )
@@ -104,14 +124,14 @@ class PrepareOfFormat1(BaseEstimator):
         return pd.DataFrame(np.ascontiguousarray(np.hstack(blocks), dtype=float))
 
 
-class _Migrating(pickle.Unpickler):
+class _MigratingUnpickler(pickle.Unpickler):
     """An unpickler that finds each class of an earlier format where it is now."""
 
     def __init__(self, pickled: bytes, version: int) -> None:
         super().__init__(io.BytesIO(pickled))
-        self._moved = MOVED_SINCE_2 | (REPLACED_SINCE_1 if version == 1 else {})
+        self._moved = {1: MOVED_SINCE_2 | REPLACED_SINCE_1, 2: MOVED_SINCE_2}.get(version, {})
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         if moved := self._moved.get(f"{module}.{name}".removeprefix("harness.")):
             module, _, name = f"harness.{moved}".rpartition(".")
         return super().find_class(module, name)

@@ -1,7 +1,7 @@
-"""Exact nearest neighbours that skip the cells a bound rules out.
+"""Exact nearest-neighbour search that skips the clusters which a distance bound rules out.
 
-float32 products only propose candidates, with room for their rounding. Candidates are settled by
-float64 differences, and exact ties by row order, so no result depends on the number of threads.
+float32 products only propose candidates, allowing for their rounding. Candidates are ranked by
+float64 distance, and exact ties by row order, so no result depends on the number of threads.
 """
 
 from dataclasses import dataclass
@@ -10,19 +10,27 @@ from functools import cached_property
 import numpy as np
 
 from harness.arrays import Floats, Ints, chunks
-from harness.models.cells import partition
-from harness.models.kernel import middle, shrinkage, squared_norms
-from harness.models.neighbors.nearest import Nearest
+from harness.models.numerics import (
+    VALUES_PER_CHUNK,
+    approximate_median,
+    kmeans_clusters,
+    rounding_factor,
+    squared_norms,
+)
 
-CELL_ROWS = 800
-MOST_CELLS = 768
-TILE = 1 << 18
+CLUSTER_ROWS = 800
+MAX_CLUSTERS = 768
+TILE_VALUES = 1 << 18
 QUERY_CHUNK = 1 << 15
 SLACK = 1e-9  # far above the float64 rounding in a bound
+MAX_PENDING = 1 << 16
+UNFILLED = complex(np.inf, np.inf)
 
 
 @dataclass(frozen=True)
-class _Cell:
+class _Cluster:
+    """A cluster of the indexed rows, with its factor of the float32 distance product."""
+
     rows: Ints
     centre: Floats
     radius: float
@@ -30,114 +38,120 @@ class _Cell:
 
 
 class NeighborIndex:
-    """Finds the `k` nearest of these points to any query."""
+    """A search index that finds the `k` nearest of `points` to any query."""
 
     def __init__(self, points: Floats, k: int) -> None:
         self.k = k
         self._points = points
-        self._origin = middle(points)
-        kept = _first_copies(points, k)
+        self._origin = approximate_median(points)
+        kept = _without_surplus_duplicates(points, k)
         # A power of two keeps the squares inside float32's range without rounding anything.
         self._scale = 2.0 ** -np.frexp(max(points.max(), -points.min()))[1]
-        self._shrink = shrinkage(points.shape[1])
-        cells = partition(points, min(MOST_CELLS, len(kept) // CELL_ROWS), kept)
-        self._centres = self._placed(cells.centres)
-        self._cells = []
-        for centre, rows in zip(self._centres, cells.members, strict=True):
-            local = self._placed(points.take(rows, axis=0)) - centre
+        self._rounding = rounding_factor(points.shape[1])
+        clusters = kmeans_clusters(points, min(MAX_CLUSTERS, len(kept) // CLUSTER_ROWS), kept)
+        self._centres = self._normalised(clusters.centres)
+        self._clusters = []
+        for centre, rows in zip(self._centres, clusters.members, strict=True):
+            local = self._normalised(points.take(rows, axis=0)) - centre
             norms = squared_norms(local)
             columns = np.ones((points.shape[1] + 2, len(rows)), np.float32)
-            columns[:-2], columns[-2] = -2 * local.T, self._shrink * norms
-            self._cells.append(_Cell(rows, centre, float(np.sqrt(norms.max())), columns))
+            columns[:-2], columns[-2] = -2 * local.T, self._rounding * norms
+            self._clusters.append(_Cluster(rows, centre, float(np.sqrt(norms.max())), columns))
 
     def query(self, queries: Floats) -> tuple[Floats, Ints]:
         """The distances to, and the positions of, each query's k nearest rows, nearest first."""
-        found = [self._search(queries[part]) for part in chunks(len(queries), QUERY_CHUNK)]
-        squared, rows = (np.vstack(parts) for parts in zip(*found, strict=True))
+        entries = [self._search(queries[part]) for part in chunks(len(queries), QUERY_CHUNK)]
+        squared, rows = (np.vstack(parts) for parts in zip(*entries, strict=True))
         return np.sqrt(squared), rows
 
-    def _placed(self, rows: Floats) -> Floats:
-        placed: Floats = (rows - self._origin) * self._scale
-        return placed
+    def _normalised(self, rows: Floats) -> Floats:
+        normalised: Floats = (rows - self._origin) * self._scale
+        return normalised
 
     @cached_property
-    def _walls(self) -> tuple[Floats, Floats]:
-        """For centres i and j, where cell j ends on the line towards i.
+    def _boundaries(self) -> tuple[Floats, Floats]:
+        """For centres i and j, where cluster j ends on the line towards i.
 
-        With d the squared distance to a centre, no row of cell j is nearer to a query than
-        `(d[j] - d[i] + gap[i, j]) * slope[i, j]`.
+        With d the squared distance to a centre, no row of cluster j is nearer to a query than
+        `(d[j] - d[i] + offset[i, j]) * slope[i, j]`.
         """
-        gap, slope = np.zeros((2, len(self._cells), len(self._cells)))
-        for number, cell in enumerate(self._cells):
-            towards = self._centres - cell.centre
+        offset, slope = np.zeros((2, len(self._clusters), len(self._clusters)))
+        for number, cluster in enumerate(self._clusters):
+            towards = self._centres - cluster.centre
             apart = np.sqrt(squared_norms(towards))
-            back = (towards.astype(np.float32) @ cell.columns[:-2]).min(axis=1)
-            rounding = (1 - self._shrink) * apart * cell.radius + SLACK * apart**2 + 1e-36
-            gap[:, number] = apart**2 + back - rounding
+            back = (towards.astype(np.float32) @ cluster.columns[:-2]).min(axis=1)
+            rounding = (1 - self._rounding) * apart * cluster.radius + SLACK * apart**2 + 1e-36
+            offset[:, number] = apart**2 + back - rounding
             np.divide(0.5, apart, out=slope[:, number], where=apart > 0)
-        return gap, slope
+        return offset, slope
 
-    def _clearances(self, placed: Floats) -> tuple[Ints, Floats]:
-        """Each query's nearest cell, and a floor under its distance to each cell's rows."""
-        gap, slope = self._walls
+    def _lower_bounds(self, normalised: Floats) -> tuple[Ints, Floats]:
+        """Each query's nearest cluster, and a lower bound of its distance to each cluster's rows."""
+        offset, slope = self._boundaries
         norms, columns = squared_norms(self._centres), -2 * self._centres.T
-        own = np.empty(len(placed), np.intp)
-        clear = np.empty((len(norms), len(placed)), np.float32)
-        for part in chunks(len(placed), max(1, TILE // 4 // len(norms))):
-            bound = placed[part] @ columns
+        nearest_cluster = np.empty(len(normalised), np.intp)
+        lower_bounds = np.empty((len(norms), len(normalised)), np.float32)
+        for part in chunks(len(normalised), max(1, TILE_VALUES // 4 // len(norms))):
+            bound = normalised[part] @ columns
             bound += norms
-            own[part] = nearest = bound.argmin(axis=1)
-            slack = SLACK * (squared_norms(placed[part]) + norms[nearest])
+            nearest_cluster[part] = nearest = bound.argmin(axis=1)
+            slack = SLACK * (squared_norms(normalised[part]) + norms[nearest])
             bound -= (bound[np.arange(len(bound)), nearest] + slack)[:, None]
-            bound += gap[nearest]
+            bound += offset[nearest]
             bound *= slope[nearest]
             with np.errstate(over="ignore"):
-                clear[:, part] = bound.T
-        return own, clear
+                lower_bounds[:, part] = bound.T
+        return nearest_cluster, lower_bounds
 
     def _search(self, queries: Floats) -> tuple[Floats, Ints]:
-        best = Nearest(self._points, queries, self.k)
-        placed = self._placed(queries)
-        own, clear = self._clearances(placed)
-        for number, cell in enumerate(self._cells):
-            self._scan(cell, np.flatnonzero(own == number), placed, best)
-        best.settle()
-        for number, cell in enumerate(self._cells):
-            if number % 16 == 0:  # the k-th distances fall only now and then
+        best = _RunningNeighbors(self._points, queries, self.k)
+        normalised = self._normalised(queries)
+        nearest_cluster, lower_bounds = self._lower_bounds(normalised)
+        for number, cluster in enumerate(self._clusters):
+            self._scan(cluster, np.flatnonzero(nearest_cluster == number), normalised, best)
+        best.flush()
+        for number, cluster in enumerate(self._clusters):
+            if number % 16 == 0:  # the k-th distances change slowly
                 with np.errstate(over="ignore"):
-                    reach = (np.sqrt(best.kth) * self._scale * (1 + 1e-6) + 1e-30).astype("f4")
-            asking = np.flatnonzero(~(clear[number] > reach))
-            self._scan(cell, asking[own[asking] != number], placed, best)
-        best.settle()
-        return best.found.real, best.found.imag.astype(np.intp)
+                    radius = (np.sqrt(best.kth_squared) * self._scale * (1 + 1e-6) + 1e-30).astype(
+                        "f4"
+                    )
+            query_ids = np.flatnonzero(~(lower_bounds[number] > radius))
+            self._scan(cluster, query_ids[nearest_cluster[query_ids] != number], normalised, best)
+        best.flush()
+        return best.entries.real, best.entries.imag.astype(np.intp)
 
-    def _scan(self, cell: _Cell, asking: Ints, placed: Floats, best: Nearest) -> None:
-        """Offer `best` every row of the cell that may be as near as a query's k-th so far."""
-        size = len(cell.rows)
-        for part in chunks(len(asking), max(1, TILE // size)):
-            who = asking[part]
-            local = placed[who] - cell.centre
-            lifted = np.column_stack(
-                [local, np.ones(len(who)), self._shrink * squared_norms(local)]
+    def _scan(
+        self, cluster: _Cluster, query_ids: Ints, normalised: Floats, best: "_RunningNeighbors"
+    ) -> None:
+        """Add to `best` each row of the cluster that may be as near as a query's k-th so far."""
+        size = len(cluster.rows)
+        for part in chunks(len(query_ids), max(1, TILE_VALUES // size)):
+            ids = query_ids[part]
+            local = normalised[ids] - cluster.centre
+            augmented = np.column_stack(
+                [local, np.ones(len(ids)), self._rounding * squared_norms(local)]
             )
-            limit = best.kth[who] * self._scale**2
+            limit = best.kth_squared[ids] * self._scale**2
             with np.errstate(over="ignore", invalid="ignore"):
-                lower = lifted.astype(np.float32) @ cell.columns
+                lower = augmented.astype(np.float32) @ cluster.columns
                 if size >= self.k and np.isinf(limit).any():
                     # The k-th lower bound, plus all that rounding can have taken off it.
-                    kth = np.partition(lower, self.k - 1, axis=1)[:, self.k - 1]
-                    lost = 8 * (1 - self._shrink)
-                    limit = np.fmin(limit, kth + lost * (lifted[:, -1] + np.abs(kth)))
+                    kth_squared = np.partition(lower, self.k - 1, axis=1)[:, self.k - 1]
+                    lost = 8 * (1 - self._rounding)
+                    limit = np.fmin(
+                        limit, kth_squared + lost * (augmented[:, -1] + np.abs(kth_squared))
+                    )
                 ceiling = (limit * (1 + 1e-6) + 1e-30).astype(np.float32)
             # A query so far out that float32 overflows must see every row.
-            far = ~(lifted[:, -1] < 1e30)
+            far = ~(augmented[:, -1] < 1e30)
             lower[far], ceiling[far] = 0, 0
             hits = np.flatnonzero(lower <= ceiling[:, None])
-            best.offer(who[hits // size], cell.rows[hits % size])
+            best.add(ids[hits // size], cluster.rows[hits % size])
 
 
-def _first_copies(points: Floats, k: int) -> Ints:
-    """All rows but the copies after a row's k-th, which can never win a tie."""
+def _without_surplus_duplicates(points: Floats, k: int) -> Ints:
+    """The positions of all rows but a row's duplicates after the k-th, which never win a tie."""
     digest = np.einsum("ij,j->i", points, np.random.default_rng(0).normal(size=points.shape[1]))
     order = np.argsort(digest, kind="stable")
     late = k + np.flatnonzero(digest[order[k:]] == digest[order[:-k]])
@@ -145,3 +159,56 @@ def _first_copies(points: Floats, k: int) -> Ints:
     for back in range(1, k + 1):
         same &= (points[order[late]] == points[order[late - back]]).all(axis=1)
     return np.delete(np.arange(len(points)), order[late[same]])
+
+
+class _RunningNeighbors:
+    """The k nearest rows found so far for each query, and candidates yet to be measured.
+
+    An entry is the complex number `squared distance + row * 1j`, which sorts by distance, then by
+    row.
+    """
+
+    def __init__(self, points: Floats, queries: Floats, k: int) -> None:
+        self._points, self._queries = points, queries
+        self.entries = np.full((len(queries), k), UNFILLED)
+        self.kth_squared = np.full(len(queries), np.inf)
+        self._pending: list[tuple[Ints, Ints]] = []
+        self._n_pending = 0
+
+    def add(self, ids: Ints, rows: Ints) -> None:
+        self._pending.append((ids, rows))
+        self._n_pending += len(ids)
+        if self._n_pending > MAX_PENDING:
+            self.flush()
+
+    def flush(self) -> None:
+        """Measure the pending candidates exactly, and merge them into `entries`."""
+        if not self._pending:
+            return
+        ids, rows = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
+        self._pending, self._n_pending = [], 0
+        order = np.argsort(ids, kind="stable")
+        ids, rows = ids[order], rows[order]
+        entries = self._squared_distances(ids, rows) + rows * 1j
+        k = self.entries.shape[1]
+        take = k
+        while len(ids):  # each round merges twice as many candidates a query as the last
+            first = np.concatenate([[True], ids[1:] != ids[:-1]])
+            starts, group = np.flatnonzero(first), np.cumsum(first) - 1
+            rank, touched = np.arange(len(ids)) - starts[group], ids[starts]
+            now = rank < take
+            merged = np.full((len(touched), k + take), UNFILLED)
+            merged[:, :k] = self.entries[touched]
+            merged[group[now], k + rank[now]] = entries[now]
+            merged.sort(axis=1)
+            self.entries[touched], self.kth_squared[touched] = merged[:, :k], merged[:, k - 1].real
+            later = ~now & (entries.real <= self.kth_squared[ids])
+            ids, entries, take = ids[later], entries[later], 2 * take
+
+    def _squared_distances(self, ids: Ints, rows: Ints) -> Floats:
+        squared = np.empty(len(ids))
+        for part in chunks(len(ids), max(1, VALUES_PER_CHUNK // self._points.shape[1])):
+            differences = self._queries.take(ids[part], axis=0)
+            differences -= self._points.take(rows[part], axis=0)
+            squared[part] = np.square(differences, out=differences).sum(axis=1)
+        return squared

@@ -1,24 +1,27 @@
-"""scikit-learn's nearest-neighbour vote, on a faster exact search."""
+"""A k-nearest-neighbours classifier on a faster exact search than scikit-learn's."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_scalar
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_scalar, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from harness.arrays import Floats, Ints
 from harness.models.neighbors.index import NeighborIndex
+from harness.models.numerics import Labels
 
 
 class FastKNN(ClassifierMixin, BaseEstimator):
-    """The results of `KNeighborsClassifier` with Euclidean distance.
+    """A faster `KNeighborsClassifier` for Euclidean distance, with the same results.
 
-    Of rows at the same distance, the earlier is nearer.
+    Of training rows at the same distance, the earlier counts as nearer.
 
     Parameters:
-        n_neighbors: The number of rows that vote.
+        n_neighbors: The number of neighbours that vote.
         weights: "uniform", or "distance" to weigh each vote by the inverse of its distance.
 
     Example:
@@ -30,39 +33,40 @@ class FastKNN(ClassifierMixin, BaseEstimator):
         self.n_neighbors = n_neighbors
         self.weights = weights
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
         if self.weights not in ("uniform", "distance"):
             raise ValueError(f"weights must be 'uniform' or 'distance', not {self.weights!r}")
-        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        points, y = validate_data(self, X, y, dtype=np.float64, order="C")
         check_classification_targets(y)
-        if len(X) < self.n_neighbors:
-            raise ValueError(f"n_neighbors={self.n_neighbors} is more than n_samples={len(X)}")
+        if len(points) < self.n_neighbors:
+            raise ValueError(f"n_neighbors={self.n_neighbors} is more than n_samples={len(points)}")
         self.classes_, self.labels_ = np.unique(y, return_inverse=True)
-        self.index_ = NeighborIndex(X, self.n_neighbors)
+        self.index_ = NeighborIndex(points, self.n_neighbors)
         return self
 
-    def kneighbors(self, X: Any) -> tuple[Floats, Ints]:
+    def kneighbors(self, X: ArrayLike) -> tuple[Floats, Ints]:
         check_is_fitted(self)
         return self.index_.query(validate_data(self, X, dtype=np.float64, order="C", reset=False))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: ArrayLike) -> Floats:
         distances, rows = self.kneighbors(X)
         weights = np.ones_like(distances)
         if self.weights == "distance":
-            touching = distances == 0
-            inverse = 1 / np.where(touching, 1, distances)
-            weights = np.where(touching.any(axis=1, keepdims=True), touching, inverse)
+            exact_match = distances == 0
+            inverse = 1 / np.where(exact_match, 1, distances)
+            weights = np.where(exact_match.any(axis=1, keepdims=True), exact_match, inverse)
         labels = self.labels_[rows]
         votes = [(weights * (labels == label)).sum(axis=1) for label in range(len(self.classes_))]
-        shares: Floats = np.column_stack(votes) / weights.sum(axis=1, keepdims=True)
-        return shares
+        probabilities: Floats = np.column_stack(votes) / weights.sum(axis=1, keepdims=True)
+        return probabilities
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: ArrayLike) -> Labels:
         winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
+        labels: Labels = self.classes_[winners]
+        return labels
 
-    def answer(self, X: Any) -> tuple[Floats, Any, Floats]:
-        """The positive class's share as the score, `predict`, and that share, from one search."""
-        shares = self.predict_proba(X)
-        return shares[:, 1], self.classes_[shares.argmax(axis=1)], shares[:, 1]
+    def answer(self, X: ArrayLike) -> tuple[Floats, Labels, Floats]:
+        """The scores, labels and positive-class probabilities (the scores again), in one pass."""
+        probabilities = self.predict_proba(X)
+        return probabilities[:, 1], self.classes_[probabilities.argmax(axis=1)], probabilities[:, 1]

@@ -1,24 +1,22 @@
-"""SMOTE that writes its new rows straight into its result."""
-
-from typing import Any
+"""SMOTE over-sampling that writes its synthetic rows straight into its result."""
 
 import numpy as np
 from imblearn.over_sampling import SMOTE
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from harness.arrays import chunks
+from harness._compat import ResampleMixin, init_neighbors, smote_interpolate
+from harness.arrays import Floats, Ints, chunks
+from harness.models.numerics import VALUES_PER_CHUNK
 
-CELLS_AT_ONCE = 1 << 15
 
-
-class FastSMOTE(SMOTE):
-    """imbalanced-learn's `SMOTE`, bit for bit, in little more memory than its result takes.
+class FastSMOTE(ResampleMixin, SMOTE):
+    """A `SMOTE` over-sampler with the same rows, in little more memory than its result takes.
 
     Parameters:
         sampling_strategy: The positives wanted for each negative, or any form that `SMOTE` takes.
         k_neighbors: A new row lies between a positive and one of this many nearest to it.
-        random_state: The seed of the draws.
+        random_state: The seed of the random interpolation.
 
     Example:
         >>> X, y = np.arange(100.0)[:, None], np.arange(100) >= 90
@@ -26,26 +24,26 @@ class FastSMOTE(SMOTE):
         array([90, 90])
     """
 
-    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def _resample(self, X: Floats, y: Ints) -> tuple[Floats, Ints]:
         if sparse.issparse(X):
-            return super()._fit_resample(X, y)  # type: ignore[no-any-return]
-        self._validate_estimator()
+            return self._library_resample(X, y)
+        init_neighbors(self)
         total = len(X) + sum(self.sampling_strategy_.values())
         rows, labels = np.empty((total, X.shape[1]), X.dtype), np.empty(total, y.dtype)
         start = len(X)
         rows[:start], labels[:start] = X, y
         for label, count in self.sampling_strategy_.items():
             if count:
-                self._fill(rows[start : start + count], X[y == label])
+                self._synthesise(rows[start : start + count], X[y == label])
                 labels[start : start + count] = label
                 start += count
         return rows, labels
 
-    def _fill(self, new: Any, real: Any) -> None:
-        nearest = self.nn_k_.fit(real).kneighbors(real, return_distance=False)[:, 1:]
+    def _synthesise(self, synthetic: Floats, minority: Floats) -> None:
+        nearest = self.nn_k_.fit(minority).kneighbors(minority, return_distance=False)[:, 1:]
         random = check_random_state(self.random_state)
-        pairs = random.randint(0, nearest.size, len(new))
-        for part in chunks(len(new), max(1, CELLS_AT_ONCE // real.shape[1])):
-            first, neighbour = np.divmod(pairs[part], nearest.shape[1])
-            steps = random.uniform(size=(len(first), 1))
-            new[part] = self._generate_samples(real, real, nearest, first, neighbour, steps)
+        pairs = random.randint(0, nearest.size, len(synthetic))
+        for part in chunks(len(synthetic), max(1, VALUES_PER_CHUNK // minority.shape[1])):
+            rows, ranks = np.divmod(pairs[part], nearest.shape[1])
+            steps = random.uniform(size=(len(rows), 1))
+            synthetic[part] = smote_interpolate(self, minority, nearest, rows, ranks, steps)

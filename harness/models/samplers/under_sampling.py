@@ -1,40 +1,41 @@
-"""Samplers that only drop rows: outliers, or negatives by distance, chance or suspicion."""
+"""Under-samplers that drop outliers, random negatives or easy negatives."""
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, ClassVar
 
 import numpy as np
 from imblearn.base import BaseSampler
-from imblearn.under_sampling import NearMiss, RandomUnderSampler
-from scipy import sparse
+from imblearn.under_sampling import RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import (
+    check_random_state,
+    check_scalar,
+)
 
-from harness.arrays import Floats, Ints
-from harness.models.kernel import middle
-from harness.models.samplers import nearmiss
+from harness._compat import ResampleMixin, RowFilterMixin
+from harness.arrays import Flags, Floats, Ints
+from harness.models.numerics import RandomState, to_dense
 
 
 def iqr_bounds(values: Floats, factor: float = 1.5) -> tuple[float, float]:
-    """The quartiles, moved out by `factor` times the distance between them."""
+    """Tukey's fences: the quartiles, moved out by `factor` times the interquartile range (IQR)."""
     low, high = np.nanpercentile(values, [25, 75])
     return float(low - factor * (high - low)), float(high + factor * (high - low))
 
 
-def correlations(X: Floats, y: Any) -> Floats:
+def correlations(X: Floats, y: Floats | Ints | Flags) -> Floats:
     """Each column's Pearson correlation with `y`, or 0 for a constant column."""
-    target = y - np.mean(y)
+    target = np.subtract(y, np.mean(y))
     spread = X.std(axis=0) * target.std() * len(X)
     found: Floats = np.divide(target @ X, spread, out=np.zeros(X.shape[1]), where=spread > 0)
     return found
 
 
-class IQROutlierRemover(BaseSampler):
-    """Drops training rows that lie outside the positives' quartiles ± `factor` IQR.
+class IQROutlierRemover(RowFilterMixin, BaseSampler):
+    """A sampler that drops rows outside the positives' quartiles ± `factor` interquartile ranges.
 
-    Each column's bounds come from the rows that the columns before it left. The positive class is
-    the larger label. `bounds_` maps each column to its bounds.
+    The columns are taken in turn, and each one's bounds come from the rows that are still left. The
+    positive class is the larger label. `bounds_` maps each column to its bounds.
 
     Parameters:
         columns: Names as in the data file, or positions.
@@ -49,9 +50,6 @@ class IQROutlierRemover(BaseSampler):
         array([0, 0, 1, 2, 3, 4])
     """
 
-    _sampling_type = "bypass"
-    _parameter_constraints: ClassVar[dict[str, Any]] = {}
-    sampling_strategy = "auto"
     reads_column_names = True
 
     def __init__(
@@ -67,15 +65,15 @@ class IQROutlierRemover(BaseSampler):
         self.factor = factor
         self.drop = drop
 
-    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def _resample(self, X: Floats, y: Ints) -> tuple[Floats, Ints]:
         if self.drop not in ("positives", "both"):
             raise ValueError(f"drop must be 'positives' or 'both', not {self.drop!r}")
-        names = list(getattr(self, "feature_names_in_", range(X.shape[1])))
-        values = np.asarray(X, dtype=float)
+        names: list[str | int] = list(getattr(self, "feature_names_in_", range(X.shape[1])))
+        values = np.asarray(to_dense(X), dtype=float)
         positive = y == np.unique(y)[-1]
         kept = np.ones(len(y), bool)
         self.bounds_ = {}
-        for column in self._positions(values, positive, names):
+        for column in self._column_positions(values, positive, names):
             low, high = iqr_bounds(values[kept & positive, column], self.factor)
             outside = (values[:, column] < low) | (values[:, column] > high)
             kept &= ~(outside if self.drop == "both" else outside & positive)
@@ -83,7 +81,7 @@ class IQROutlierRemover(BaseSampler):
         self.sample_indices_ = np.flatnonzero(kept)
         return X[kept], y[kept]
 
-    def _positions(self, X: Floats, positive: Any, names: list[Any]) -> list[int]:
+    def _column_positions(self, X: Floats, positive: Flags, names: list[str | int]) -> list[int]:
         if self.columns is None:
             spread = np.ptp(np.percentile(X[positive], [25, 75], axis=0), axis=0) > 0
             strongest = np.argsort(-np.abs(correlations(X, positive)), kind="stable")
@@ -95,49 +93,15 @@ class IQROutlierRemover(BaseSampler):
         return [names.index(name) if isinstance(name, str) else name for name in columns]
 
 
-class ChunkedNearMiss(NearMiss):
-    """imbalanced-learn's `NearMiss`, with the same rows, sooner and in bounded memory.
+class CappedRandomUnderSampler(ResampleMixin, RandomUnderSampler):
+    """A random under-sampler that keeps at most `per_positive` negatives for each positive.
 
-    Versions 1 and 2 rule most negatives out by a bound. Version 3, sparse rows and a neighbours
-    object of your own are left to imbalanced-learn.
-
-    Parameters:
-        version: Keep the negatives nearest to their nearest positives (1), or to their farthest
-            (2), or choose among each positive's `n_neighbors_ver3` nearest negatives (3).
-        n_neighbors: The number of positives to which a negative's distances are summed.
-        sampling_strategy, n_neighbors_ver3, n_jobs: As for `NearMiss`.
-
-    Example:
-        >>> X, y = np.arange(100.0)[:, None], np.arange(100) >= 97
-        >>> ChunkedNearMiss().fit_resample(X, y)[0].ravel()
-        array([96., 95., 94., 97., 98., 99.])
-    """
-
-    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
-        if self.version == 3 or not isinstance(self.n_neighbors, Integral) or sparse.issparse(X):
-            return super()._fit_resample(X, y)  # type: ignore[no-any-return]
-        members: dict[Any, Ints] = {label: np.flatnonzero(y == label) for label in np.unique(y)}
-        rare = X[min(members.values(), key=lambda rows: (len(rows), rows[0]))]
-        self._validate_estimator()
-        if self.version == 1:
-            measures = nearmiss.to_nearest(self.nn_, rare, middle(X))
-        else:
-            measures = nearmiss.to_farthest(rare, min(int(self.n_neighbors), len(rare)))
-        for label, count in self.sampling_strategy_.items():
-            members[label] = nearmiss.lowest(X, members[label], count, *measures)
-        self.sample_indices_ = np.concatenate(list(members.values()))
-        return X[self.sample_indices_], y[self.sample_indices_]
-
-
-class CappedRandomUnderSampler(RandomUnderSampler):
-    """Random undersampling to at most `per_positive` negatives for each positive.
-
-    `RandomUnderSampler` with a ratio draws the same rows, but fails on data that is less
-    imbalanced than the ratio. This then keeps every row. The positive class is the larger label.
+    `RandomUnderSampler` with a ratio draws the same rows, but fails on data that is less imbalanced
+    than the ratio. This then keeps every row. The positive class is the larger label.
 
     Parameters:
-        per_positive: The most negatives to keep for each positive.
-        random_state: The seed of the draw.
+        per_positive: The maximum number of negatives to keep for each positive.
+        random_state: The seed of the random sample.
 
     Example:
         >>> X, y = np.arange(100)[:, None], np.arange(100) >= 95
@@ -148,29 +112,29 @@ class CappedRandomUnderSampler(RandomUnderSampler):
     sampling_strategy = "auto"
     replacement = False
 
-    def __init__(self, per_positive: float = 10, *, random_state: Any = None) -> None:
+    def __init__(self, per_positive: float = 10, *, random_state: RandomState = None) -> None:
         self.per_positive = per_positive
         self.random_state = random_state
 
-    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def _resample(self, X: Floats, y: Ints) -> tuple[Floats, Ints]:
         check_scalar(
             self.per_positive, "per_positive", Real, min_val=0, include_boundaries="neither"
         )
         labels, counts = np.unique(y, return_counts=True)
         kept = np.minimum(counts[:-1], np.ceil(self.per_positive * counts[-1])).astype(int)
         self.sampling_strategy_ = dict(zip(labels[:-1], kept, strict=True))
-        return super()._fit_resample(X, y)  # type: ignore[no-any-return]
+        return self._library_resample(X, y)
 
 
-class HardNegatives(BaseSampler):
-    """Keeps every positive, the negatives that look most like one, and some of the rest.
+class HardNegatives(RowFilterMixin, BaseSampler):
+    """An under-sampler that keeps the highest-scoring negatives and a random sample of the rest.
 
-    The positive class is the larger label.
+    This is hard negative mining. It keeps every positive. The positive class is the larger label.
 
     Parameters:
         hardest: For each positive, the negatives to keep that a logistic regression ranks highest.
         others: For each positive, the negatives to draw at random from the rest.
-        random_state: The seed of the draw.
+        random_state: The seed of the random sample.
 
     Example:
         >>> X, y = np.arange(100.0)[:, None], np.arange(100) >= 98
@@ -178,24 +142,24 @@ class HardNegatives(BaseSampler):
         array([94., 95., 96., 97., 98., 99.])
     """
 
-    _sampling_type = "bypass"
-    _parameter_constraints: ClassVar[dict[str, Any]] = {}
-    sampling_strategy = "auto"
-
-    def __init__(self, hardest: int = 15, others: int = 25, random_state: Any = None) -> None:
+    def __init__(
+        self, hardest: int = 15, others: int = 25, random_state: RandomState = None
+    ) -> None:
         self.hardest = hardest
         self.others = others
         self.random_state = random_state
 
-    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def _resample(self, X: Floats, y: Ints) -> tuple[Floats, Ints]:
+        for name in ("hardest", "others"):
+            check_scalar(getattr(self, name), name, Integral, min_val=0)
         positive = y == np.unique(y)[-1]
         positives = np.flatnonzero(positive)
         negatives = check_random_state(self.random_state).permutation(np.flatnonzero(~positive))
         hardest, others = self.hardest * len(positives), self.others * len(positives)
-        taught = np.concatenate([positives, negatives[: hardest + others]])
-        judge = LogisticRegression(max_iter=1000, class_weight="balanced")
-        suspicion = judge.fit(X[taught], positive[taught]).decision_function(X)[negatives]
-        order = np.argsort(-suspicion, kind="stable")
+        train = np.concatenate([positives, negatives[: hardest + others]])
+        ranker = LogisticRegression(max_iter=1000, class_weight="balanced")
+        scores = ranker.fit(X[train], positive[train]).decision_function(X)[negatives]
+        order = np.argsort(-scores, kind="stable")
         kept = np.concatenate([order[:hardest], np.sort(order[hardest:])[:others]])
         self.sample_indices_ = np.sort(np.concatenate([positives, negatives[kept]]))
         return X[self.sample_indices_], y[self.sample_indices_]

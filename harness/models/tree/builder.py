@@ -1,17 +1,120 @@
-"""Grow a two-class tree depth first, with the nodes that scikit-learn's builder makes."""
+"""Build a binary classification tree depth first, with the nodes that scikit-learn would make.
 
-from typing import Any
+A lower bound of each column's cost rules out most columns without trying their splits. The cost's
+arithmetic is scikit-learn's, operation for operation, so that its ties are ties here.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from harness.arrays import Floats
-from harness.models.tree.splits import ByClass, NodeSplit, best_split, gini, survey
+from harness.arrays import Floats, Ints
 
+RowsByClass = tuple[Ints, Ints]  # a node's rows, for each of the two classes
+FEATURE_THRESHOLD = np.float32(1e-7)  # scikit-learn never splits two values that are closer
+BOUND_QUANTILES = 256  # the quantiles of each class at which a lower bound is taken
 EPSILON = np.finfo(np.float64).eps
 LEAF = {"left_child": -1, "right_child": -1, "feature": -2, "threshold": -2.0}
 
 
-class ColumnOrder:
+@dataclass(frozen=True)
+class _NodeSplit:
+    """A candidate split of a node. `cost` sums the children's Gini impurities times their sizes."""
+
+    cost: float
+    column: int
+    threshold: float
+    left: Floats  # each class's count in the left child
+
+
+def _gini(negatives: Floats, positives: Floats) -> Floats:
+    """The Gini impurity of nodes with these counts."""
+    size = negatives + positives
+    squares = negatives * negatives + positives * positives
+    impurity: Floats = 1.0 - squares / np.maximum(size * size, 1)
+    return impurity
+
+
+def _cost_lower_bounds(columns: Floats, rows: RowsByClass) -> Floats:
+    """For each column, a lower bound of its splits' costs. It is inf for a constant column."""
+    return np.array([_lower_bound(*_sorted(column, rows)) for column in columns])
+
+
+def _best_split(
+    columns: Floats, rows: RowsByClass, order: list[int], lower_bounds: Floats, min_leaf: int
+) -> _NodeSplit | None:
+    """The cheapest split with `min_leaf` rows on each side. The first in `order` wins a tie."""
+    found: list[_NodeSplit] = []
+    lowest, rounding = np.inf, 1e-12 * sum(map(len, rows))
+    for number in sorted(order, key=lower_bounds.__getitem__):
+        if lower_bounds[number] > lowest + rounding:
+            break
+        if split := _best_split_of_column(number, *_sorted(columns[number], rows), min_leaf):
+            found.append(split)
+            lowest = min(lowest, split.cost)
+    equals = (split for split in found if split.cost == lowest)
+    return min(equals, key=lambda split: order.index(split.column), default=None)
+
+
+def _sorted(column: Floats, rows: RowsByClass) -> tuple[Floats, Floats]:
+    negatives, positives = column.take(rows[0]), column.take(rows[1])
+    negatives.sort()
+    positives.sort()
+    return negatives, positives
+
+
+def _cost(negatives: Floats, positives: Floats, totals: tuple[int, int]) -> Floats:
+    """The sides' impurities times their sizes, with these counts on the left."""
+    right = totals[0] - negatives, totals[1] - positives
+    cost: Floats = (right[0] + right[1]) * _gini(*right)
+    return cost + (negatives + positives) * _gini(negatives, positives)
+
+
+def _lower_bound(negatives: Floats, positives: Floats) -> float:
+    """A lower bound of the cost of any split of one column, from each class's sorted values.
+
+    Between two quantiles the left child's counts lie in a box. The cost is concave, so it is least
+    at a corner.
+    """
+    both = negatives, positives
+    quantiles = [each[:: len(each) // BOUND_QUANTILES + 1] for each in both] + [
+        each[-1:] for each in both
+    ]
+    edges = np.unique(np.concatenate(quantiles))
+    if edges[-1] <= edges[0] + FEATURE_THRESHOLD:
+        return np.inf
+    negative_counts, positive_counts = (
+        np.array([each.searchsorted(edges[:-1], "right"), each.searchsorted(edges[1:])], float)
+        for each in both
+    )
+    return float(
+        _cost(
+            negative_counts[:, None], positive_counts[None], (len(negatives), len(positives))
+        ).min()
+    )
+
+
+def _best_split_of_column(
+    column: int, negatives: Floats, positives: Floats, min_leaf: int
+) -> _NodeSplit | None:
+    values = np.sort(np.concatenate([negatives, positives]))
+    sizes = 1 + np.flatnonzero(values[1:] > values[:-1] + FEATURE_THRESHOLD)
+    sizes = sizes[(sizes >= min_leaf) & (sizes <= len(values) - min_leaf)]
+    if not len(sizes):
+        return None
+    # Each positive is counted at the first place of its value, which no split comes between.
+    firsts = np.bincount(values.searchsorted(positives), minlength=len(values))
+    left = np.cumsum(firsts)[sizes - 1].astype(np.float64)
+    costs = _cost(sizes - left, left, (len(negatives), len(positives)))
+    best = int(costs.argmin())
+    size = sizes[best]
+    threshold = float(values[size - 1]) / 2 + float(values[size]) / 2
+    return _NodeSplit(
+        float(costs[best]), column, threshold, np.array([size - left[best], left[best]])
+    )
+
+
+class _ColumnOrder:
     """The order in which scikit-learn's splitter tries the columns. The first wins a tie.
 
     It is a shuffle by a xorshift generator, carried on from node to node, that sets aside the
@@ -48,33 +151,37 @@ class ColumnOrder:
         return state % 2**31
 
 
-class Grower:
-    """Grows one tree in scikit-learn's order of nodes and columns."""
+class TreeBuilder:
+    """A builder of one tree, in scikit-learn's order of nodes and columns.
 
-    def __init__(self, columns: Floats, max_depth: int, least: int, seed: int) -> None:
-        self._columns, self._max_depth, self._least = columns, max_depth, least
-        self._order = ColumnOrder(len(columns), seed)
-        self._nodes: list[dict[str, Any]] = []
-        self._shares: list[Floats] = []
-        self._deepest = 0
+    `grow` fills `nodes` (the fields of scikit-learn's nodes), `values` (each node's class
+    proportions) and `depth`.
+    """
 
-    def grow(self, rows: ByClass, depth: int = 0, constant: int = 0) -> int:
-        """Add the node of these rows and all below it, and give its number."""
+    def __init__(self, columns: Floats, max_depth: int, min_leaf: int, seed: int) -> None:
+        self._columns, self._max_depth, self._min_leaf = columns, max_depth, min_leaf
+        self._order = _ColumnOrder(len(columns), seed)
+        self.nodes: list[dict[str, float]] = []
+        self.values: list[Floats] = []
+        self.depth = 0
+
+    def grow(self, rows: RowsByClass, depth: int = 0, constant: int = 0) -> int:
+        """Add the node of these rows and its subtree, and return its number."""
         counts = np.array([len(each) for each in rows], np.float64)
-        size, impurity, number = counts.sum(), gini(*counts), len(self._nodes)
-        node = {**LEAF, "impurity": impurity, "missing_go_to_left": False}
+        size, impurity, number = counts.sum(), float(_gini(*counts)), len(self.nodes)
+        node: dict[str, float] = {**LEAF, "impurity": impurity, "missing_go_to_left": False}
         node |= {"n_node_samples": size, "weighted_n_node_samples": size}
-        self._nodes.append(node)
-        self._shares.append(counts / size)
-        self._deepest = max(self._deepest, depth)
-        if depth >= self._max_depth or size < 2 * self._least or impurity <= EPSILON:
+        self.nodes.append(node)
+        self.values.append(counts / size)
+        self.depth = max(self.depth, depth)
+        if depth >= self._max_depth or size < 2 * self._min_leaf or impurity <= EPSILON:
             return number
-        floors = survey(self._columns, rows)
-        order = self._order.draw(np.isinf(floors).tolist(), constant)
-        split = best_split(self._columns, rows, order, floors, self._least)
+        lower_bounds = _cost_lower_bounds(self._columns, rows)
+        order = self._order.draw(np.isinf(lower_bounds).tolist(), constant)
+        split = _best_split(self._columns, rows, order, lower_bounds, self._min_leaf)
         if split is None or self._gain(counts, split) + EPSILON < 0:
             return number
-        column, constant = self._columns[split.column], len(floors) - len(order)
+        column, constant = self._columns[split.column], len(lower_bounds) - len(order)
         goes_left = [column.take(each) <= np.float64(split.threshold) for each in rows]
         left = rows[0][goes_left[0]], rows[1][goes_left[1]]
         right = rows[0][~goes_left[0]], rows[1][~goes_left[1]]
@@ -84,21 +191,8 @@ class Grower:
         node["right_child"] = self.grow(right, depth + 1, constant)
         return number
 
-    def state(self, dtype: np.dtype[np.void]) -> dict[str, Any]:
-        """The tree as scikit-learn pickles one, with nodes of `dtype`."""
-        nodes = np.zeros(len(self._nodes), dtype)
-        for name in self._nodes[0]:
-            nodes[name] = [node[name] for node in self._nodes]
-        shares = np.array(self._shares)[:, None]
-        return {
-            "max_depth": self._deepest,
-            "node_count": len(nodes),
-            "nodes": nodes,
-            "values": shares,
-        }
-
-    def _gain(self, counts: Floats, split: NodeSplit) -> float:
-        size, gain = counts.sum(), gini(*counts)
+    def _gain(self, counts: Floats, split: _NodeSplit) -> float:
+        size, gain = counts.sum(), _gini(*counts)
         for side in (counts - split.left, split.left):
-            gain -= side.sum() / size * gini(*side)
+            gain -= side.sum() / size * _gini(*side)
         return float(size / self._columns.shape[1] * gain)

@@ -1,0 +1,257 @@
+"""Weighted sums of a kernel over many centres (the support vectors), as matrix products.
+
+The RBF kernel here is exp(-|x - z|²): the caller scales the rows by the root of gamma. Its rows
+and centres are augmented (see `augment`), so that one product gives every exponent.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+from scipy.special import gammainc
+
+from harness.arrays import Flags, Floats, Ints, chunks
+from harness.models.numerics import (
+    TILE_CENTRES,
+    TILE_ROWS,
+    KMeansClusters,
+    kmeans_clusters,
+    score_in_fixed_blocks,
+    squared_norms,
+)
+
+ALL_ROWS = slice(None)
+# A float32 exponent is off by about 1e-7 times the squared norms that cancel in it.
+FLOAT32_NORM_LIMIT = 16.0
+FLOAT32_WEIGHT_LIMIT = 500.0
+REDUCE_MIN_CENTRES = 4000
+CLUSTER_ROWS = 160
+MAX_CLUSTERS = 1024
+MAX_GROUP_ROWS = 512
+CHOLESKY_TOLERANCE = 1e-13
+MAX_REDUCED_WEIGHT = 20.0  # a centre's approximation error is multiplied by its weight
+FLOAT64_COST = 3  # a float64 centre costs about this many in float32
+MAX_TAYLOR_CLUSTERS = 512
+MAX_USEFUL_ERROR = 3.0  # in margins; a looser bound proves almost no row optimal
+
+
+def tiled_sums(
+    rows: Floats,
+    centres: Floats,
+    weights: Floats,
+    kernel_function: Callable[[Floats], object],
+    batch_invariant: bool = False,
+) -> Floats:
+    """`kernel_function(rows @ centres.T) @ weights`, in tiles that stay in the CPU cache.
+
+    `kernel_function` works in place. With `batch_invariant`, a row's sum has the same bits whatever
+    rows come with it.
+    """
+    if not len(rows) or not len(centres):
+        return np.zeros(len(rows))
+    height = TILE_ROWS * min(8, max(1, TILE_CENTRES // len(centres)))
+    buffer = np.empty(height * min(TILE_CENTRES, len(centres)), rows.dtype)
+    tiles = [
+        (np.ascontiguousarray(centres[part].T), weights[part].astype(rows.dtype))
+        for part in chunks(len(centres), TILE_CENTRES)
+    ]
+
+    def block_sums(block: Floats) -> Floats:
+        total = np.zeros(len(block))
+        for columns, tile_weights in tiles:
+            tile = buffer[: len(block) * len(tile_weights)].reshape(len(block), -1)
+            kernel_function(np.matmul(block, columns, out=tile))
+            total += tile @ tile_weights
+        return total
+
+    if batch_invariant:
+        return score_in_fixed_blocks(block_sums, rows, height)
+    return np.concatenate([block_sums(rows[part]) for part in chunks(len(rows), height)])
+
+
+def augment(points: Floats) -> Floats:
+    """Append the columns (-|x|², 1), so that a product with `_right_factor` is -|x - z|²."""
+    return np.column_stack([points, -squared_norms(points), np.ones(len(points))])
+
+
+def _right_factor(augmented: Floats) -> Floats:
+    return np.column_stack([2 * augmented[:, :-2], augmented[:, -1], augmented[:, -2]])
+
+
+def _exp(tile: Floats) -> Floats:
+    return np.exp(tile, out=tile)
+
+
+def _exp_clipped(tile: Floats) -> Floats:
+    return _exp(np.minimum(tile, 0, out=tile))
+
+
+def rbf_between(augmented: Floats, others: Floats) -> Floats:
+    """The RBF kernel between two sets of augmented rows."""
+    return _exp_clipped(augmented @ _right_factor(others).T)
+
+
+def rbf_matrix(augmented: Floats) -> Floats:
+    """The RBF kernel among augmented rows, with an exact diagonal."""
+    matrix = rbf_between(augmented, augmented)
+    np.fill_diagonal(matrix, 1.0)
+    return matrix
+
+
+class RbfEvaluator:
+    """An evaluator of weighted RBF kernel sums at fixed augmented rows."""
+
+    def __init__(
+        self, augmented: Floats, allow_float32: bool = True, batch_invariant: bool = False
+    ) -> None:
+        self.augmented, self._batch_invariant = augmented, batch_invariant
+        self._weight_limit = FLOAT32_WEIGHT_LIMIT if allow_float32 else -1
+        self._far = np.flatnonzero(augmented[:, -2] < -FLOAT32_NORM_LIMIT)
+        self._float32 = _as_float32(augmented)
+        self._float32[self._far, :-1] = 0
+
+    def sums(self, centres: Floats, weights: Floats) -> Floats:
+        """Each row's sum over the centres, in float32 where that is accurate enough."""
+        if np.linalg.norm(weights) > self._weight_limit:
+            return self.exact_sums(centres, weights)
+        # Beyond this norm a centre's kernel with every near row is under 1e-60.
+        in_range = centres[:, -2] > -16 * FLOAT32_NORM_LIMIT
+        factors = _as_float32(_right_factor(centres[in_range]))
+        sums = tiled_sums(self._float32, factors, weights[in_range], _exp, self._batch_invariant)
+        if len(self._far):
+            sums[self._far] = self.exact_sums(centres, weights, self._far)
+        return sums
+
+    def exact_sums(self, centres: Floats, weights: Floats, rows: Ints | slice = ALL_ROWS) -> Floats:
+        """The sums in float64."""
+        return tiled_sums(
+            self.augmented[rows],
+            _right_factor(centres),
+            weights,
+            _exp_clipped,
+            self._batch_invariant,
+        )
+
+
+def _as_float32(values: Floats) -> Floats:
+    with np.errstate(over="ignore"):  # only far rows overflow, and they are summed in float64
+        return values.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class ReducedSet:
+    """An RBF kernel sum that is written with fewer centres.
+
+    `unchanged` centres keep their weights. The `basis` centres, with new `weights`, replace all the
+    others.
+    """
+
+    unchanged: Ints
+    basis: Ints
+    weights: Floats
+
+    def sums(self, rows: RbfEvaluator, centres: Floats, weights: Floats) -> Floats:
+        """`rows.sums(centres, weights)`, for the centres and weights that were reduced."""
+        # The new weights are large and cancel, which float32 would not survive.
+        exact = rows.exact_sums(centres[self.basis], self.weights)
+        return exact + rows.sums(centres[self.unchanged], weights[self.unchanged])
+
+
+def reduce_centres(centres: Floats, weights: Floats) -> ReducedSet | None:
+    """Drop the centres that are linear combinations of others. None if that saves little.
+
+    SMOTE's rows lie on lines, and a few on a line span the rest in the kernel's feature space. A
+    pivoted Cholesky factor finds those few in each cluster. What they leave of a centre is shorter
+    than the root of `CHOLESKY_TOLERANCE`, so the sum moves by less than its float32 rounding.
+    """
+    if len(centres) < REDUCE_MIN_CENTRES:
+        return None
+    safe = (np.abs(weights) <= MAX_REDUCED_WEIGHT) & (centres[:, -2] > -FLOAT32_NORM_LIMIT)
+    unchanged = np.ones(len(centres), bool)
+    basis, basis_weights = [], []
+    for group in _groups(centres, weights, safe):
+        factor, pivots, rank, _ = dpstrf(rbf_matrix(centres[group]), tol=CHOLESKY_TOLERANCE)
+        if FLOAT64_COST * rank < len(group):
+            first, rest = np.split(group[pivots - 1], [rank])
+            spanned = factor[:rank, rank:] @ weights[rest]
+            basis_weights.append(weights[first] + solve_triangular(factor[:rank, :rank], spanned))
+            basis.append(first)
+            unchanged[group] = False
+    if unchanged.sum() + FLOAT64_COST * sum(map(len, basis)) > 0.9 * len(centres):
+        return None
+    return ReducedSet(
+        np.flatnonzero(unchanged), np.concatenate(basis), np.concatenate(basis_weights)
+    )
+
+
+def _groups(centres: Floats, weights: Floats, safe: Flags) -> Iterator[Ints]:
+    """Centres near each other and of one class, as often only one class lies on lines."""
+    for side in (weights < 0, weights > 0):
+        rows = np.flatnonzero(safe & side)
+        if len(rows):
+            count = min(MAX_CLUSTERS, len(rows) // CLUSTER_ROWS)
+            for members in kmeans_clusters(centres[:, :-2], count, rows).members:
+                yield from (members[part] for part in chunks(len(members), MAX_GROUP_ROWS))
+
+
+class TaylorApproximation:
+    """A cheap estimator of RBF kernel sums at fixed rows, with a proven bound on its error.
+
+    About a cluster's centre c, with u = x - c and v = z - c, the kernel is the product of
+    exp(-|u|²), exp(-|v|²) and exp(2 u·v). Truncating the last factor after its quadratic term turns
+    the sum over every z into one quadratic form. The remainder is an inner product in the kernel's
+    feature space, so by Cauchy-Schwarz it is at most |w| times the root of P(Poisson(2|u|²) > 2),
+    where |w| is the norm of the whole sum there.
+    """
+
+    def __init__(self, augmented: Floats) -> None:
+        self._points = augmented[:, :-2]
+        count, width = self._points.shape
+        # One cluster costs about as much as the exact sums of this many rows.
+        self._min_rows = 3 * width + 20
+        clusters = min(MAX_TAYLOR_CLUSTERS, count // (8 * self._min_rows))
+        self._clusters = (
+            kmeans_clusters(self._points, clusters)
+            if clusters > 1
+            else KMeansClusters(augmented[:0], [])
+        )
+        self._tail = np.ones(count)
+        for centre, members in zip(self._clusters.centres, self._clusters.members, strict=True):
+            self._tail[members] = gammainc(3, 2 * squared_norms(self._points[members] - centre))
+
+    def sums(self, centres: Floats, weights: Floats, norm: float) -> tuple[Floats, Floats]:
+        """Each row's estimate and its largest possible error, which is inf where there is none."""
+        estimate, error = np.zeros(len(self._points)), np.full(len(self._points), np.inf)
+        bound = norm * np.sqrt(self._tail)
+        clusters = [
+            (centre, rows)
+            for centre, members in zip(self._clusters.centres, self._clusters.members, strict=True)
+            if len(rows := members[bound[members] < MAX_USEFUL_ERROR]) >= self._min_rows
+        ]
+        if not clusters:
+            return estimate, error
+        moments = _moments(augment(np.array([centre for centre, _ in clusters])), centres, weights)
+        for (centre, rows), moment in zip(clusters, moments, strict=True):
+            u = self._points[rows] - centre
+            against = np.column_stack([u, -u @ centre])  # its product with (z, 1) is u·v
+            slope = against @ moment + moment[-1]
+            series = moment[-1, -1] + 2 * np.einsum("ij,ij->i", slope, against)
+            estimate[rows], error[rows] = np.exp(-squared_norms(u)) * series, bound[rows]
+        return estimate, error
+
+
+def _moments(clusters: Floats, centres: Floats, weights: Floats) -> Floats:
+    """For each augmented cluster centre, the sum of weight exp(-|v|²) (z, 1)(z, 1)ᵀ over all z."""
+    width = centres.shape[1] - 1
+    first, second = np.triu_indices(width)
+    sums = np.zeros((len(clusters), len(first)))
+    for part in chunks(len(centres), TILE_ROWS):
+        damped = rbf_between(clusters, centres[part]) * weights[part]
+        z = np.ascontiguousarray(np.delete(centres[part], -2, axis=1).T)
+        for pairs in chunks(len(first), TILE_ROWS):
+            sums[:, pairs] += damped @ (z[first[pairs]] * z[second[pairs]]).T
+    moments = np.empty((len(clusters), width, width))
+    moments[:, first, second] = moments[:, second, first] = sums
+    return moments
