@@ -45,7 +45,7 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):
         return logits, self._labels(logits), sigmoid(logits)
 
     def _labels(self, logits: Floats) -> Labels:
-        return self.classes_[(logits > 0).astype(int)]
+        return self.classes_.take((logits > 0).astype(int))
 
     def _logits(self, X: Floats) -> Floats:
         raise NotImplementedError

@@ -3,13 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
@@ -52,6 +53,7 @@ def awkward(shape, rows, seed):
     gamma=st.sampled_from(["scale", "auto", 0.02]),
     class_weight=st.sampled_from([None, "balanced", {0: 0.5, 1: 3}]),
 )
+@example(seed=0, C=0.01, gamma="scale", class_weight="balanced")
 def test_svc_fast_path_agrees_with_libsvm(shape, seed, C, gamma, class_weight):
     X, y = awkward(shape, 1100, seed)
     parameters = {"C": C, "gamma": gamma, "class_weight": class_weight}
@@ -66,7 +68,16 @@ def test_svc_fast_path_agrees_with_libsvm(shape, seed, C, gamma, class_weight):
             patch.setattr(rbf, name, value)
         fast = FastSVC(**parameters).fit(X[:900], y[:900])
     assert fast.libsvm_ is None
-    expected = SVC(**parameters, tol=1e-5).fit(X[:900], y[:900]).decision_function(X)
+    libsvm = SVC(**parameters, tol=1e-5).fit(X[:900], y[:900])
+    expected = libsvm.decision_function(X)
+    costs = C * compute_sample_weight(class_weight, y[:900])
+    if len(libsvm.support_) == 900 and np.allclose(
+        np.abs(libsvm.dual_coef_[0]), costs[libsvm.support_], rtol=1e-9, atol=0
+    ):
+        # With every multiplier at its bound, any intercept that keeps all margins within 1 is
+        # optimal, and rounding decides which one a solver gives.
+        expected += fast.intercept_ - libsvm.intercept_
+        assert ((2 * y - 1) * expected)[:900].max() < 1 + 2e-3
     np.testing.assert_allclose(fast.decision_function(X), expected, atol=0.02)
     clear = np.abs(expected) > 0.02
     assert (fast.predict(X)[clear] == (expected[clear] > 0)).all()
@@ -257,7 +268,7 @@ def test_the_example_in_each_docstring(name):
     cls = getattr(models, name)
     for module in getattr(cls, "requires", ()):
         pytest.importorskip(module)
-    example = doctest.DocTestParser().get_doctest(cls.__doc__, {"np": np, name: cls}, name, "", 0)
-    failed, tried = doctest.DocTestRunner().run(example)
+    parsed = doctest.DocTestParser().get_doctest(cls.__doc__, {"np": np, name: cls}, name, "", 0)
+    failed, tried = doctest.DocTestRunner().run(parsed)
     assert tried
     assert not failed

@@ -86,7 +86,7 @@ class NeighborIndex:
         return offset, slope
 
     def _lower_bounds(self, normalised: Floats) -> tuple[Ints, Floats]:
-        """Each query's nearest cluster, and a lower bound of its distance to each cluster's rows."""
+        """Each query's nearest cluster, and a lower bound of its distance to every cluster."""
         offset, slope = self._boundaries
         norms, columns = squared_norms(self._centres), -2 * self._centres.T
         nearest_cluster = np.empty(len(normalised), np.intp)

@@ -153,7 +153,7 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         base = tile.copy()
         if not self.degree:
             tile.fill(1)
-        for _ in range(self.degree - 1):  # many times quicker than np.power
+        for _ in range(self.degree - 1):  # many times faster than np.power
             tile *= base
 
     def _solve(self, libsvm: SVC, X: Floats, y: Labels) -> tuple[Floats, float] | None:
