@@ -11,9 +11,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from harness._compat import unpickled_objects
 from harness.arrays import Floats
 from harness.data.schema import Kind
-from harness.steps.categorical import level_codes
-from harness.steps.numeric import gather, number_columns
 from harness.steps.pipeline import StrategyPipeline
+from harness.steps.prepare import gather, level_codes, number_columns
 
 # Each class that a pickle of format 1 or 2 can name, with its present path under `harness`.
 MOVED_SINCE_2 = {
@@ -29,12 +28,12 @@ MOVED_SINCE_2 = {
     "models.smote.FastSMOTE": "models.FastSMOTE",
     "models.svc.FastSVC": "models.FastSVC",
     "models.tree.FastTree": "models.FastTree",
-    "steps.categories.Categories": "steps.categorical.CategoryEncoder",
+    "steps.categories.Categories": "steps.prepare.CategoryEncoder",
     "steps.columns.Columns": "steps.columns.ColumnSelector",
-    "steps.numbers.Numbers": "steps.numeric.NumericEncoder",
+    "steps.numbers.Numbers": "steps.prepare.NumericEncoder",
     "steps.prepare.Layout": "steps.prepare.DiscreteColumns",
     "steps.prepare.Prepare": "steps.prepare.DefaultPreparation",
-    "steps.resample.Resample": "steps.resample.SamplerStep",
+    "steps.resample.Resample": "steps.wrappers.SamplerStep",
     "steps.search.Search": "steps.search.GridSearch",
     "steps.wrappers.OutliersArePositive": "steps.wrappers.OutlierClassifier",
     "steps.wrappers.OwnPreparation": "steps.wrappers.CustomPreparation",
