@@ -98,16 +98,12 @@ def _matching_names(X: pd.DataFrame, wanted: Selection) -> list[str]:
     patterns = wanted(X) if callable(wanted) else wanted
     names: list[str] = []
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        found = (
-            [pattern]
-            if pattern in X
-            else [n for n in X.columns if fnmatchcase(str(n), str(pattern))]
-        )
+        matches = (name for name in X.columns if fnmatchcase(str(name), str(pattern)))
+        found = [pattern] if pattern in X else list(matches)
         if not found:
             raise StrategyError(
-                f"One of `columns` matches no feature. "
-                f"{nearest(str(pattern), map(str, X.columns))} A column that the run left out "
-                "needs --keep."
+                f"One of `columns` matches no feature. {nearest(str(pattern), map(str, X))} "
+                "A column that the run left out needs --keep."
             )
         names += found
     if not names:

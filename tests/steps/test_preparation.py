@@ -223,7 +223,7 @@ def test_what_is_said_of_duplicates_is_true():
     twice = pd.concat([make_frame()] * 2, ignore_index=True)
     assert "stay in one fold" in said(twice)
     assert "in its own group" in said(twice.assign(card=twice.index % 50), group="card")
-    assert "may be scored on copies" in said(twice.assign(card=twice.index // 16), group="card")
+    assert "may be scored on duplicates" in said(twice.assign(card=twice.index // 16), group="card")
 
 
 def test_home_loans_with_informative_missing_values():

@@ -1,3 +1,0 @@
-from harness.steps.prepare import CategoryEncoder, level_codes
-
-__all__ = ["CategoryEncoder", "level_codes"]

@@ -1,3 +1,0 @@
-from harness.steps.prepare import NumericEncoder, gather, number_columns
-
-__all__ = ["NumericEncoder", "gather", "number_columns"]

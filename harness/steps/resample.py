@@ -1,3 +1,0 @@
-from harness.steps.wrappers import SamplerStep
-
-__all__ = ["SamplerStep"]
