@@ -19,7 +19,7 @@ from harness.data.notes import Note
 from harness.data.schema import Kind
 from harness.errors import UsageError, listing
 from harness.options import ColumnRoles, Options, ReadOptions
-from harness.read.infer.identifiers import likely_codes
+from harness.read.infer.kinds import likely_codes
 from harness.read.infer.typed import TypedTable, infer_types
 from harness.read.new_rows import read_holdout
 from harness.read.roles import (

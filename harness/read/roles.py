@@ -13,7 +13,7 @@ from harness.data.notes import Note
 from harness.data.schema import Kind, kind_of
 from harness.errors import UsageError, listing
 from harness.options import ColumnRoles
-from harness.read.infer.identifiers import MAX_EXACT_FLOAT, reason_to_leave_out
+from harness.read.infer.kinds import MAX_EXACT_FLOAT, reason_to_leave_out
 from harness.read.table import RawTable
 
 # Options that name one column, and options that name any number.

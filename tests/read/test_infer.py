@@ -12,7 +12,7 @@ import harness
 from harness.data.schema import Schema
 from harness.options import ReadOptions
 from harness.read.formats.files import from_frame
-from harness.read.infer.identifiers import likely_codes, reason_to_leave_out
+from harness.read.infer.kinds import likely_codes, reason_to_leave_out
 from harness.read.infer.typed import infer_types
 from harness.read.target import known_labels
 

@@ -20,29 +20,11 @@ ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECAS
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 DEFAULT_DATE = "yyyy-MM-dd'T'HH:mm:ss"
 JAVA_DATE = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "MM": "%m",
-    "M": "%m",
-    "dd": "%d",
-    "d": "%d",
-    "HH": "%H",
-    "H": "%H",
-    "hh": "%I",
-    "h": "%I",
-    "mm": "%M",
-    "ss": "%S",
-    "a": "%p",
-    "SSS": "%f",
-    "EEE": "%a",
-    "EEEE": "%A",
-    "Z": "%z",
-    "X": "%z",
-    "XXX": "%z",
-    "z": "%Z",
-}
+    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m",
+    "dd": "%d", "d": "%d", "EEE": "%a", "EEEE": "%A",
+    "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "ss": "%S", "SSS": "%f",
+    "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from harness.errors import UsageError, listing, nearest
 from harness.options import ReadOptions
 from harness.read import limits
 from harness.read.formats.header import HEAD_ROWS, find_layout, name_columns
-from harness.read.infer.identifiers import MAX_EXACT_FLOAT
+from harness.read.infer.kinds import MAX_EXACT_FLOAT
 from harness.read.infer.texts import as_text
 from harness.read.table import RawTable
 
@@ -57,9 +57,7 @@ def _fill_merged(rows: Rows, top: int, left: int, bottom: int, right: int) -> No
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, timedelta):
-        return as_text(cell.total_seconds())
-    return as_text(cell)
+    return as_text(cell.total_seconds() if isinstance(cell, timedelta) else cell)
 
 
 def _column(cells: tuple[Any, ...]) -> pd.Series:

@@ -20,9 +20,14 @@ from harness.data.notes import Note
 from harness.data.schema import ColumnSchema, Kind, Schema, TextFormat
 from harness.errors import UsageError, listing
 from harness.options import ReadOptions
-from harness.read.infer import identifiers, levels, names
+from harness.read.infer import levels
 from harness.read.infer.cells import Parser, RawColumn
-from harness.read.infer.kinds import infer_column
+from harness.read.infer.kinds import (
+    MAX_EXACT_FLOAT,
+    infer_column,
+    nearly_unique,
+    suggests_birth_date,
+)
 from harness.read.infer.levels import match_levels
 from harness.read.table import RawTable
 
@@ -174,10 +179,7 @@ def _parse_column(
 ) -> Values:
     """Parse the cells as the column's kind, and append any warning to `notes`."""
     if column.kind == "category":
-        if (
-            cells.raw.dtype.kind == "f"
-            and (abs(cells.numbers()) >= identifiers.MAX_EXACT_FLOAT).any()
-        ):
+        if cells.raw.dtype.kind == "f" and (abs(cells.numbers()) >= MAX_EXACT_FLOAT).any():
             text = (
                 f"Column {cells.name!r} came as floats, which lose the last digits of long codes."
             )
@@ -229,7 +231,7 @@ def with_statistics(name: str, column: ColumnSchema, values: Values) -> ColumnSc
     share = float(missing.mean()) if len(missing) else 1.0
     if isinstance(values, pd.Categorical):
         count = len(values.categories)
-        if count > KEPT_LEVELS and identifiers.nearly_unique(count, len(values)):
+        if count > KEPT_LEVELS and nearly_unique(count, len(values)):
             return replace(column, missing_rate=share)
         found, new = tuple(values.categories.tolist()), levels.expected_unseen_rate(values)
         return replace(column, missing_rate=share, levels=found, new_share=new)
@@ -244,7 +246,7 @@ def with_statistics(name: str, column: ColumnSchema, values: Values) -> ColumnSc
 
 def _last_year(name: str, datetimes: NDArray[np.datetime64]) -> int:
     """The latest year that two digits in new rows can mean, where training had four."""
-    if names.suggests_birth_date(name):
+    if suggests_birth_date(name):
         return date.today().year
     years = datetimes[:: max(1, len(datetimes) // 1000)].astype("datetime64[Y]").astype(int) + 1970
     usual = years[(years > 1900) & (years < 2100)]
