@@ -68,9 +68,8 @@ def _leaks_target(values: Floats, positive: Flags, ordered: bool) -> bool:
     levels, counts = np.unique(of_positives, return_counts=True)
     common = counts >= max(enough, 0.1 * len(of_positives))
     for level, count in zip(levels[common], counts[common], strict=True):
-        if count >= 0.98 * np.count_nonzero(
-            np.isnan(values) if np.isnan(level) else values == level
-        ):
+        matches = np.isnan(values) if np.isnan(level) else values == level
+        if count >= 0.98 * np.count_nonzero(matches):
             return True
     of_negatives = values[~positive & ~np.isnan(values)]
     if not len(of_negatives):

@@ -15,9 +15,8 @@ from harness.data.notes import Note
 from harness.errors import UsageError
 from harness.locations import PACKAGE
 from harness.options import ReadOptions
-from harness.read import limits
 from harness.read.formats.files import from_frame, read_table
-from harness.read.table import RawTable
+from harness.read.table import RawTable, check_cells
 
 SAMPLE = "creditcard-sample"
 SAMPLE_FILE = PACKAGE / "data" / "sample" / f"{SAMPLE}.parquet"
@@ -52,7 +51,7 @@ def open_source(given: object, y: object, reading: ReadOptions) -> DataSource:
     """Read the raw table of a path or known name, of a DataFrame, or of features and `y`."""
     if not isinstance(given, str):
         table = from_frame(as_frame(given))
-        limits.check_cells(*table.frame.shape)
+        check_cells(*table.frame.shape)
         return DataSource(table if y is None else _with_labels(table, y))
     if y is not None:
         raise UsageError("y goes with an array or a DataFrame. Name strategies by keyword.")

@@ -18,7 +18,7 @@ from helpers import GOOD, assert_clean, clean_table, load, make_frame, zipped
 import harness
 from harness import machine
 from harness.options import ReadOptions
-from harness.read import limits
+from harness.read.table import check_bytes, check_cells
 from harness.read.formats.files import read_table
 from harness.read.infer.typed import infer_types
 
@@ -254,10 +254,10 @@ def test_too_many_cells_are_refused_from_metadata_under_a_cap_on_memory():
 
 def test_ten_million_rows_are_admitted_on_16_gigabytes(monkeypatch):
     monkeypatch.setattr(machine, "total_memory", lambda: 15_500_000_000)
-    limits.check_cells(10_000_000, 31)
-    limits.check_bytes(10_000_000 * 31 * 8)
+    check_cells(10_000_000, 31)
+    check_bytes(10_000_000 * 31 * 8)
     with pytest.raises(harness.UsageError, match="cells, the limit"):
-        limits.check_cells(12_000_000, 31)
+        check_cells(12_000_000, 31)
 
 
 def test_a_wide_file_gives_the_numbers_of_its_parquet_copy():

@@ -9,8 +9,7 @@ import pandas as pd
 
 from harness.data.notes import Note
 from harness.errors import UsageError, listing
-from harness.read import limits
-from harness.read.table import RawTable, column_names
+from harness.read.table import RawTable, check_cells, column_names
 
 QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 TOKEN = re.compile(rf"{QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
@@ -57,7 +56,7 @@ def read_arff(text: str) -> RawTable:
     if nested := [each.name for each in attributes if each.kind == "relational"]:
         raise UsageError(f"Relational attributes cannot be read: {listing(nested)}.")
     names = column_names([each.name for each in attributes], "The header")
-    limits.check_cells(len(lines) - start, len(names))
+    check_cells(len(lines) - start, len(names))
     cells = pd.DataFrame.from_dict(_rows(lines, start, attributes), orient="index", dtype="str")
     columns = (_column(cells[number], each) for number, each in enumerate(attributes))
     frame = pd.DataFrame(dict(zip(names, columns, strict=True)))

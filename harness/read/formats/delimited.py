@@ -17,7 +17,6 @@ import pyarrow.csv
 from harness.arrays import Ints
 from harness.errors import UsageError
 from harness.options import ReadOptions
-from harness.read import limits
 from harness.read.formats.header import (
     HEAD_ROWS,
     NUMBER_LIKE,
@@ -26,7 +25,7 @@ from harness.read.formats.header import (
     find_layout,
     name_columns,
 )
-from harness.read.table import RawTable
+from harness.read.table import RawTable, check_cells
 
 SEPARATORS = ",;\t|"
 SAMPLE_LINES = 50
@@ -130,7 +129,7 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
     count = text.count(b"\n", start, end) + 1
     if text.find(b"\r", start, end) >= 0:
         count += text.count(b"\r", start, end) - text.count(b"\r\n", start, end)
-    limits.check_cells(count, layout.width)
+    check_cells(count, layout.width)
     frame = _read_body(memoryview(text)[start:end], count, dialect, layout)
     return RawTable(name_columns(frame, layout), "line", dialect.separator, notes=layout.notes)
 

@@ -17,11 +17,10 @@ from python_calamine import (
 
 from harness.errors import UsageError, listing, nearest
 from harness.options import ReadOptions
-from harness.read import limits
 from harness.read.formats.header import HEAD_ROWS, find_layout, name_columns
 from harness.read.infer.kinds import MAX_EXACT_FLOAT
 from harness.read.infer.texts import as_text
-from harness.read.table import RawTable
+from harness.read.table import RawTable, check_cells
 
 SMALLEST_TABLE = 10  # rows; a shorter sheet is taken for a cover or for notes
 Rows = list[list[Any]]
@@ -33,7 +32,7 @@ def read_excel(raw: bytes, options: ReadOptions) -> RawTable:
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(BytesIO(raw)), options.sheet)
     except CalamineError as error:
         raise UsageError(f"The workbook cannot be read: {error}") from None
-    limits.check_cells(sheet.total_height, sheet.total_width)
+    check_cells(sheet.total_height, sheet.total_width)
     rows: Rows = sheet.to_python(skip_empty_area=False)
     merged = sheet.merged_cell_ranges or []
     # Spread sideways, a title would look like a header, so that waits until the header is found.

@@ -16,12 +16,11 @@ import pyarrow as pa
 from harness.data.notes import Note
 from harness.errors import UsageError, listing
 from harness.options import ReadOptions
-from harness.read import limits
 from harness.read.formats.arff import read_arff
 from harness.read.formats.delimited import read_delimited
 from harness.read.formats.excel import read_excel
 from harness.read.formats.parquet import MAGIC, read_parquet, read_parquet_folder
-from harness.read.table import RawTable, column_names
+from harness.read.table import RawTable, check_bytes, column_names, max_bytes
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".parquet", ".xlsx", ".xls"}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -39,7 +38,7 @@ def read_table(path: Path, options: ReadOptions) -> RawTable:
             with path.open("rb") as file:
                 if _is_parquet(file.read(START_BYTES)):
                     return read_parquet(path)
-        limits.check_bytes(path.stat().st_size)
+        check_bytes(path.stat().st_size)
         return _parse(path.read_bytes(), options)
     except FileNotFoundError:
         raise UsageError("There is no such file.") from None
@@ -72,14 +71,14 @@ def _parse(raw: bytes, options: ReadOptions, compressed: bool = False) -> RawTab
         return read_excel(raw, options)
     if raw.startswith(b"PK\x03\x04"):
         archive = zipfile.ZipFile(BytesIO(raw))
-        limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        check_bytes(sum(member.file_size for member in archive.infolist()))
         if any(name.startswith("xl/") or name == "content.xml" for name in archive.namelist()):
             return read_excel(raw, options)
         if not compressed:
             return _parse(_only_table(archive), options, compressed=True)
     if raw.startswith(b"\x1f\x8b") and not compressed:
-        raw = gzip.GzipFile(fileobj=BytesIO(raw)).read(limits.max_bytes() + 1)
-        limits.check_bytes(len(raw))
+        raw = gzip.GzipFile(fileobj=BytesIO(raw)).read(max_bytes() + 1)
+        check_bytes(len(raw))
         return _parse(raw, options, compressed=True)
     text, notes = as_utf8(raw, options.encoding)
     if not text or text.isspace():

@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.errors import UsageError
-from harness.read import limits
-from harness.read.table import RawTable, column_names
+from harness.read.table import RawTable, check_bytes, check_cells, column_names
 
 MAGIC = b"PAR1"
 BATCH_CELLS = 2_000_000  # read at a time, in whole columns
@@ -81,9 +80,9 @@ def _read(sources: list[Path | bytes]) -> tuple[dict[str, Any], list[int]]:
     lengths = [part.metadata.num_rows for part in parts]
     if not sum(lengths) or not names:
         raise UsageError("There is no row of data.")
-    limits.check_cells(sum(lengths), len(names))
+    check_cells(sum(lengths), len(names))
     groups = (p.metadata.row_group(n) for p in parts for n in range(p.metadata.num_row_groups))
-    limits.check_bytes(sum(group.total_byte_size for group in groups))
+    check_bytes(sum(group.total_byte_size for group in groups))
     columns = _range_index(schemas[0], lengths)
     step = max(1, BATCH_CELLS // sum(lengths))
     for start in range(0, len(names), step):

@@ -146,9 +146,8 @@ def from_yyyymmdd(numbers: Floats) -> Datetimes:
     """Days written as 20240131, and NaT for any other number."""
     fits = (numbers >= 18_000_101) & (numbers <= 22_001_231) & (numbers == np.rint(numbers))
     codes, days = pd.factorize(np.where(fits, numbers, 0).astype(np.int64))
-    return in_utc(pd.to_datetime(pd.Series(days.astype(str)), format="%Y%m%d", errors="coerce"))[
-        codes
-    ]
+    parsed = pd.to_datetime(pd.Series(days.astype(str)), format="%Y%m%d", errors="coerce")
+    return in_utc(parsed)[codes]
 
 
 def from_excel_serials(numbers: Floats, early: bool) -> Datetimes:

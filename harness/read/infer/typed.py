@@ -134,9 +134,8 @@ def apply_schema(
 def _with_format(column: ColumnSchema, fmt: str | None) -> ColumnSchema:
     if fmt is None:
         return column
-    return (
-        replace(column, decimal=fmt) if column.kind == "number" else replace(column, date_order=fmt)
-    )
+    number = column.kind == "number"
+    return replace(column, decimal=fmt) if number else replace(column, date_order=fmt)
 
 
 def _select(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
