@@ -18,9 +18,9 @@ from helpers import GOOD, assert_clean, clean_table, load, make_frame, zipped
 import harness
 from harness import machine
 from harness.options import ReadOptions
-from harness.read.table import check_bytes, check_cells
 from harness.read.formats.files import read_table
 from harness.read.infer.typed import infer_types
+from harness.read.table import check_bytes, check_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 BIG = 1_234_567_890_123_456_001
