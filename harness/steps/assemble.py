@@ -129,15 +129,13 @@ def _classifier(model: BaseEstimator) -> BaseEstimator:
     return OutlierClassifier(model) if isinstance(final, OutlierMixin) else model
 
 
-def _checked_clone(value: object, attribute: str, method: str) -> BaseEstimator:
+def _checked_clone(value: object, role: str, method: str) -> BaseEstimator:
     """A clone of an attribute's value, which must be an instance with this method."""
     if isinstance(value, type):
-        raise StrategyError(
-            f"{attribute} must be an instance: write {value.__name__}(), with brackets."
-        )
+        raise StrategyError(f"{role} must be an instance: write {value.__name__}(), with brackets.")
     if not hasattr(type(value), method) or isinstance(value, RegressorMixin):
-        expected = "a classifier" if attribute == "model" else f"an object with {method}"
-        raise StrategyError(f"{attribute} must be {expected}, not {type(value).__name__}.")
+        expected = "a classifier" if role == "model" else f"an object with {method}"
+        raise StrategyError(f"{role} must be {expected}, not {type(value).__name__}.")
     return clone_any(value)
 
 

@@ -5,13 +5,14 @@ import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar, cast
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from harness.errors import StrategyError, nearest
 
 # What passes between a user's steps: a DataFrame, an array, a sparse matrix or a type of their own.
 Matrix: TypeAlias = Any
+Steps: TypeAlias = list[tuple[str, BaseEstimator]]
 T = TypeVar("T")
 
 SEED_PARAMS = ("random_state", "random_seed", "seed")

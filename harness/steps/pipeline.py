@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from imblearn.pipeline import Pipeline
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
 from harness.data.duplicates import find_duplicates
 from harness.data.frames import as_frame
 from harness.data.splits import SplitRules
 from harness.errors import StrategyError
+from harness.steps.estimators import Steps
 from harness.steps.training import FitParams, FoldTrainer, ReusePolicy
 
 
@@ -57,7 +57,7 @@ class StrategyPipeline(Pipeline):
 
     def __init__(
         self,
-        steps: list[tuple[str, BaseEstimator]],
+        steps: Steps,
         *,
         weight: str | None = None,
         validation: float | None = None,

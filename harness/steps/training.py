@@ -24,7 +24,7 @@ from sklearn.pipeline import Pipeline
 from harness.arrays import Floats, Ints
 from harness.data.splits import Fold, SplitRules
 from harness.errors import StrategyError
-from harness.steps.estimators import Matrix, packages_of
+from harness.steps.estimators import Matrix, Steps, packages_of
 from harness.steps.fingerprint import fingerprint
 from harness.steps.prepare import DISCRETE_ATTR, DefaultPreparation, LazyRows
 from harness.steps.wrappers import SamplerStep, fit_transform
@@ -145,13 +145,11 @@ class FoldTrainer:
 
     def _fit(self, pipeline: Pipeline, fit_params: FitParams, reuse: ReusePolicy) -> FittedPipeline:
         split = None
-        if fraction := pipeline.validation:
+        if size := pipeline.validation:
             # Every training label is known by the time of the fit, so no label delay applies.
-            split = replace(fit_params.rules, gap=0).set_aside(self.y, fraction, self.seed)
+            split = replace(fit_params.rules, gap=0).set_aside(self.y, size, self.seed)
             if not split.has_both_classes(self.y):
-                raise StrategyError(
-                    f"`validation = {fraction:g}` leaves a side with only one class."
-                )
+                raise StrategyError(f"`validation = {size:g}` leaves a side with only one class.")
         positions, model = step_places(pipeline)
         fitted = self.stages([steps[n][1] for steps, n in positions], reuse, split)
         for (steps, n), each in zip(positions, fitted, strict=False):
@@ -233,7 +231,7 @@ class FoldTrainer:
 
 def step_places(
     pipeline: Pipeline, flatten: bool = False
-) -> tuple[list[tuple[list[tuple[str, BaseEstimator]], int]], BaseEstimator]:
+) -> tuple[list[tuple[Steps, int]], BaseEstimator]:
     """Each step before the model, as a `steps` list and an index into it; and the model.
 
     A model that is itself a pipeline is flattened if weights or validation rows have to pass
