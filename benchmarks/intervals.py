@@ -19,13 +19,20 @@ from benchmarks.populations import EQUALS, MODELS, Draw, Log, Table
 from harness.arrays import Ints
 from harness.options import ScoreOptions
 from harness.predictions import FoldRows, OutOfFold
-from harness.score.inference import LEVEL, Estimate, compare, corrected_best, holm, interval
-from harness.score.metrics import registry
+from harness.score.inference import (
+    ALPHA,
+    Estimate,
+    compare,
+    confidence_interval,
+    corrected_best,
+    holm,
+)
+from harness.score.metrics import run_metrics
 from harness.score.scorer import StrategyScorer
 from harness.score.strategy_scores import StrategyScores
 
 SETTINGS = ScoreOptions(top_k=200, cost_fp=1.0, cost_fn=10.0)
-RECORDS = {name: metric.record for name, metric in registry(SETTINGS).items()}
+RECORDS = {name: metric.record(SETTINGS) for name, metric in run_metrics(SETTINGS).items()}
 MAIN = "average_precision"
 TRUTH_EVERY = 4  # draws; the rows not drawn are many, so their mean settles soon
 Estimates = dict[str, dict[str, Estimate]]  # by strategy and metric
@@ -44,19 +51,21 @@ def simulate(sample: Callable[[np.random.Generator], Draw], count: int) -> Simul
         draw, found = sample(random), {}
         scorer = _scorer(draw, [fold.test for fold in draw.folds], SETTINGS)
         if number % TRUTH_EVERY == 0:
-            size = sum(len(f.fresh) for f in draw.folds) / scorer.design.rows
+            size = sum(len(f.fresh) for f in draw.folds) / scorer.cv.n_test_rows
             wider = replace(SETTINGS, top_k=round(SETTINGS.top_k * size))
             judge = _scorer(draw, [fold.fresh for fold in draw.folds], wider)
         for name, model in (MODELS | EQUALS).items():
             fits = [(model.fit(draw.X, draw.y, fold.train, random), fold) for fold in draw.folds]
-            trial = StrategyScores(scorer.design, [fit(draw.X[fold.test]) for fit, fold in fits])
+            scores = StrategyScores(scorer.cv, [fit(draw.X[fold.test]) for fit, fold in fits])
             if name in EQUALS:
-                found[name] = {MAIN: scorer.metrics[MAIN].estimate(trial)}
+                found[name] = {MAIN: scorer.metrics[MAIN].estimate(scores)}
                 continue
-            found[name] = scorer.estimates(trial)
+            found[name] = scorer.estimates(scores)
             if number % TRUTH_EVERY == 0:
-                answers = [fit(draw.X[fold.fresh]) for fit, fold in fits]
-                true = judge.estimates(StrategyScores(judge.design, answers, trial.together))
+                predictions = [fit(draw.X[fold.fresh]) for fit, fold in fits]
+                true = judge.estimates(
+                    StrategyScores(judge.cv, predictions, scores.final_thresholds)
+                )
                 values = {metric: each.value for metric, each in true.items()}
                 fresh[name].append(values | {"cost": values["cost"] / size})
         draws.append(found)
@@ -73,17 +82,21 @@ def _scorer(draw: Draw, tests: list[Ints], settings: ScoreOptions) -> StrategySc
 
 
 def behind(estimates: dict[str, Estimate]) -> set[str]:
-    """The rows that a run would call behind its leader."""
+    """The strategies that a run would call behind its leader."""
     leader, *others = sorted(estimates, key=lambda name: -estimates[name].value)
-    gaps = [compare(estimates[name], estimates[leader], leader, RECORDS[MAIN]) for name in others]
-    return {name for name, p in zip(others, holm([g.p for g in gaps]), strict=True) if p < LEVEL}
+    differences = [
+        compare(estimates[name], estimates[leader], leader, RECORDS[MAIN]) for name in others
+    ]
+    return {
+        name for name, p in zip(others, holm([g.p for g in differences]), strict=True) if p < ALPHA
+    }
 
 
 def report(simulation: Simulation) -> None:
     draws, truth = simulation.draws, simulation.truth
     for metric, record in RECORDS.items():
         ends = np.array(
-            [[interval(draw[name][metric], record) for name in truth] for draw in draws]
+            [[confidence_interval(draw[name][metric], record) for name in truth] for draw in draws]
         )
         true = np.array([truth[name][metric] for name in truth])
         covered = ((ends[..., 0] <= true) & (true <= ends[..., 1])).mean(axis=0)
@@ -94,15 +107,22 @@ def report(simulation: Simulation) -> None:
     mixed = [{name: draw[name][MAIN] for name in truth} for draw in draws]
     equal = [{name: draw[name][MAIN] for name in EQUALS} for draw in draws]
     best, calls = max(truth, key=lambda name: truth[name][MAIN]), list(map(behind, mixed))
-    print(f"  the truly best row is called behind in {np.mean([best in c for c in calls]):.1%}")
+    print(
+        f"  the truly best strategy is called behind in {np.mean([best in c for c in calls]):.1%}"
+    )
     among = np.array([len(behind(each)) for each in equal])
     print(
-        f"  of {len(EQUALS)} equal rows, a given one is called behind in "
-        f"{among.mean() / len(EQUALS):.1%}, and some row in {np.mean(among > 0):.1%}"
+        f"  of {len(EQUALS)} equal strategies, a given one is called behind in "
+        f"{among.mean() / len(EQUALS):.1%}, and some strategy in {np.mean(among > 0):.1%}"
     )
-    gaps = sorted((truth[best][MAIN] - truth[name][MAIN], name) for name in truth if name != best)
-    found = (f"{gap:.3f} {np.mean([name in c for c in calls]):.0%}" for gap, name in gaps)
-    print(f"  true gap, and how often it is found: {', '.join(found)}")
+    differences = sorted(
+        (truth[best][MAIN] - truth[name][MAIN], name) for name in truth if name != best
+    )
+    found = (
+        f"{difference:.3f} {np.mean([name in c for c in calls]):.0%}"
+        for difference, name in differences
+    )
+    print(f"  true difference, and how often it is found: {', '.join(found)}")
     for title, runs in (("mixed", mixed), ("equal", equal)):
         leaders = [max(run, key=lambda name: run[name].value) for run in runs]
         means = {name: np.mean([run[name].value for run in runs]) for name in runs[0]}
@@ -110,7 +130,7 @@ def report(simulation: Simulation) -> None:
         raw = np.mean([run[name].value for run, name in zip(runs, leaders, strict=True)])
         corrected = np.mean([corrected_best(list(run.values()), True) for run in runs])
         print(
-            f"  picking adds {raw - unpicked:+.4f} to the leader of the {title} rows, "
+            f"  picking adds {raw - unpicked:+.4f} to the leader of the {title} strategies, "
             f"and {corrected - unpicked:+.4f} once corrected"
         )
 

@@ -1,4 +1,4 @@
-"""What fitting hands to scoring: the out-of-fold scores, with all that is needed to judge them."""
+"""The out-of-fold predictions that fitting produces and scoring consumes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,16 +10,20 @@ from harness.description import Failure, StrategyDescription
 SplitKind = Literal["stratified", "group", "time", "given"]
 Parameter = str | int | float | bool | None
 
-# Of (y, scores, each row's block from 0): the value on all rows, then without each block in turn.
+# A metric for the block jackknife. It takes the labels, the scores and each row's block from 0,
+# and returns its value on all the rows, followed by its value without each block in turn.
 CustomMetric = Callable[[Ints, Floats, Ints], Floats]
 
 
 @dataclass(frozen=True)
 class FitInfo:
-    """What is known of one fit. Only `printed` may hold a cell, and it is never published.
+    """The timings and diagnostics of one fit.
 
-    `before` and `after` count the negatives and positives around resampling. `params` is a
-    search's choice, `loss` holds (step, loss) pairs, and `printed` has the `warnings` in full.
+    Attributes:
+        before: The numbers of negatives and positives before resampling; `after` is after it.
+        params: The hyperparameters that a search chose.
+        loss: The training curve, as (step, loss) pairs.
+        printed: The `warnings` in full. They may quote the data, so they are never published.
     """
 
     fit_seconds: float = 0.0
@@ -34,7 +38,7 @@ class FitInfo:
 
 @dataclass(frozen=True)
 class Predictions:
-    """One fit's answers for its test rows, in their order.
+    """One fit's predictions for its test rows, in their order.
 
     `labels` is None for scores that came with no threshold. `margin` says that the scores are not
     probabilities.
@@ -49,7 +53,7 @@ class Predictions:
 
 @dataclass(frozen=True)
 class LabelledPredictions:
-    """Answers for rows that are not a test fold, with those rows' labels."""
+    """Predictions for rows that are not a test fold, with those rows' true labels."""
 
     y: Ints
     predictions: Predictions
@@ -57,7 +61,7 @@ class LabelledPredictions:
 
 @dataclass(frozen=True)
 class LearningCurveFit:
-    """A fit on a `share` of a training fold, scored on some of its `rows` and on the test fold."""
+    """One fit of a learning curve, on a `share` of a training fold that comes to `rows` rows."""
 
     share: float
     rows: int
@@ -67,15 +71,15 @@ class LearningCurveFit:
 
 @dataclass(frozen=True)
 class StrategyPredictions:
-    """One strategy's part of the table. Each sequence may read from disk as it is indexed.
+    """All of one strategy's predictions. Each sequence may read from disk as it is indexed.
 
     Attributes:
-        folds: The answers for each test fold, or none after a failure.
+        folds: The predictions for each test fold, or none after a failure.
         curve: The fits for a learning curve that did not fail.
         leak: The folds of resampling before the split: None if they were not asked for, and empty
             if one failed.
-        permuted: For each test fold, its scores with each input column shuffled in turn. The key
-            None holds the scores with nothing shuffled.
+        permuted: For each test fold, its scores with each input column permuted in turn, for
+            permutation importance. The key None holds the scores with nothing permuted.
     """
 
     about: StrategyDescription
@@ -101,7 +105,7 @@ class FoldRows:
 
 @dataclass(frozen=True)
 class Segments:
-    """Each row's place among `names`: the levels of a column, or the months of a date in order."""
+    """A `--by` column, as each row's index into `names`: its levels, or a date's months."""
 
     codes: Ints
     names: Sequence[str]
@@ -109,13 +113,13 @@ class Segments:
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """Every strategy's scores on every fold. The arrays have a value for each row of the data.
+    """Every strategy's predictions on every fold. The arrays have a value for each row of data.
 
     Attributes:
-        units: Rows that share a number are one case: a group, or the copies of a row.
+        units: Rows that share a number are not independent: a group, or duplicates.
         days: Each row's day, under a split by time. For a numeric time, it is the whole part.
         accounts: A number for each row's account.
-        amounts: What it costs to miss each row.
+        amounts: The cost of a false negative on each row.
         segments: The columns to show results by.
         own_metrics: The user's metrics, by name. Calling one may raise `UsageError`.
     """

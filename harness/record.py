@@ -9,23 +9,16 @@ from pathlib import Path
 from harness import __version__
 from harness.data.dataset import Dataset
 from harness.formats.results import GENERATOR, Results
-from harness.formats.results.run import RunRecord
+from harness.formats.results.run import DatasetRecord, RunRecord
 from harness.locations import shown
 from harness.options import GROUPS, Options, ScoreOptions, flag
 from harness.predictions import OutOfFold, SplitKind
 from harness.score import score_run
-from harness.score.records import describe_dataset
+from harness.score.metrics import default_goal, lookup
 
-RECORDED_OPTIONS = (
-    *("seed", "gap", "split_copies", "account", "min_precision", "top_k"),
-    *("max_fpr", "cost_fp", "cost_fn", "learning_curves", "show_leak", "explain", "timeout"),
-)
-# The options that bear on the results, and so belong in the command that makes them again.
-SHAPING_GROUPS = ("input", "reading", "splitting", "logs")
-SHAPING_OPTIONS = (
-    *("timeout", "learning_curves", "show_leak", "explain", "rank_by", "min_precision", "top_k"),
-    *("max_fpr", "metric", "by", "cost_fp", "cost_fn"),
-)
+# The options that affect the results, and so belong in the command that reproduces them.
+COMMAND_GROUPS = ("input", "reading", "splitting", "logs")
+COMMAND_OPTIONS = ("timeout", "explain", "by")  # and all of ScoreOptions
 PATH_OPTIONS = ("holdout", "metric")
 # The hash of the card data's features and labels, whichever file they were read from.
 CARD_DIGEST = "bd68333e9e74cc12043ef85041ac8b03fd4a2581de791336cfac6dba985acf5b"
@@ -48,19 +41,26 @@ def build_results(
         selection: The command's words that select these strategies, such as `--all`.
         split_reason: A sentence on which split was taken, and why.
     """
-    settings = options.only(ScoreOptions)
-    scored = score_run(oof, settings)
+    scored = score_run(oof, options)
     repeats = len({fold.repeat for fold in oof.folds})
+    # A field that is named after an option takes its value, unless the run settled another.
+    recorded = {
+        f.name: getattr(options, f.name) for f in fields(RunRecord) if f.name in vars(options)
+    }
+    defining = (option for name in scored.metrics for option in lookup(name).options)
+    settled = {
+        "folds": len(oof.folds) // repeats,
+        "repeats": repeats,
+        "group": dataset.roles.group,
+        "time": dataset.roles.time,
+        "goal": default_goal(options),
+        "rank_by": scored.rank_by,
+    }
     run = RunRecord(
-        **{name: getattr(options, name) for name in RECORDED_OPTIONS},
-        folds=len(oof.folds) // repeats,
-        repeats=repeats,
-        group=dataset.roles.group,
-        time=dataset.roles.time,
+        **recorded | settled,
+        metric_options={name: getattr(options, name) for name in defining if name not in recorded},
         split=oof.split,
         split_reason=split_reason,
-        goal=settings.default_goal,
-        rank_by=scored.rank_by,
         curve_metric=scored.curve_metric,
         explain_metric=scored.explain_metric,
         metrics=scored.metrics,
@@ -71,7 +71,7 @@ def build_results(
     )
     return Results(
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
-        dataset=describe_dataset(dataset),
+        dataset=DatasetRecord.of(dataset),
         run=run,
         verdict=scored.verdict,
         picked=scored.picked,
@@ -82,17 +82,18 @@ def build_results(
 
 
 def command(dataset: Dataset, options: Options, split: SplitKind, selection: Sequence[str]) -> str:
-    """A command that makes these rows again. What Python passed in memory is in capitals."""
-    data = "YOUR_DATA" if dataset.origin is None else _brief(dataset.origin)
-    words = ["python", "-m", "harness", *map(_brief, selection)]
+    """A command that reproduces the results. Capitals stand for what Python passed in memory."""
+    data = "YOUR_DATA" if dataset.origin is None else _public_path(dataset.origin)
+    words = ["python", "-m", "harness", *map(_public_path, selection)]
     words += ["--data", "creditcard" if dataset.digest == CARD_DIGEST else data]
-    for option in sorted(fields(Options), key=lambda each: GROUPS.index(each.metadata["group"])):
+    scoring = [each.name for each in fields(ScoreOptions)]
+    for option in sorted(fields(options), key=lambda each: GROUPS.index(each.metadata["group"])):
         name, value = option.name, getattr(options, option.name)
-        shaping = option.metadata["group"] in SHAPING_GROUPS or name in SHAPING_OPTIONS
-        if not shaping or name == "data" or value == option.default:
+        matters = option.metadata["group"] in COMMAND_GROUPS or name in (*COMMAND_OPTIONS, *scoring)
+        if not matters or name == "data" or value == option.default:
             continue
         for each in value if isinstance(value, tuple) else [value]:
-            text = _brief(each) if name in PATH_OPTIONS else str(each)
+            text = _public_path(each) if name in PATH_OPTIONS else str(each)
             if each is True:
                 words.append(flag(name))
             else:
@@ -102,8 +103,8 @@ def command(dataset: Dataset, options: Options, split: SplitKind, selection: Seq
     return shlex.join(words)
 
 
-def _brief(text: str) -> str:
-    """A file outside the working folder is only named, as its path is this machine's business."""
+def _public_path(text: str) -> str:
+    """A path that may be published: a file outside the working folder keeps only its name."""
     path = Path(shown(Path(text)) if Path(text).is_absolute() else text)
     if path.is_absolute() or text.startswith(("~", "..")):
         return path.name

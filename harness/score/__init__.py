@@ -1,4 +1,4 @@
-"""Metrics, thresholds and comparisons: arrays in, dataclasses out."""
+"""Metrics, thresholds and confidence intervals, computed from out-of-fold predictions."""
 
 from harness.score.leaderboard import Leaderboard, score_run
 

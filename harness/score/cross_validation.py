@@ -1,4 +1,9 @@
-"""What all the strategies of a run share: the test folds, and which of their rows go together."""
+"""The test folds that all the strategies of a run share, and their blocks of dependent rows.
+
+Rows are assigned to a bounded number of blocks, so that rows which depend on each other share one.
+A metric's sampling variance then needs only each block's influence on it: a short vector, however
+many rows there are, from which two strategies can be compared once their scores are out of memory.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,122 +15,129 @@ from harness.errors import UsageError
 from harness.formats.results.run import FoldRecord
 from harness.options import ScoreOptions
 from harness.predictions import OutOfFold
-from harness.score.allowances import OF_SCORES, TrainingVariance
-from harness.score.blocks import blocks_of
-from harness.score.inference import Estimate
+from harness.score.inference import THRESHOLD_FREE, Estimate, TrainingVariance
+
+# Positives cause most of the variance, so each unit with one gets its own block while they last.
+POSITIVE_BLOCKS, NEGATIVE_BLOCKS = 1000, 200
+TIME_BLOCKS = 10  # in one fold
+MIN_DAYS = 4  # in a fold, for consecutive days to serve as blocks
 
 
 @dataclass(frozen=True, eq=False)
 class ScoringFold:
-    """A test fold.
+    """A test fold, with each row's label and block.
 
     Attributes:
-        cells: Twice each row's block, plus its label.
-        losses: What it costs to miss each positive, in row order.
-        width: The number of blocks in the whole run.
+        y: Whether each row is positive.
+        bins: Twice each row's block, plus its label.
+        fn_costs: The cost of missing each positive, in row order.
+        n_blocks: The number of blocks in the whole run.
     """
 
     rows: Ints
-    truth: Flags
-    cells: Ints
-    losses: Floats
-    width: int
+    y: Flags
+    bins: Ints
+    fn_costs: Floats
+    n_blocks: int
 
-    def sums(self, weights: Floats | None = None, where: Flags | Ints | None = None) -> Floats:
-        """By block and label, the sum of `weights` over the rows `where`. The default counts."""
-        cells = self.cells if where is None else self.cells[where]
-        return np.bincount(cells, weights, 2 * self.width).astype(float).reshape(-1, 2)
+    def block_sums(self, values: Floats | None = None, where: Flags | Ints | None = None) -> Floats:
+        """The sum of `values` over the rows `where`, by block and label. By default it counts."""
+        bins = self.bins if where is None else self.bins[where]
+        return np.bincount(bins, values, 2 * self.n_blocks).astype(float).reshape(-1, 2)
 
     @cached_property
-    def sizes(self) -> Floats:
-        return self.sums()
+    def block_sizes(self) -> Floats:
+        """The number of rows, by block and label."""
+        return self.block_sums()
 
     @cached_property
     def positives(self) -> Ints:
-        return np.flatnonzero(self.truth)
+        """The positives' positions in the fold."""
+        return np.flatnonzero(self.y)
 
 
 class CrossValidation:
-    """The folds of `oof`, ready to score any strategy on."""
+    """A run's test folds and scoring options, on which any strategy can be scored."""
 
-    def __init__(self, oof: OutOfFold, settings: ScoreOptions) -> None:
-        self.oof, self.settings = oof, settings
+    def __init__(self, oof: OutOfFold, options: ScoreOptions) -> None:
+        self.oof, self.options = oof, options
         self.repeats = len({fold.repeat for fold in oof.folds})
-        blocks = blocks_of(oof)
-        width = int(blocks.max()) + 1
-        self.folds = [self._fold(fold.rows, blocks, width) for fold in oof.folds]
-        self.rows = sum(len(fold.rows) for fold in self.folds)
+        blocks = _assign_blocks(oof)
+        self.n_blocks = int(blocks.max()) + 1
+        self.folds = [self._fold(fold.rows, blocks) for fold in oof.folds]
+        self.n_test_rows = sum(len(fold.rows) for fold in self.folds)
 
-    def _fold(self, rows: Ints, blocks: Ints, width: int) -> ScoringFold:
-        truth, amounts, cost = self.oof.y[rows] == 1, self.oof.amounts, self.settings.cost_fn
-        if truth.all() or not truth.any():
+    def _fold(self, rows: Ints, blocks: Ints) -> ScoringFold:
+        y, amounts, cost = self.oof.y[rows] == 1, self.oof.amounts, self.options.cost_fn
+        if y.all() or not y.any():
             raise UsageError("A set of test rows holds only one class, so it cannot be scored.")
-        flat = np.full(truth.sum(), cost if isinstance(cost, int | float) else 1, float)
-        losses = flat if amounts is None else amounts[rows[truth]].astype(float)
-        return ScoringFold(rows, truth, 2 * blocks[rows] + truth, losses, width)
+        fixed = np.full(y.sum(), cost if isinstance(cost, int | float) else 1, float)
+        fn_costs = fixed if amounts is None else amounts[rows[y]].astype(float)
+        return ScoringFold(rows, y, 2 * blocks[rows] + y, fn_costs, self.n_blocks)
 
-    def centred(self, fold: ScoringFold, sums: Floats) -> Floats:
-        """Each block's influence, less what as many typical rows of its fold would have.
+    def centred(self, fold: ScoringFold, block_sums: Floats) -> Floats:
+        """Each block's influence, minus that of as many average rows of its fold.
 
         Stratified folds fix the share of positives, so there each class is centred by itself. With
-        groups or time, that share is part of the luck.
+        groups or time, that share varies from sample to sample too.
         """
-        axis = None if self.oof.split in ("group", "time") else 0
-        left: Floats = (sums - fold.sizes * (sums.sum(axis) / fold.sizes.sum(axis))).sum(axis=1)
-        return left
+        axis, sizes = None if self.oof.split in ("group", "time") else 0, fold.block_sizes
+        centred: Floats = (block_sums - sizes * (block_sums.sum(axis) / sizes.sum(axis))).sum(1)
+        return centred
 
     @cached_property
-    def choosers(self) -> list[list[int]]:
-        """For each fold, the folds that may choose its threshold.
+    def tuning_folds(self) -> list[list[int]]:
+        """For each fold, the other folds on which its threshold may be tuned.
 
         A later fold holds the future. Another repeat holds the fold's own rows, so it serves only a
         fold that is alone in its repeat, and then without those rows.
         """
-        repeats, timed = [fold.repeat for fold in self.oof.folds], self.oof.split == "time"
-        choosers = []
+        repeats, by_time = [fold.repeat for fold in self.oof.folds], self.oof.split == "time"
+        tuning = []
         for number, repeat in enumerate(repeats):
-            others = [n for n in range(number if timed else len(repeats)) if n != number]
-            choosers.append([n for n in others if repeats[n] == repeat] or others)
-        return choosers
+            others = [n for n in range(number if by_time else len(repeats)) if n != number]
+            tuning.append([n for n in others if repeats[n] == repeat] or others)
+        return tuning
 
     @cached_property
     def counted(self) -> list[int]:
-        """The folds behind every figure at a threshold: those with choosers, or else all."""
-        chosen = [number for number, others in enumerate(self.choosers) if others]
-        return chosen or list(range(len(self.folds)))
+        """The folds behind every figure at a threshold: those with tuning folds, or else all."""
+        tunable = [number for number, others in enumerate(self.tuning_folds) if others]
+        return tunable or list(range(len(self.folds)))
 
     @cached_property
-    def passes(self) -> float:
-        """How many times a tested row is tested, on average."""
-        tested = np.zeros(len(self.oof.y), bool)
+    def tests_per_row(self) -> float:
+        """How many times a test row is tested, on average."""
+        in_test = np.zeros(len(self.oof.y), bool)
         for fold in self.folds:
-            tested[fold.rows] = True
-        return self.rows / int(tested.sum())
+            in_test[fold.rows] = True
+        return self.n_test_rows / int(in_test.sum())
 
     @cached_property
-    def positives(self) -> float:
-        """The positives tested, each counted once."""
-        return sum(len(fold.positives) for fold in self.folds) / self.passes
+    def n_positives(self) -> float:
+        """The number of positives tested, each counted once."""
+        return sum(len(fold.positives) for fold in self.folds) / self.tests_per_row
 
     @cached_property
-    def freedom(self) -> float:
-        """The degrees of freedom in the blocks' influences."""
-        used = np.count_nonzero(sum(fold.sizes.sum(axis=1) for fold in self.folds))
-        return max(0.0, int(used) - len(self.folds) / self.passes)
+    def dof(self) -> float:
+        """The degrees of freedom of the blocks' influences."""
+        used = np.count_nonzero(sum(fold.block_sizes.sum(axis=1) for fold in self.folds))
+        return max(0.0, int(used) - len(self.folds) / self.tests_per_row)
 
     def estimate(
         self,
         value: float,
         folds: Floats,
         influence: Floats,
-        cases: float | None = None,
-        allowance: TrainingVariance = OF_SCORES,
+        training: TrainingVariance = THRESHOLD_FREE,
     ) -> Estimate:
-        """A metric on these folds. It rests on the positives, unless `cases` says otherwise."""
-        cases = self.positives if cases is None else cases
-        return Estimate(value, folds, influence, self.freedom, self.passes, cases, allowance)
+        """A metric's estimate on these folds, with the positives as its sample size."""
+        return Estimate(
+            value, folds, influence, self.dof, self.tests_per_row, self.n_positives, training
+        )
 
     def records(self) -> list[FoldRecord]:
+        """The folds as results.json describes them."""
         return [
             FoldRecord(
                 len(fold.rows),
@@ -139,3 +151,35 @@ class CrossValidation:
             )
             for number, (fold, given) in enumerate(zip(self.folds, self.oof.folds, strict=True))
         ]
+
+
+def _assign_blocks(oof: OutOfFold) -> Ints:
+    """Each row's block, from 0. It never depends on the strategies."""
+    by_day = _day_blocks(oof, oof.days) if oof.split == "time" and oof.days is not None else None
+    return _random_blocks(oof) if by_day is None else by_day
+
+
+def _random_blocks(oof: OutOfFold) -> Ints:
+    """Blocks drawn at random, which keep each group or set of duplicates whole."""
+    random = np.random.default_rng(0)
+    units = np.arange(len(oof.y)) if oof.units is None else oof.units
+    if units.min() < 0 or units.max() >= len(units):
+        units = np.unique(units, return_inverse=True)[1]
+    positive = np.unique(units[oof.y == 1])
+    blocks = random.integers(NEGATIVE_BLOCKS, size=int(units.max()) + 1, dtype=np.int16)
+    if len(blocks) - len(positive) <= NEGATIVE_BLOCKS:  # few groups: no two need share a block
+        others = np.setdiff1d(np.arange(len(blocks)), positive)
+        blocks[others] = np.arange(len(others))
+    blocks[positive] = NEGATIVE_BLOCKS + random.permutation(len(positive)) % POSITIVE_BLOCKS
+    return blocks[units]
+
+
+def _day_blocks(oof: OutOfFold, days: Ints) -> Ints | None:
+    """Blocks of consecutive days, as positives come in bursts. None if the days are too few."""
+    blocks, used = np.zeros(len(days), np.int32), 0
+    for fold in oof.folds:
+        distinct, day = np.unique(days[fold.rows], return_inverse=True)
+        count = min(len(distinct), TIME_BLOCKS)
+        blocks[fold.rows] = used + day * count // len(distinct)
+        used += count
+    return blocks if used >= MIN_DAYS * len(oof.folds) else None

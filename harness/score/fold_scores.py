@@ -1,62 +1,116 @@
-"""One strategy's scores on one test fold, sorted once for every metric and threshold."""
+"""One strategy's scores on one test fold, and their confusion counts at any threshold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.arrays import Flags, Floats, Ints
-from harness.score.counts import Counts
 from harness.score.cross_validation import ScoringFold
 from harness.sorted_scores import SortedScores
 
 
+def ratio(part: float, whole: float) -> float:
+    """`part / whole`, or zero when there is nothing to divide by, as in scikit-learn."""
+    return float(part / whole) if whole else 0.0
+
+
+class Counts(NamedTuple):
+    """A confusion matrix, with the rates that most metrics are made of."""
+
+    tp: int
+    fp: int
+    fn: int
+    tn: int
+
+    @classmethod
+    def of(cls, y: Flags, alerts: Flags) -> "Counts":
+        """The counts of predicted labels against true ones."""
+        tp, predicted, positives = (int(np.count_nonzero(x)) for x in (y & alerts, alerts, y))
+        return cls(tp, predicted - tp, positives - tp, len(y) - predicted - positives + tp)
+
+    @classmethod
+    def pooled(cls, folds: Iterable["Counts"]) -> "Counts":
+        """The sum of several folds' counts."""
+        return cls(*map(sum, zip(*folds, strict=True)))
+
+    def precision(self) -> float:
+        """The share of alerts that are positive."""
+        return ratio(self.tp, self.tp + self.fp)
+
+    def recall(self) -> float:
+        """The share of positives that raise an alert."""
+        return ratio(self.tp, self.tp + self.fn)
+
+    def specificity(self) -> float:
+        """The share of negatives that raise no alert."""
+        return ratio(self.tn, self.tn + self.fp)
+
+    def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
+        return ratio(2 * self.tp, 2 * self.tp + self.fp + self.fn)
+
+
+class Sweep(NamedTuple):
+    """Confusion counts, and the cost of the false negatives, at each of some thresholds."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+    fn_cost: Floats
+
+    @classmethod
+    def pooled(cls, folds: Iterable["Sweep"]) -> "Sweep":
+        """The sum of several folds' sweeps."""
+        return cls(*np.asarray(sum(np.array(fold, float) for fold in folds)))
+
+
 @dataclass(frozen=True)
 class FoldScores:
-    """`scores` are for the rows of `fold`, in their order."""
+    """One strategy's scores for the rows of a test fold, sorted once for all the metrics."""
 
     fold: ScoringFold
     scores: Floats
 
     @cached_property
-    def ranked(self) -> SortedScores:
-        return SortedScores.of(self.fold.truth, self.scores)
+    def sorted(self) -> SortedScores:
+        """The scores, sorted within each class."""
+        return SortedScores.of(self.fold.y, self.scores)
 
     @cached_property
-    def levels(self) -> Floats:
-        """The positives' distinct scores, rising."""
-        return np.unique(self.ranked.positives)
+    def cuts(self) -> Floats:
+        """The positives' distinct scores, ascending: the thresholds at which recall changes."""
+        return np.unique(self.sorted.positives)
 
     @cached_property
-    def steps(self) -> Ints:
-        """Each row's place among `levels`: 2n + 1 if it equals level n, and 2n if just below it."""
-        edges = np.column_stack([self.levels, np.nextafter(self.levels, np.inf)]).ravel()
+    def cut_index(self) -> Ints:
+        """Each row's place among `cuts`: 2n + 1 if it equals cut n, and 2n if just below it."""
+        edges = np.column_stack([self.cuts, np.nextafter(self.cuts, np.inf)]).ravel()
         return np.searchsorted(edges, self.scores, "right")
 
     @cached_property
-    def _missed(self) -> Floats:
-        """What it costs to miss no positive, the lowest one, the lowest two, and so on."""
+    def _cumulative_fn_cost(self) -> Floats:
+        """The cost of missing no positive, the lowest one, the lowest two, and so on."""
         order = np.argsort(self.scores[self.fold.positives], kind="stable")
-        return np.concatenate([[0.0], np.cumsum(self.fold.losses[order])])
+        return np.concatenate([[0.0], np.cumsum(self.fold.fn_costs[order])])
 
     def alerts(self, threshold: float) -> Flags:
+        """Whether each score is at or above the threshold."""
         # As float64, or NumPy would round the threshold to float32 scores' precision.
         return self.scores >= np.float64(threshold)
 
-    def sweep(self, thresholds: Floats | float) -> Floats:
-        """Rows of true alerts, false alerts, misses, true negatives and the cost of the misses."""
-        tp, fp = self.ranked.alerts(thresholds)
-        fn = len(self.ranked.positives) - tp
-        return np.array([tp, fp, fn, len(self.ranked.negatives) - fp, self._missed[fn]])
-
-    def outcome(self, alerts: Flags) -> Floats:
-        """The same five figures as `sweep` gives, for any alerts."""
-        missed = self.fold.losses[~alerts[self.fold.positives]].sum()
-        return np.array([*Counts.of(self.fold.truth, alerts), missed])
+    def sweep(self, thresholds: Floats | float) -> Sweep:
+        """The counts at each threshold."""
+        tp, fp = self.sorted.tp_fp(thresholds)
+        fn, tn = len(self.sorted.positives) - tp, len(self.sorted.negatives) - fp
+        return Sweep(*np.array([tp, fp, fn, tn, self._cumulative_fn_cost[fn]]))
 
     def without(self, rows: Ints) -> "FoldScores":
-        """The same, less these rows of the data."""
+        """A copy that leaves out these rows of the data."""
         fold = self.fold
         kept = ~np.isin(fold.rows, rows)
-        parts = fold.rows[kept], fold.truth[kept], fold.cells[kept], fold.losses[kept[fold.truth]]
-        return FoldScores(ScoringFold(*parts, fold.width), self.scores[kept])
+        parts = fold.rows[kept], fold.y[kept], fold.bins[kept], fold.fn_costs[kept[fold.y]]
+        return FoldScores(ScoringFold(*parts, fold.n_blocks), self.scores[kept])

@@ -1,24 +1,25 @@
-"""Keep each run's headline figures, and say what moved since the run before."""
+"""Keep each run's headline figures, and say what changed since the run before."""
 
 from dataclasses import replace
 
 from harness.formats.results import MAIN_METRICS, Results
 from harness.formats.results.run import Changes, PastScores, RunSnapshot, ScoreChange
+from harness.score.metrics import DEFAULT_METRIC
 
-MOST_RUNS = 60
-NOTICEABLE = 0.0005  # less than this does not show in three decimals
+MAX_RUNS = 60
+MIN_CHANGE = 0.0005  # less than this does not show in three decimals
 
 
 def snapshot(results: Results) -> RunSnapshot:
     """The headline figures of a run."""
     data, run = results.dataset, results.run
     kept = dict.fromkeys([*MAIN_METRICS, run.rank_by])
-    rows = {
-        row.name: PastScores(row.version, {name: row.metrics[name] for name in kept})
-        for row in results.passed
+    scores = {
+        each.name: PastScores(each.version, {name: each.metrics[name] for name in kept})
+        for each in results.passed
     }
     about = data.sha256, run.folds_sha256, data.rows, data.positives, run.split, run.rank_by
-    return RunSnapshot(results.created, *about, rows)
+    return RunSnapshot(results.created, *about, scores)
 
 
 def with_history(results: Results, previous: Results | None) -> Results:
@@ -29,14 +30,14 @@ def with_history(results: Results, previous: Results | None) -> Results:
     history = [] if previous is None else previous.history or [snapshot(previous)]
     now = snapshot(results)
     if not history or replace(history[-1], created=now.created) != now:
-        history = _thinned([*history, now])
+        history = _pruned([*history, now])
     changes = _changes(history[-2], now, results) if len(history) > 1 else None
     return replace(results, history=history, changes=changes)
 
 
-def _thinned(history: list[RunSnapshot]) -> list[RunSnapshot]:
-    """A day of edits must not push out last week's data, so reruns on the same data go first."""
-    if len(history) <= MOST_RUNS:
+def _pruned(history: list[RunSnapshot]) -> list[RunSnapshot]:
+    """At most `MAX_RUNS`. Reruns on the same data go first, so edits never push out older data."""
+    if len(history) <= MAX_RUNS:
         return history
     rerun = (n for n in range(len(history) - 2) if history[n].sha256 == history[n + 1].sha256)
     gone = next(rerun, 0)
@@ -45,19 +46,19 @@ def _thinned(history: list[RunSnapshot]) -> list[RunSnapshot]:
 
 def _changes(before: RunSnapshot, now: RunSnapshot, results: Results) -> Changes:
     shared = now.rank_by in (before.rank_by, *MAIN_METRICS)
-    metric, places = now.rank_by if shared else "average_precision", list(before.strategies)
+    metric, order = now.rank_by if shared else DEFAULT_METRIC, list(before.strategies)
     moves = []
-    for row in results.passed:
-        old = before.strategies.get(row.name)
+    for each in results.passed:
+        old = before.strategies.get(each.name)
         if old is None or (was := old.metrics.get(metric)) is None:
             continue
-        if abs(row.metrics[metric] - was) >= NOTICEABLE:
-            low, high = row.intervals[metric]
-            ranks = places.index(row.name) + 1, row.rank
-            edited = bool(old.version) and old.version != row.version
+        if abs(each.metrics[metric] - was) >= MIN_CHANGE:
+            low, high = each.intervals[metric]
+            ranks = order.index(each.name) + 1, each.rank
+            edited = bool(old.version) and old.version != each.version
             moves.append(
                 ScoreChange(
-                    row.name, was, row.metrics[metric], *ranks, edited, not low <= was <= high
+                    each.name, was, each.metrics[metric], *ranks, edited, not low <= was <= high
                 )
             )
     return Changes(
@@ -65,8 +66,8 @@ def _changes(before: RunSnapshot, now: RunSnapshot, results: Results) -> Changes
         metric=metric,
         new_data=before.sha256 != now.sha256,
         new_folds=before.folds_sha256 != now.folds_sha256,
-        leader_before=next(iter(places), None),
+        leader_before=next(iter(order), None),
         moves=sorted(moves, key=lambda move: -abs(move.after - move.before)),
         added=[name for name in now.strategies if name not in before.strategies],
-        removed=[name for name in places if name not in now.strategies],
+        removed=[name for name in order if name not in now.strategies],
     )

@@ -1,6 +1,5 @@
-"""Score the contenders once more, on rows that took no part in the ranking."""
+"""Score the best strategies once more, on rows that took no part in the ranking."""
 
-import math
 from dataclasses import replace
 
 from harness.formats.results import Holdout, HoldoutScore, Results
@@ -8,59 +7,56 @@ from harness.formats.results.strategy import ScoredStrategy
 from harness.options import ScoreOptions
 from harness.predictions import OutOfFold
 from harness.score.inference import Estimate, compare
-from harness.score.metrics import values_of
+from harness.score.metrics import lookup, values_of
 from harness.score.scorer import StrategyScorer
 from harness.score.strategy_scores import StrategyScores
+from harness.score.thresholds import from_stored
 
 
 def contenders(results: Results) -> list[str]:
-    """The leader and the rows that are undecided against it: those to refit for the holdout."""
-    return [row.name for row in results.passed if row.rank == 1 or row.undecided]
+    """The strategies to refit for the holdout: the leader, and those not shown to be behind it."""
+    return [each.name for each in results.passed if each.rank == 1 or each.undecided]
 
 
-def with_holdout(results: Results, held: OutOfFold, settings: ScoreOptions) -> Results:
-    """The same results, with the holdout beside them.
+def with_holdout(results: Results, holdout: OutOfFold, options: ScoreOptions) -> Results:
+    """The same results, with the holdout's scores at the thresholds tuned in cross-validation.
 
-    `held` has one fold, and the scores of the `contenders`. Every threshold is the folds' choice.
+    `holdout` has one fold, with the predictions of the `contenders`.
     """
-    scorer, run = StrategyScorer(held, settings), results.run
-    [fold] = scorer.design.records()
+    scorer, run = StrategyScorer(holdout, options), results.run
+    [fold] = scorer.cv.records()
     counted = sum(each.rows for each in run.fold_details if each.counted) / run.repeats
-    scores = {each.about.name: each for each in held.strategies if each.failure is None}
+    predictions = {s.about.name: s.folds for s in holdout.strategies if s.failure is None}
     leader: Estimate | None = None
-    rows = []
-    for row in (row for row in results.passed if row.name in scores):
-        cuts = {
-            goal: math.inf if advice.threshold is None else advice.threshold
-            for goal, advice in row.goals.items()
-        }
-        trial = StrategyScores(scorer.design, scores[row.name].folds, cuts)
-        estimates, gap = scorer.estimates(trial), None
-        if row.rank == 1:
+    scored = []
+    for strategy in (each for each in results.passed if each.name in predictions):
+        thresholds = {goal: from_stored(tuned) for goal, tuned in strategy.goals.items()}
+        scores = StrategyScores(scorer.cv, predictions[strategy.name], thresholds)
+        estimates, vs_leader = scorer.estimates(scores), None
+        if strategy.rank == 1:
             leader = estimates[run.rank_by]
         elif leader is not None:
             name = results.passed[0].name
-            gap = compare(estimates[run.rank_by], leader, name, run.metrics[run.rank_by])
-        rows.append(
+            vs_leader = compare(estimates[run.rank_by], leader, name, run.metrics[run.rank_by])
+        scored.append(
             HoldoutScore(
-                row.name,
+                strategy.name,
                 values_of(estimates),
                 scorer.intervals(estimates),
-                row.goals[run.goal].threshold,
-                trial.at(cuts[run.goal]),
-                gap,
-                _predicted(row, fold.rows / counted),
+                strategy.goals[run.goal].threshold,
+                scores.at(thresholds[run.goal]),
+                vs_leader,
+                _predicted(strategy, fold.rows / counted),
             )
         )
-    failed = {each.about.name: each.failure.message for each in held.strategies if each.failure}
-    return replace(results, holdout=Holdout(fold, rows, failed))
+    failed = {s.about.name: s.failure.message for s in holdout.strategies if s.failure}
+    return replace(results, holdout=Holdout(fold, scored, failed))
 
 
-def _predicted(row: ScoredStrategy, size: float) -> dict[str, float]:
-    """A cost grows with the rows. The top k of more rows is another question, so it is left out."""
-    predicted = {
-        name: value
-        for name, value in row.metrics.items()
-        if name not in ("top_k", "precision_at_k")
+def _predicted(strategy: ScoredStrategy, scale: float) -> dict[str, float]:
+    """The metrics that cross-validation predicts for a test set of `scale` times as many rows."""
+    return {
+        name: value * scale if lookup(name).is_total else value
+        for name, value in strategy.metrics.items()
+        if lookup(name).carries_over
     }
-    return predicted | ({"cost": predicted["cost"] * size} if "cost" in predicted else {})

@@ -11,8 +11,7 @@ from harness.formats.results.thresholds import MissedPositives
 from harness.options import ScoreOptions
 from harness.predictions import OutOfFold
 from harness.score.cross_validation import CrossValidation
-from harness.score.extras import leak_claims
-from harness.score.inference import LEVEL, compare, corrected_best, holm
+from harness.score.inference import ALPHA, compare, corrected_best, holm
 from harness.score.scorer import StrategyScorer, StrategySummary
 from harness.score.verdict import verdict
 
@@ -35,24 +34,24 @@ class Leaderboard:
     fold_details: list[FoldRecord]
 
 
-def score_run(oof: OutOfFold, settings: ScoreOptions) -> Leaderboard:
-    """Only one strategy's scores are in memory at a time.
+def score_run(oof: OutOfFold, options: ScoreOptions) -> Leaderboard:
+    """Score and rank a run's strategies, with only one strategy's scores in memory at a time.
 
     Raises:
         UsageError: If `rank_by` is unknown, or one of the user's own metrics fails.
     """
-    scorer = StrategyScorer(oof, settings)
-    metric = scorer.metrics[scorer.rank_by].record
+    scorer = StrategyScorer(oof, options)
+    metric = scorer.metric_records[scorer.rank_by]
     summaries = [scorer.summary(each) for each in oof.strategies if each.failure is None]
     sign = -1 if metric.higher_is_better else 1
-    summaries.sort(key=lambda each: (sign * each.ranking.value, each.row.name))
-    passed, picked = _ranked(summaries, metric), _picked(summaries, metric)
+    summaries.sort(key=lambda each: (sign * each.ranking.value, each.record.name))
+    passed, picked = _ranked(summaries, metric), _leader_score(summaries, metric)
     unscored = [
         scorer.unscored(each.about, each.failure) for each in oof.strategies if each.failure
     ]
-    unscored.sort(key=lambda row: (STATUS_ORDER.index(row.status), row.name))
+    unscored.sort(key=lambda each: (STATUS_ORDER.index(each.status), each.name))
     leaks = {
-        each.about.name: leak_claims(scorer.design, each.leak)
+        each.about.name: scorer.leaked_metrics(each.leak)
         for each in oof.strategies
         if each.leak is not None
     }
@@ -60,48 +59,49 @@ def score_run(oof: OutOfFold, settings: ScoreOptions) -> Leaderboard:
         strategies=[*passed, *unscored],
         verdict=verdict(passed, scorer.rank_by, metric, picked),
         picked=picked,
-        missed_by_all=_missed(scorer.design, summaries),
-        leak=leaks if settings.show_leak else None,
-        metrics={name: each.record for name, each in scorer.metrics.items()},
+        missed_by_all=_missed_by_all(scorer.cv, summaries),
+        leak=leaks if options.show_leak else None,
+        metrics=scorer.metric_records,
         rank_by=scorer.rank_by,
         curve_metric=scorer.curve_metric,
         explain_metric=scorer.explain_metric,
-        fold_details=scorer.design.records(),
+        fold_details=scorer.cv.records(),
     )
 
 
 def _ranked(summaries: list[StrategySummary], metric: MetricRecord) -> list[ScoredStrategy]:
-    """Give each row its rank, and its paired differences from the leader and from its control."""
-    gaps = [
-        compare(s.ranking, summaries[0].ranking, summaries[0].row.name, metric)
-        for s in summaries[1:]
+    """Give each strategy its rank, and its paired tests against the leader and its control."""
+    tests = [
+        compare(each.ranking, summaries[0].ranking, summaries[0].record.name, metric)
+        for each in summaries[1:]
     ]
-    standings: list[LeaderComparison | None] = [None]
-    for gap, p in zip(gaps, holm([gap.p for gap in gaps]), strict=True):
-        standings.append(LeaderComparison(**vars(gap), p_holm=p, distinct=p < LEVEL))
-    controls = {s.row.model.key: s for s in reversed(summaries) if not s.row.sampler.key}
-    rows = []
+    vs_leader: list[LeaderComparison | None] = [None]
+    for test, p in zip(tests, holm([test.p for test in tests]), strict=True):
+        vs_leader.append(LeaderComparison(**vars(test), p_holm=p, distinct=p < ALPHA))
+    controls = {s.record.model.key: s for s in reversed(summaries) if not s.record.sampler.key}
+    ranked = []
     for place, each in enumerate(summaries):
-        row = replace(each.row, rank=place + 1, vs_leader=standings[place])
-        if row.sampler.key and (control := controls.get(row.model.key)):
-            gap = compare(each.ranking, control.ranking, control.row.name, metric)
-            row = replace(row, vs_control=gap)
-        rows.append(row)
-    return rows
+        record = replace(each.record, rank=place + 1, vs_leader=vs_leader[place])
+        if record.sampler.key and (control := controls.get(record.model.key)):
+            test = compare(each.ranking, control.ranking, control.record.name, metric)
+            record = replace(record, vs_control=test)
+        ranked.append(record)
+    return ranked
 
 
-def _picked(summaries: list[StrategySummary], metric: MetricRecord) -> LeaderScore | None:
+def _leader_score(summaries: list[StrategySummary], metric: MetricRecord) -> LeaderScore | None:
     if len(summaries) < 2:
         return None
+    leader = summaries[0]
     corrected = corrected_best([each.ranking for each in summaries], metric.higher_is_better)
     corrected = corrected if metric.low is None else max(corrected, metric.low)
-    return LeaderScore(summaries[0].row.name, summaries[0].ranking.value, corrected, len(summaries))
+    return LeaderScore(leader.record.name, leader.ranking.value, corrected, len(summaries))
 
 
-def _missed(design: CrossValidation, summaries: list[StrategySummary]) -> MissedPositives | None:
+def _missed_by_all(cv: CrossValidation, summaries: list[StrategySummary]) -> MissedPositives | None:
     if not summaries:
         return None
-    folds = [design.folds[number] for number in design.counted]
+    folds = [cv.folds[number] for number in cv.counted]
     positives = len(np.unique(np.concatenate([fold.rows[fold.positives] for fold in folds])))
-    caught = len(np.unique(np.concatenate([each.caught for each in summaries])))
+    caught = len(np.unique(np.concatenate([each.true_positives for each in summaries])))
     return MissedPositives(positives - caught, positives, len(summaries))

@@ -1,105 +1,278 @@
-"""The registry of metrics. Each one in it can rank and gate, and has an interval."""
+"""The table of metrics. Each can rank and gate, and has a confidence interval.
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, fields
+To add one, add a `Metric` to `METRICS`, with a plain function as `of_counts` or `of_scores`.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
+from harness.arrays import Floats, Ints
 from harness.errors import UsageError, nearest
-from harness.formats.results.run import MetricRecord
+from harness.formats.results.run import MetricRecord, RunRecord
 from harness.formats.results.strategy import FoldMetrics
-from harness.options import ScoreOptions
+from harness.options import Goal, ScoreOptions, flag
+from harness.predictions import LabelledPredictions
 from harness.score import influence
-from harness.score.accounts import AccountPrecision
 from harness.score.cross_validation import CrossValidation
-from harness.score.fold_scores import FoldScores
+from harness.score.fold_scores import Counts, FoldScores, ratio
 from harness.score.inference import Estimate
-from harness.score.influence import FoldValue
-from harness.score.own import own_estimate
 from harness.score.strategy_scores import StrategyScores
+from harness.sorted_scores import SortedScores
 
-ALIASES = {"precision_at_k": "top_k"}
-NEEDS = {"cost": "--cost-fp and --cost-fn", "account_precision": "--account"}
-InFold = Callable[[CrossValidation, FoldScores], FoldValue]
+DEFAULT_METRIC = ScoreOptions.rank_by  # it also stands in where the ranking metric cannot serve
+IBA_ALPHA = 0.1  # imbalanced-learn's default
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`in_fold` is set for a metric that needs no threshold, and is the mean of its folds."""
+    """The definition of a metric. It needs a name, a title and one function.
 
-    record: MetricRecord
-    estimate: Callable[[StrategyScores], Estimate]
-    in_fold: InFold | None = None
+    Attributes:
+        title: Its heading, or a function of its `options` that gives it.
+        of_counts: A function of the confusion counts at the model's own threshold.
+        of_scores: A function of one fold's 0/1 labels and scores. The metric is the folds' mean.
+        with_influence: One fold's value with hand-derived influences, which are quicker than the
+            block jackknife that `of_scores` gets. Permutation importance needs this.
+        of_strategy: The whole estimate, for a metric that fits none of the forms above.
+        options: The fields of `ScoreOptions` that define it. `title`, `of_counts` and `of_scores`
+            get them as keywords. A run has the metric only if none of them is None.
+        low: Its lower bound, or None. `high` is its upper bound.
+        goal: The threshold to deploy when this metric ranks.
+        shown: Whether short tables have a column for it even when it does not rank.
+        short_title: Its heading in the terminal, if `title` is too wide.
+        sample_size: The number of cases behind it, if that is not the number of positives.
+        is_total: Whether it is a sum over the rows of the counted folds, and not a rate.
+        carries_over: Whether its cross-validated value predicts that of a test set of another size.
+    """
+
+    name: str
+    title: str | Callable[..., str]
+    of_counts: Callable[..., float] | None = None
+    of_scores: Callable[..., float] | None = None
+    with_influence: Callable[[CrossValidation, FoldScores], influence.FoldEstimate] | None = None
+    of_strategy: Callable[[StrategyScores], Estimate] | None = None
+    options: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    low: float | None = 0.0
+    high: float | None = 1.0
+    higher_is_better: bool = True
+    goal: Goal = "f1"
+    shown: bool = False
+    short_title: str = ""
+    sample_size: Callable[[StrategyScores], float] | None = None
+    is_total: bool = False
+    carries_over: bool = True
+
+    @property
+    def from_one_fit(self) -> bool:
+        """Whether one fit's predictions give it, as a learning curve needs."""
+        return bool(self.of_counts or self.of_scores)
+
+    def keywords(self, options: ScoreOptions) -> dict[str, object]:
+        """The values of its options."""
+        return {name: getattr(options, name) for name in self.options}
+
+    def record(self, options: ScoreOptions) -> MetricRecord:
+        """The metric as results.json describes it."""
+        title = self.title if isinstance(self.title, str) else self.title(**self.keywords(options))
+        is_word = self.name in METRICS and title[1:2].islower()  # unlike ROC AUC, F1 or G-mean
+        words = title[0].lower() + title[1:] if is_word else title
+        return MetricRecord(title, words, self.higher_is_better, self.low, self.high)
+
+    def estimate(self, scores: StrategyScores) -> Estimate:
+        """A strategy's cross-validated value."""
+        cv, keywords = scores.cv, self.keywords(scores.cv.options)
+        if self.of_strategy:
+            found = self.of_strategy(scores)
+        elif self.of_counts:
+            found = scores.count_estimate(partial(self.of_counts, **keywords))
+        elif self.with_influence:
+            found = influence.mean_of_folds(cv, [self.with_influence(cv, f) for f in scores.folds])
+        else:
+            if self.of_scores:
+                function = influence.leaving_blocks_out(partial(self.of_scores, **keywords))
+            else:  # the user's own
+                function = cv.oof.own_metrics[self.name]
+            ranks = cv.options.rank_by in (self.name, *self.aliases)
+            found = influence.jackknife(cv, scores.folds, self.name, function, ranks)
+        return replace(found, sample_size=self.sample_size(scores)) if self.sample_size else found
+
+    def of_fits(self, fits: Iterable[LabelledPredictions], options: ScoreOptions) -> float:
+        """Its value for fits outside the cross-validation, if it is `from_one_fit`."""
+        keywords = self.keywords(options)
+        if self.of_counts:
+            return self.of_counts(Counts.pooled(map(_counts, fits)), **keywords)
+        assert self.of_scores is not None
+        values = [self.of_scores(fit.y, fit.predictions.scores, **keywords) for fit in fits]
+        return float(sum(values) / len(values))
 
 
-def _record(title: str, low: float = 0.0) -> MetricRecord:
-    words = title if title[:2].isupper() or title == "G-mean" else title[0].lower() + title[1:]
-    return MetricRecord(title, words, low=low)
+def _counts(fit: LabelledPredictions) -> Counts:
+    assert fit.predictions.labels is not None
+    return Counts.of(fit.y == 1, fit.predictions.labels)
 
 
-def _of_counts(name: str, title: str, low: float = 0.0) -> dict[str, Metric]:
-    return {name: Metric(_record(title, low), lambda trial: trial.count_estimates[name])}
+def _iba(counts: Counts) -> float:
+    recall, specificity = counts.recall(), counts.specificity()
+    return (1 + IBA_ALPHA * (recall - specificity)) * recall * specificity
 
 
-def _of_scores(
-    name: str, title: str, in_fold: InFold, cases: int | None = None
-) -> dict[str, Metric]:
-    def estimate(trial: StrategyScores) -> Estimate:
-        parts = [in_fold(trial.design, fold) for fold in trial.folds]
-        return influence.averaged(trial.design, parts, cases)
-
-    return {name: Metric(_record(title), estimate, in_fold)}
+def _mcc(counts: Counts) -> float:
+    tp, fp, fn, tn = counts
+    return ratio(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)))
 
 
-def registry(settings: ScoreOptions, own: Iterable[str] | None = None) -> dict[str, Metric]:
-    """The metrics that a run with these settings has, in the order in which to show them.
+def _recall_at_fpr(y: Ints, scores: Floats, max_fpr: float) -> float:
+    by_class = SortedScores.of(y, scores)
+    return by_class.recall_within(max_fpr * len(by_class.negatives))[0]
 
-    `own` names the user's metrics. The default is the functions that `settings.metric` names.
+
+# In the order in which they are shown.
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric(
+            "precision",
+            "Precision",
+            of_counts=Counts.precision,
+            shown=True,
+            sample_size=lambda s: (s.counts.tp + s.counts.fp) / s.cv.tests_per_row,
+        ),
+        Metric("recall", "Recall", of_counts=Counts.recall, shown=True),
+        Metric("f1", "F1", of_counts=Counts.f1, shown=True),
+        Metric(
+            "roc_auc",
+            "ROC AUC",
+            of_scores=lambda y, scores: SortedScores.of(y, scores).roc_auc(),
+            with_influence=influence.roc_auc,
+            shown=True,
+        ),
+        Metric(
+            "average_precision",
+            "Average precision",
+            of_scores=lambda y, scores: SortedScores.of(y, scores).average_precision(),
+            with_influence=influence.average_precision,
+            shown=True,
+            short_title="Avg prec.",
+        ),
+        Metric("accuracy", "Accuracy", of_counts=lambda c: ratio(c.tp + c.tn, sum(c))),
+        Metric(
+            "balanced_accuracy",
+            "Balanced accuracy",
+            of_counts=lambda c: (c.recall() + c.specificity()) / 2,
+        ),
+        Metric(
+            "specificity",
+            "Specificity",
+            of_counts=Counts.specificity,
+            sample_size=lambda s: (s.counts.fp + s.counts.tn) / s.cv.tests_per_row,
+        ),
+        Metric(
+            "g_mean",
+            "G-mean",
+            of_counts=lambda c: math.sqrt(c.recall() * c.specificity()),
+            sample_size=lambda s: 2 * math.sqrt(s.cv.n_positives),  # it is the root of a rate
+        ),
+        Metric("iba", "Index of balanced accuracy", of_counts=_iba),
+        Metric("mcc", "MCC", of_counts=_mcc, low=-1.0),
+        Metric(
+            "top_k",
+            lambda top_k: f"Precision in the top {top_k:,}",
+            with_influence=influence.top_k,
+            options=("top_k",),
+            aliases=("precision_at_k",),
+            goal="budget",
+            sample_size=lambda s: s.cv.options.top_k,
+            carries_over=False,
+        ),
+        Metric(
+            "recall_at_fpr",
+            lambda max_fpr: f"Recall at {100 * max_fpr:g}% false positive rate",
+            of_scores=_recall_at_fpr,
+            with_influence=influence.recall_at_fpr,
+            options=("max_fpr",),
+            goal="fpr",
+        ),
+        Metric(
+            "cost",
+            "Cost",
+            of_strategy=StrategyScores.cost_estimate,
+            options=("cost_fp", "cost_fn"),
+            high=None,
+            higher_is_better=False,
+            goal="cost",
+            is_total=True,
+        ),
+        Metric(
+            "account_precision",
+            "Account precision",
+            with_influence=influence.account_precision,
+            options=("top_k", "account"),
+        ),
+    )
+}
+
+
+def lookup(name: str) -> Metric:
+    """The metric with this name or alias. Any other name is taken for one of the user's own."""
+    known = (each for each in METRICS.values() if name in (each.name, *each.aliases))
+    return next(known, None) or Metric(name, name, low=None, high=None)
+
+
+def run_metrics(options: ScoreOptions, custom: Iterable[str] | None = None) -> dict[str, Metric]:
+    """The metrics of a run with these options, by name.
+
+    Args:
+        custom: The names of the user's own metrics. The default takes them from `options.metric`.
 
     Raises:
         UsageError: If `rank_by` is not among them, or one of the user's has a name that is taken.
     """
-    k, rate = settings.top_k, f"{100 * settings.max_fpr:g}%"
-    metrics = {
-        **_of_counts("precision", "Precision"),
-        **_of_counts("recall", "Recall"),
-        **_of_counts("f1", "F1"),
-        **_of_scores("roc_auc", "ROC AUC", influence.roc_auc),
-        **_of_scores("average_precision", "Average precision", influence.average_precision),
-        **_of_counts("accuracy", "Accuracy"),
-        **_of_counts("balanced_accuracy", "Balanced accuracy"),
-        **_of_counts("specificity", "Specificity"),
-        **_of_counts("g_mean", "G-mean"),
-        **_of_counts("iba", "Index of balanced accuracy"),
-        **_of_counts("mcc", "MCC", low=-1.0),
-        **_of_scores("top_k", f"Precision in the top {k:,}", influence.top_k, cases=k),
-        **_of_scores("recall_at_fpr", f"Recall at {rate} false alarms", influence.recall_at_fpr),
-    }
-    if settings.priced:
-        record = MetricRecord("Cost", "cost", higher_is_better=False, high=None)
-        metrics["cost"] = Metric(record, StrategyScores.cost_estimate)
-    if settings.account is not None:
-        metrics |= _of_scores("account_precision", "Account precision", AccountPrecision())
-    reserved = {*ALIASES, *NEEDS, *(each.name for each in fields(FoldMetrics))}
-    for name in [text.rpartition(":")[2] for text in settings.metric] if own is None else own:
-        if name in metrics or name in reserved:
+    metrics = {n: m for n, m in METRICS.items() if None not in m.keywords(options).values()}
+    fold_keys = [each.name for each in fields(FoldMetrics)]  # stored beside a fold's metrics
+    for name in [text.rpartition(":")[2] for text in options.metric] if custom is None else custom:
+        if lookup(name).name in (*METRICS, *metrics, *fold_keys):
             raise UsageError(f"--metric: the name {name!r} is taken. Rename the function.")
-        record = MetricRecord(name, name, low=None, high=None)
-        metrics[name] = Metric(record, partial(own_estimate, name))
-    resolve(settings.rank_by, metrics, "--rank-by")
+        metrics[name] = lookup(name)
+    resolve(options.rank_by, metrics, options, "--rank-by")
     return metrics
 
 
-def resolve(name: str, metrics: Collection[str], option: str) -> str:
-    """The metric that the user means by `name`, or a refusal that says how to get it."""
-    name = ALIASES.get(name, name)
-    if name in metrics:
-        return name
-    if name in NEEDS:
-        raise UsageError(f"{option} {name} needs {NEEDS[name]}.")
-    raise UsageError(f"{option}: there is no metric {name!r}. {nearest(name, [*metrics, *NEEDS])}")
+def resolve(name: str, metrics: Collection[str], options: ScoreOptions, given_to: str) -> Metric:
+    """The metric that the user named, or a `UsageError` that says how to get it among `metrics`."""
+    metric = lookup(name)
+    if metric.name in metrics:
+        return metric
+    if unset := [flag(key) for key, value in metric.keywords(options).items() if value is None]:
+        raise UsageError(f"{given_to} {name} needs {' and '.join(unset)}.")
+    hint = nearest(name, dict.fromkeys([*metrics, *METRICS]))
+    raise UsageError(f"{given_to}: there is no metric {name!r}. {hint}")
 
 
-def values_of(estimates: dict[str, Estimate]) -> dict[str, float]:
-    """A strategy's `metrics`, under every name that can rank or gate."""
+def default_goal(options: ScoreOptions) -> Goal:
+    """The goal whose threshold to deploy: cost if costs are given, else the ranking metric's."""
+    return "cost" if options.priced else lookup(options.rank_by).goal
+
+
+def values_of(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    """The estimates' values, under every name and alias."""
     values = {name: estimate.value for name, estimate in estimates.items()}
-    return values | {alias: values[name] for alias, name in ALIASES.items()}
+    return values | {alias: values[name] for name in values for alias in lookup(name).aliases}
+
+
+def shown_metrics(run: RunRecord) -> dict[str, MetricRecord]:
+    """The columns of a short table: the metrics that are `shown`, and the one that ranks."""
+    shown = [name for name in run.metrics if lookup(name).shown]
+    return {name: run.metrics[name] for name in (*shown, run.rank_by)}
+
+
+def short_title(name: str, run: RunRecord) -> str:
+    """A metric's heading in the terminal."""
+    return lookup(name).short_title or run.metrics[name].title
+
+
+def is_total(name: str) -> bool:
+    """Whether a metric is a sum over the folds, and not a rate."""
+    return lookup(name).is_total

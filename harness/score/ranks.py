@@ -1,4 +1,4 @@
-"""Compare strategies over several data sets."""
+"""Compare strategies over several data sets, by the Friedman and Nemenyi tests."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from harness.score.inference import LEVEL
+from harness.score.inference import ALPHA
 
 ScoreTable = Mapping[str, Mapping[str, float]]
 
@@ -26,7 +26,7 @@ class MeanRanks:
 
 
 def mean_ranks(scores: ScoreTable) -> MeanRanks | None:
-    """From each data set's score for each strategy, where higher is better.
+    """The mean ranks, from each strategy's score on each data set, where higher is better.
 
     Ranks need a full table, so this takes the data sets and strategies that fill the largest one.
     It is None if no two data sets share two strategies.
@@ -36,16 +36,16 @@ def mean_ranks(scores: ScoreTable) -> MeanRanks | None:
         return None
     table = np.array([[scores[each][name] for name in names] for each in sets])
     count, k = table.shape
-    # From the middle rank: half of those ahead, less half of those behind. Ties share a place.
+    # Each rank minus the middle rank: half of (those ahead - those behind). Ties share a rank.
     centred = np.sign(table[:, None, :] - table[:, :, None]).sum(axis=2) / 2
     ranks = centred.mean(axis=0) + (k + 1) / 2
     friedman = (k - 1) * np.square(centred.sum(axis=0)).sum() / (np.square(centred).sum() or 1)
     p, critical = float(special.chdtrc(k - 1, friedman)), None
-    if p < LEVEL:
+    if p < ALPHA:
         from scipy.stats import studentized_range  # slow to import, and seldom needed
 
-        reach = studentized_range.ppf(1 - LEVEL, k, np.inf)
-        critical = float(reach * np.sqrt(k * (k + 1) / (12 * count)))
+        q = studentized_range.ppf(1 - ALPHA, k, np.inf)
+        critical = float(q * np.sqrt(k * (k + 1) / (12 * count)))
     ordered = sorted(zip(names, ranks.tolist(), strict=True), key=lambda pair: pair[1])
     return MeanRanks(sets, ordered, p, critical)
 

@@ -1,123 +1,141 @@
-"""Everything that is reported about one strategy, from its out-of-fold scores."""
+"""Compute everything that is reported about one strategy, from its out-of-fold predictions."""
 
-import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from harness.arrays import Ints
+from harness.arrays import Floats, Ints
 from harness.description import Failure, StrategyDescription
-from harness.formats.results.strategy import Curves, FoldMetrics, ScoredStrategy, UnscoredStrategy
-from harness.formats.results.thresholds import Confusion
+from harness.formats.results import strategy as records
+from harness.formats.results.thresholds import Confusion, Interval
 from harness.options import ScoreOptions
-from harness.predictions import OutOfFold, StrategyPredictions
-from harness.score import curves, extras, thresholds
-from harness.score.counts import Counts
+from harness.predictions import (
+    LabelledPredictions,
+    LearningCurveFit,
+    OutOfFold,
+    StrategyPredictions,
+)
+from harness.score import curves, thresholds
 from harness.score.cross_validation import CrossValidation
-from harness.score.inference import Estimate, interval
-from harness.score.metrics import registry, resolve, values_of
+from harness.score.fold_scores import Counts, FoldScores
+from harness.score.inference import Estimate, compare, confidence_interval
+from harness.score.influence import FoldEstimate, mean_of_folds
+from harness.score.metrics import DEFAULT_METRIC, default_goal, lookup, run_metrics, values_of
 from harness.score.segments import Segmenter
 from harness.score.strategy_scores import StrategyScores
 
-REVERSED_LEVEL = 0.005
+REVERSED_ALPHA = 0.005
 REVERSED = (
     "Its scores are clearly worse than chance (ROC AUC {:.3f}), so they may be reversed. "
     "A higher score must mean that a row is more likely to be positive."
 )
-FLATTERED = "With one fold, its threshold was chosen on the rows that it is scored on."
+TUNED_ON_TEST = "With one fold, its threshold was tuned on the rows that it is scored on."
 
 
 @dataclass(frozen=True)
 class StrategySummary:
-    """What is kept of a strategy once its scores are let go. `row` is not yet ranked."""
+    """What is kept of a strategy once its scores are out of memory.
 
-    row: ScoredStrategy
+    Attributes:
+        record: Its entry in the results, not yet ranked.
+        ranking: Its estimate of the ranking metric.
+        true_positives: The rows that it catches at the threshold to deploy.
+    """
+
+    record: records.ScoredStrategy
     ranking: Estimate
-    caught: Ints
+    true_positives: Ints
 
 
 class StrategyScorer:
-    """Scores strategies, one at a time, on the folds of `oof`."""
+    """The scorer of one run, which takes its strategies one at a time."""
 
-    def __init__(self, oof: OutOfFold, settings: ScoreOptions) -> None:
-        self.settings, self.design = settings, CrossValidation(oof, settings)
-        self.metrics = registry(settings, oof.own_metrics)
-        self.rank_by = resolve(settings.rank_by, self.metrics, "--rank-by")
-        fallback = "average_precision"
-        self.curve_metric = self.rank_by if self.rank_by in extras.OF_ONE_FIT else fallback
-        self.explain_metric = self.rank_by if self.metrics[self.rank_by].in_fold else fallback
-        self._segmenters = [Segmenter(self.design, *item) for item in oof.segments.items()]
+    def __init__(self, oof: OutOfFold, options: ScoreOptions) -> None:
+        self.options, self.cv = options, CrossValidation(oof, options)
+        self.metrics = run_metrics(options, oof.own_metrics)
+        self.metric_records = {name: each.record(options) for name, each in self.metrics.items()}
+        ranking = lookup(options.rank_by)
+        self.rank_by = ranking.name
+        self.curve_metric = self.rank_by if ranking.from_one_fit else DEFAULT_METRIC
+        self.explain_metric = self.rank_by if ranking.with_influence else DEFAULT_METRIC
+        self._segmenters = [Segmenter(self.cv, *item) for item in oof.segments.items()]
 
-    def estimates(self, trial: StrategyScores) -> dict[str, Estimate]:
-        return {name: metric.estimate(trial) for name, metric in self.metrics.items()}
+    def estimates(self, scores: StrategyScores) -> dict[str, Estimate]:
+        """A strategy's estimate of every metric."""
+        return {name: metric.estimate(scores) for name, metric in self.metrics.items()}
 
-    def intervals(self, estimates: dict[str, Estimate]) -> dict[str, tuple[float, float]]:
-        return {name: interval(each, self.metrics[name].record) for name, each in estimates.items()}
+    def intervals(self, estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
+        """The estimates' 95% confidence intervals."""
+        return {n: confidence_interval(e, self.metric_records[n]) for n, e in estimates.items()}
 
-    def unscored(self, about: StrategyDescription, failure: Failure) -> UnscoredStrategy:
-        return UnscoredStrategy(
-            **_entry(about),
+    def unscored(self, about: StrategyDescription, failure: Failure) -> records.UnscoredStrategy:
+        """The entry of a strategy that has no score."""
+        return records.UnscoredStrategy(
+            **vars(about) | {"marks": list(about.marks), "steps": list(about.steps)},
             status=failure.status,
             error=failure.message,
             traceback=failure.traceback,
             metrics=dict.fromkeys(self.metrics),
         )
 
-    def summary(self, scores: StrategyPredictions) -> StrategySummary:
-        trial = StrategyScores(self.design, scores.folds)
-        estimates, advice, predictions = self.estimates(trial), trial.advice, trial.predictions
-        pooled, shown = Counts.pooled(trial.counts), advice[self.settings.default_goal].threshold
-        threshold = math.inf if shown is None else shown
-        pairs = zip(self.design.folds, predictions, strict=True)
-        given = [(f.truth, a.probabilities) for f, a in pairs if a.probabilities is not None]
-        row = ScoredStrategy(
-            **_entry(scores.about),
+    def summary(self, strategy: StrategyPredictions) -> StrategySummary:
+        """Score a strategy."""
+        scores, about = StrategyScores(self.cv, strategy.folds), strategy.about
+        estimates, goals, predictions = self.estimates(scores), scores.goals, scores.predictions
+        threshold = thresholds.from_stored(goals[default_goal(self.options)])
+        pairs = zip(self.cv.folds, predictions, strict=True)
+        given = [(f.y, p.probabilities) for f, p in pairs if p.probabilities is not None]
+        seconds = [each.info.fit_seconds + each.info.score_seconds for each in predictions]
+        classes = {"positive": scores.counts, "negative": Counts(*reversed(scores.counts))}
+        record = records.ScoredStrategy(
+            **vars(about) | {"marks": list(about.marks), "steps": list(about.steps)},
             rank=0,
             metrics=values_of(estimates),
-            folds=self._folds(trial, estimates),
+            folds=self._fold_metrics(scores, estimates),
             spread={
                 n: float(e.folds.std(ddof=1)) for n, e in estimates.items() if len(e.folds) > 1
             },
             intervals=self.intervals(estimates),
-            confusion=Confusion(*pooled),
-            classes=pooled.by_class(),
-            seconds=float(
-                np.mean([a.info.fit_seconds + a.info.score_seconds for a in predictions])
-            ),
-            warnings=self._warnings(trial, estimates["roc_auc"]),
+            confusion=Confusion(*scores.counts),
+            classes={
+                name: records.ClassScore(c.precision(), c.recall(), c.f1(), c.tp + c.fn)
+                for name, c in classes.items()
+            },
+            seconds=float(np.mean(seconds)),
+            warnings=self._warnings(scores, estimates["roc_auc"]),
             calibration=curves.calibration(given) if len(given) == len(predictions) else None,
             scale="margin" if any(each.margin for each in predictions) else "probability",
-            goals=advice,
-            own=trial.own,
-            tuned=advice["f1"].expected,
-            at_precision=advice["precision"].expected,
+            goals=goals,
+            own=scores.at_default_threshold,
+            tuned=goals["f1"].expected,
+            at_precision=goals["precision"].expected,
             top_k=estimates["top_k"].value,
-            cost=trial.costs(estimates["cost"].value) if self.settings.priced else None,
-            curves=self._curves(trial, scores),
-            importances=extras.importances(
-                self.design, scores.permuted, self.metrics[self.explain_metric]
-            ),
-            segments=[each.breakdown(trial, threshold) for each in self._segmenters],
+            cost=scores.costs(estimates["cost"].value) if "cost" in estimates else None,
+            curves=self._curves(scores, strategy.curve),
+            importances=self._permutation_importances(strategy.permuted),
+            segments=[each.table(scores, threshold) for each in self._segmenters],
         )
-        caught = [t.fold.rows[t.alerts(threshold) & t.fold.truth] for t in trial.counted]
-        return StrategySummary(row, estimates[self.rank_by], np.concatenate(caught))
+        caught = [test.fold.rows[test.alerts(threshold) & test.fold.y] for test in scores.counted]
+        return StrategySummary(record, estimates[self.rank_by], np.concatenate(caught))
 
-    def _folds(self, trial: StrategyScores, estimates: dict[str, Estimate]) -> list[FoldMetrics]:
-        every = range(len(trial.folds))
-        values = {
-            name: dict(
-                zip(
-                    self.design.counted if name == "cost" else every,
-                    each.folds.tolist(),
-                    strict=True,
-                )
-            )
-            for name, each in estimates.items()
-        }
+    def leaked_metrics(self, fits: Sequence[LabelledPredictions]) -> dict[str, float] | None:
+        """What resampling before the split would have claimed, if all its fits ran."""
+        plain = [each for each in self.metrics.values() if each.from_one_fit and not each.options]
+        loaded = list(fits)  # each is read from disk once
+        return {each.name: each.of_fits(loaded, self.options) for each in plain} if loaded else None
+
+    def _fold_metrics(
+        self, scores: StrategyScores, estimates: Mapping[str, Estimate]
+    ) -> list[records.FoldMetrics]:
+        values = {}
+        for name, estimate in estimates.items():
+            numbers = self.cv.counted if self.metrics[name].is_total else range(len(scores.folds))
+            values[name] = dict(zip(numbers, estimate.folds.tolist(), strict=True))
         return [
-            FoldMetrics(
-                *trial.counts[number],
+            records.FoldMetrics(
+                *scores.fold_counts[number],
                 metrics={name: by_fold.get(number) for name, by_fold in values.items()},
                 fit_seconds=info.fit_seconds,
                 score_seconds=info.score_seconds,
@@ -125,30 +143,62 @@ class StrategyScorer:
                 after=list(info.after),
                 params=None if info.params is None else dict(info.params),
             )
-            for number, info in enumerate(each.info for each in trial.predictions)
+            for number, info in enumerate(each.info for each in scores.predictions)
         ]
 
-    def _warnings(self, trial: StrategyScores, roc_auc: Estimate) -> list[str]:
-        warnings = list(dict.fromkeys(text for a in trial.predictions for text in a.info.warnings))
-        if interval(roc_auc, self.metrics["roc_auc"].record, REVERSED_LEVEL)[1] < 0.5:
+    def _warnings(self, scores: StrategyScores, roc_auc: Estimate) -> list[str]:
+        warnings = list(dict.fromkeys(text for p in scores.predictions for text in p.info.warnings))
+        if confidence_interval(roc_auc, self.metric_records["roc_auc"], REVERSED_ALPHA)[1] < 0.5:
             warnings.insert(0, REVERSED.format(roc_auc.value))
-        if trial.predictions[0].labels is None and not trial.apart:
-            warnings.append(FLATTERED)
+        if scores.predictions[0].labels is None and not scores.fold_thresholds:
+            warnings.append(TUNED_ON_TEST)
         return warnings
 
-    def _curves(self, trial: StrategyScores, scores: StrategyPredictions) -> Curves:
-        ranked, loss = [fold.ranked for fold in trial.folds], trial.predictions[0].info.loss
-        learning = None
-        if self.settings.learning_curves:
-            learning = extras.learning_curve(self.design, scores.curve, self.curve_metric)
-        return Curves(
-            curves.roc(ranked),
-            curves.precision_recall(ranked),
-            thresholds.slider(trial.counted, list(trial.together.values())),
+    def _curves(self, scores: StrategyScores, fits: Sequence[LearningCurveFit]) -> records.Curves:
+        folds, loss = [fold.sorted for fold in scores.folds], scores.predictions[0].info.loss
+        return records.Curves(
+            curves.roc(folds),
+            curves.precision_recall(folds),
+            thresholds.threshold_curve(scores.counted, list(scores.final_thresholds.values())),
             None if loss is None else [(step, value) for step, value in loss],
-            learning,
+            self._learning_curve(fits) if self.options.learning_curves else None,
         )
 
+    def _learning_curve(self, fits: Sequence[LearningCurveFit]) -> list[records.LearningPoint]:
+        """A point for each training size at which no fold failed."""
+        metric, by_share, points = self.metrics[self.curve_metric], defaultdict(list), []
+        for fit in fits:
+            values = [metric.of_fits([p], self.options) for p in (fit.training, fit.validation)]
+            by_share[fit.share].append([fit.rows, *values])
+        for _, table in sorted(by_share.items()):
+            if len(table) == len(self.cv.folds):
+                rows, training, validation = np.mean(table, axis=0).tolist()
+                sd = np.std(table, axis=0, ddof=min(1, len(table) - 1)).tolist()
+                points.append(
+                    records.LearningPoint(round(rows), (training, sd[1]), (validation, sd[2]))
+                )
+        return points
 
-def _entry(about: StrategyDescription) -> dict[str, Any]:
-    return vars(about) | {"marks": list(about.marks), "steps": list(about.steps)}
+    def _permutation_importances(
+        self, permuted: Sequence[Mapping[str | None, Floats]]
+    ) -> list[records.Importance]:
+        """How far the metric drops with each column permuted, the largest drop first."""
+        cv, in_fold = self.cv, self.metrics[self.explain_metric].with_influence
+        assert in_fold is not None
+        if len(permuted) != len(cv.folds):
+            return []
+        by_column: dict[str | None, list[FoldEstimate]] = defaultdict(list)
+        for fold, columns in zip(cv.folds, permuted, strict=True):
+            for column, scores in columns.items():
+                by_column[column].append(in_fold(cv, FoldScores(fold, scores)))
+        intact, metric = (
+            mean_of_folds(cv, by_column[None]),
+            self.metric_records[self.explain_metric],
+        )
+        drops = [
+            compare(intact, mean_of_folds(cv, folds), column, metric)
+            for column, folds in by_column.items()
+            if column is not None
+        ]
+        drops.sort(key=lambda drop: -drop.difference)
+        return [records.Importance(drop.name, drop.difference, drop.interval) for drop in drops]

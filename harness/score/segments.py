@@ -1,4 +1,4 @@
-"""Results for each level of a column, at one threshold."""
+"""Precision and recall for each level of a column (`--by`), at one threshold."""
 
 from collections.abc import Sequence
 
@@ -8,59 +8,64 @@ from harness.arrays import Floats, Ints
 from harness.formats.results.thresholds import Confusion, Interval, Segment, SegmentTable
 from harness.predictions import Segments
 from harness.score.cross_validation import CrossValidation
-from harness.score.inference import quantile, wilson
-from harness.score.strategy_scores import StrategyScores, finite
+from harness.score.inference import critical_value, wilson
+from harness.score.strategy_scores import StrategyScores
+from harness.score.thresholds import stored
 
-FEWEST_ROWS = 20  # a smaller level could point to a person
-MOST_NAMED = 40
+MIN_ROWS = 20  # a smaller level could identify a person
+MAX_NAMED = 40
 
 
 class Segmenter:
-    """Gives each strategy's breakdown by one column, on the counted folds."""
+    """The counted folds' rows, grouped by one column, ready to break any strategy's counts down."""
 
-    def __init__(self, design: CrossValidation, column: str, segments: Segments) -> None:
-        self._design, self._column = design, column
-        folds = [design.folds[number] for number in design.counted]
-        tested = np.zeros(len(segments.codes), bool)
+    def __init__(self, cv: CrossValidation, column: str, segments: Segments) -> None:
+        self._cv, self._column = cv, column
+        folds = [cv.folds[number] for number in cv.counted]
+        in_test = np.zeros(len(segments.codes), bool)
         for fold in folds:
-            tested[fold.rows] = True
+            in_test[fold.rows] = True
         codes = np.where(segments.codes < 0, len(segments.names), segments.codes)
-        sizes = np.bincount(codes[tested], minlength=len(segments.names) + 1)
-        largest = np.argsort(-sizes[:-1], kind="stable")[:MOST_NAMED]
-        named = np.sort(largest[sizes[largest] >= FEWEST_ROWS])
+        sizes = np.bincount(codes[in_test], minlength=len(segments.names) + 1)
+        largest = np.argsort(-sizes[:-1], kind="stable")[:MAX_NAMED]
+        named = np.sort(largest[sizes[largest] >= MIN_ROWS])
         self._unnamed = int(np.count_nonzero(sizes)) - len(named)
         self._names = [segments.names[code] for code in named] + [None] * bool(self._unnamed)
-        places = np.full(len(sizes), len(named), np.int32)
-        places[named] = np.arange(len(named))
-        self._shape = len(self._names), folds[0].width, 2
-        self._cells = [places[codes[f.rows]] * (2 * f.width) + f.cells for f in folds]
-        self._sizes = self._count(self._cells)
+        segment = np.full(len(sizes), len(named), np.int32)
+        segment[named] = np.arange(len(named))
+        self._shape = len(self._names), cv.n_blocks, 2
+        self._bins = [segment[codes[f.rows]] * (2 * cv.n_blocks) + f.bins for f in folds]
+        self._sizes = self._count(self._bins)
 
-    def _count(self, cells: Sequence[Ints]) -> Floats:
-        """By segment, block and label."""
-        counts = [np.bincount(each, minlength=int(np.prod(self._shape))) for each in cells]
+    def _count(self, bins: Sequence[Ints]) -> Floats:
+        """The number of rows by segment, block and label."""
+        counts = [np.bincount(each, minlength=int(np.prod(self._shape))) for each in bins]
         table: Floats = np.sum(counts, axis=0).reshape(self._shape)
         return table
 
-    def breakdown(self, trial: StrategyScores, threshold: float) -> SegmentTable:
-        pairs = zip(self._cells, trial.counted, strict=True)
-        raised = self._count([cells[fold.alerts(threshold)] for cells, fold in pairs])
+    def table(self, scores: StrategyScores, threshold: float) -> SegmentTable:
+        """A strategy's results in each segment."""
+        pairs = zip(self._bins, scores.counted, strict=True)
+        alerted = self._count([bins[fold.alerts(threshold)] for bins, fold in pairs])
         segments = []
-        for name, alerts, sizes in zip(self._names, raised, self._sizes, strict=True):
+        for name, alerts, sizes in zip(self._names, alerted, self._sizes, strict=True):
             (fp, tp), (tn, fn) = alerts.sum(axis=0).tolist(), (sizes - alerts).sum(axis=0).tolist()
             precision = self._rate(alerts[:, 1], alerts.sum(axis=1))
             recall = self._rate(alerts[:, 1], sizes[:, 1])
             segments.append(Segment(name, Confusion(tp, fp, fn, tn), *precision, *recall))
-        return SegmentTable(self._column, finite(threshold), segments, self._unnamed)
+        return SegmentTable(self._column, stored(threshold), segments, self._unnamed)
 
-    def _rate(self, hits: Floats, tries: Floats) -> tuple[float | None, Interval | None]:
-        """From each block's counts. Rows that go together count as fewer cases."""
-        total, blocks = float(tries.sum()), int(np.count_nonzero(tries))
+    def _rate(self, hits: Floats, sizes: Floats) -> tuple[float | None, Interval | None]:
+        """A rate and its confidence interval, from each block's counts.
+
+        Dependence within the blocks lowers the effective sample size.
+        """
+        total, blocks = float(sizes.sum()), int(np.count_nonzero(sizes))
         if not total:
             return None, None
-        rate, cases = float(hits.sum()) / total, total / self._design.passes
+        rate, n = float(hits.sum()) / total, total / self._cv.tests_per_row
         if not 0 < rate < 1:
-            cases = min(cases, blocks)
-        elif blocks > 1 and (spread := float(np.square(hits - rate * tries).sum())):
-            cases = min(cases, rate * (1 - rate) * total**2 / spread * (blocks - 1) / blocks)
-        return rate, wilson(rate, cases, quantile(np.inf))
+            n = min(n, blocks)
+        elif blocks > 1 and (squares := float(np.square(hits - rate * sizes).sum())):
+            n = min(n, rate * (1 - rate) * total**2 / squares * (blocks - 1) / blocks)
+        return rate, wilson(rate, n, critical_value(np.inf))

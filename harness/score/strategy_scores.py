@@ -1,8 +1,7 @@
-"""One strategy on all the folds: its alerts at each threshold, and what they come to."""
+"""One strategy's scores on all the folds: its thresholds, and the counts and costs at each."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,143 +16,144 @@ from harness.formats.results.thresholds import (
 from harness.options import Goal
 from harness.predictions import Predictions
 from harness.score import thresholds
-from harness.score.allowances import AT_A_THRESHOLD
-from harness.score.counts import Counts
 from harness.score.cross_validation import CrossValidation
-from harness.score.fold_scores import FoldScores
-from harness.score.inference import Estimate
-from harness.score.thresholds import Choice
-
-
-def finite(threshold: float) -> float | None:
-    """A threshold as results.json holds it."""
-    return threshold if math.isfinite(threshold) else None
+from harness.score.fold_scores import Counts, FoldScores, Sweep
+from harness.score.inference import AT_THRESHOLD, Estimate
+from harness.score.thresholds import Thresholds, stored
 
 
 class StrategyScores:
-    """`given` holds thresholds that were chosen on other rows, as for a holdout."""
+    """One strategy's scores on every test fold.
+
+    Args:
+        fixed: Thresholds that were tuned on other rows, as for a holdout.
+    """
 
     def __init__(
         self,
-        design: CrossValidation,
+        cv: CrossValidation,
         predictions: Sequence[Predictions],
-        given: Choice | None = None,
+        fixed: Thresholds | None = None,
     ) -> None:
-        self.design, self.predictions, self._given = design, list(predictions), given
-        pairs = zip(design.folds, self.predictions, strict=True)
+        self.cv, self.predictions, self._fixed = cv, list(predictions), fixed
+        pairs = zip(cv.folds, self.predictions, strict=True)
         self.folds = [FoldScores(fold, _as_floats(each.scores)) for fold, each in pairs]
-        self.counted = [self.folds[number] for number in design.counted]
-        self._goals = thresholds.goals_of(design)
+        self.counted = [self.folds[number] for number in cv.counted]
+        self._objectives = thresholds.objectives(cv)
 
     @cached_property
-    def apart(self) -> dict[int, Choice]:
-        """For each fold that can have them, the thresholds that its own labels had no part in."""
-        if self._given is not None:
-            return dict.fromkeys(range(len(self.folds)), self._given)
-        return thresholds.choose_apart(self.design, self.folds, self._goals)
+    def fold_thresholds(self) -> dict[int, Thresholds]:
+        """For each fold that can have them, thresholds tuned without its own labels."""
+        if self._fixed is not None:
+            return dict.fromkeys(range(len(self.folds)), self._fixed)
+        return thresholds.tune_out_of_fold(self.cv, self.folds, self._objectives)
 
     @cached_property
-    def together(self) -> Choice:
-        """The thresholds to use from now on."""
-        return thresholds.choose(self.counted, self._goals)
+    def final_thresholds(self) -> Thresholds:
+        """The thresholds to deploy, tuned on all the counted folds."""
+        return thresholds.tune(self.counted, self._objectives)
 
     @cached_property
     def labels(self) -> list[Flags]:
-        """The model's own alerts. Scores that came with none take the other folds' best F1."""
-        labels = []
-        for number, (fold, predictions) in enumerate(
-            zip(self.folds, self.predictions, strict=True)
-        ):
-            if predictions.labels is not None:
-                labels.append(predictions.labels.astype(bool, copy=False))
-            else:
-                labels.append(fold.alerts(self.apart.get(number, self.together)["f1"]))
-        return labels
+        """Each fold's predicted labels: the model's own, or else at the threshold tuned for F1."""
+        return [
+            fold.alerts(self.fold_thresholds.get(number, self.final_thresholds)["f1"])
+            if given.labels is None
+            else given.labels.astype(bool, copy=False)
+            for number, (fold, given) in enumerate(zip(self.folds, self.predictions, strict=True))
+        ]
 
     @cached_property
-    def counts(self) -> list[Counts]:
-        return list(map(Counts.of, (fold.truth for fold in self.design.folds), self.labels))
+    def fold_counts(self) -> list[Counts]:
+        """Each fold's confusion matrix for `labels`."""
+        return list(map(Counts.of, (fold.y for fold in self.cv.folds), self.labels))
 
     @cached_property
-    def count_estimates(self) -> dict[str, Estimate]:
-        """Every metric of the counts pooled over the folds."""
-        design, pooled = self.design, Counts.pooled(self.counts)
-        cells = np.zeros((4, design.folds[0].width))
-        for fold, labels in zip(design.folds, self.labels, strict=True):
-            raised = fold.sums(where=labels)
-            quiet = fold.sizes - raised
-            sums = raised * [0, 1], raised * [1, 0], quiet * [0, 1], quiet * [1, 0]
-            cells += [design.centred(fold, each) for each in sums]
-        by_fold, slopes = [counts.metrics() for counts in self.counts], pooled.slopes()
-        cases = {
-            "precision": (pooled.tp + pooled.fp) / design.passes,
-            "specificity": (pooled.fp + pooled.tn) / design.passes,
-            "g_mean": 2 * math.sqrt(design.positives),  # as it is the root of a share
-        }
-        return {
-            name: design.estimate(
-                value,
-                np.array([fold[name] for fold in by_fold]),
-                slopes[name] @ cells,
-                cases.get(name),
-                allowance=AT_A_THRESHOLD,
-            )
-            for name, value in pooled.metrics().items()
-        }
+    def counts(self) -> Counts:
+        """The confusion matrix of all the folds."""
+        return Counts.pooled(self.fold_counts)
+
+    @cached_property
+    def _influence_on_counts(self) -> Floats:
+        """Each block's influence on tp, fp, fn and tn."""
+        influence = np.zeros((4, self.cv.n_blocks))
+        for fold, labels in zip(self.cv.folds, self.labels, strict=True):
+            alerts = fold.block_sums(where=labels)
+            others = fold.block_sizes - alerts
+            sums = alerts * [0, 1], alerts * [1, 0], others * [0, 1], others * [1, 0]
+            influence += [self.cv.centred(fold, each) for each in sums]
+        return influence
+
+    def count_estimate(self, metric: Callable[[Counts], float]) -> Estimate:
+        """Any metric of the pooled counts, by the delta method with a numerical gradient."""
+        counts, gradient = self.counts, []
+        for name, count in counts._asdict().items():
+            more, fewer = count + 1, max(count - 1, 0)
+            high, low = (metric(counts._replace(**{name: n})) for n in (more, fewer))
+            gradient.append((high - low) / (more - fewer))
+        by_fold = np.array([metric(each) for each in self.fold_counts])
+        influence = np.array(gradient) @ self._influence_on_counts
+        return self.cv.estimate(metric(counts), by_fold, influence, AT_THRESHOLD)
 
     def cost_estimate(self) -> Estimate:
         """The cost of one pass over the counted rows. A fold's is scaled up to as many rows."""
-        design, price = self.design, self.design.settings.cost_fp or 0.0
-        bills, sizes, influence = [], [], np.zeros(design.folds[0].width)
-        for number, tested in zip(design.counted, self.counted, strict=True):
-            fold, chosen = tested.fold, self.apart.get(number)
-            alerts = self.labels[number] if chosen is None else tested.alerts(chosen["cost"])
-            missed = fold.losses * ~alerts[fold.positives]
-            sums = fold.sums(where=alerts) * [price, 0] + fold.sums(missed, fold.positives)
-            influence += design.centred(fold, sums) / design.repeats
-            bills.append(sums.sum() / design.repeats)
+        cv, cost_fp = self.cv, self.cv.options.cost_fp or 0.0
+        costs, sizes, influence = [], [], np.zeros(cv.n_blocks)
+        for number, test in zip(cv.counted, self.counted, strict=True):
+            fold, tuned = test.fold, self.fold_thresholds.get(number)
+            alerts = self.labels[number] if tuned is None else test.alerts(tuned["cost"])
+            sums = fold.block_sums(where=alerts) * [cost_fp, 0]
+            sums += fold.block_sums(fold.fn_costs * ~alerts[fold.positives], fold.positives)
+            influence += cv.centred(fold, sums) / cv.repeats
+            costs.append(sums.sum() / cv.repeats)
             sizes.append(len(alerts))
         # Even where no fold raises an alert, one row of each class might have.
-        one_more = math.hypot(price, self.counted[0].fold.losses.mean())
-        influence = np.append(influence, one_more)
-        scaled = np.array(bills) * sum(sizes) / sizes
-        return design.estimate(float(sum(bills)), scaled, influence, allowance=AT_A_THRESHOLD)
-
-    def tally(self, outcome: Floats) -> ThresholdMetrics:
-        """From the five figures of a sweep, summed over the counted folds."""
-        price, counts = self.design.settings.cost_fp, Counts(*outcome[:4].astype(int).tolist())
-        bill = (
-            None if price is None else float(price * counts.fp + outcome[4]) / self.design.repeats
-        )
-        return counts.tally(bill)
+        influence = np.append(influence, math.hypot(cost_fp, self.counted[0].fold.fn_costs.mean()))
+        scaled = np.array(costs) * sum(sizes) / sizes
+        return cv.estimate(float(sum(costs)), scaled, influence, AT_THRESHOLD)
 
     def at(self, threshold: float) -> ThresholdMetrics:
-        return self.tally(thresholds.pooled_sweep(self.counted, threshold))
+        """The counts, rates and cost of the counted folds at one threshold."""
+        return self._pooled_metrics(fold.sweep(threshold) for fold in self.counted)
 
     @cached_property
-    def own(self) -> ThresholdMetrics:
-        outcomes = [self.folds[n].outcome(self.labels[n]) for n in self.design.counted]
-        return self.tally(np.sum(outcomes, axis=0))
+    def at_default_threshold(self) -> ThresholdMetrics:
+        """The counts, rates and cost of the counted folds' `labels`."""
+        folds = [(self.cv.folds[n], self.labels[n]) for n in self.cv.counted]
+        fn_cost = sum(fold.fn_costs[~labels[fold.positives]].sum() for fold, labels in folds)
+        return self._metrics(Counts.pooled(self.fold_counts[n] for n in self.cv.counted), fn_cost)
 
     @cached_property
-    def advice(self) -> dict[Goal, GoalThreshold]:
-        short = thresholds.shortened(np.array(list(self.together.values())), self.counted)
+    def goals(self) -> dict[Goal, GoalThreshold]:
+        """The threshold to deploy for each goal, and what to expect of it."""
+        final = self.final_thresholds
+        rounded = thresholds.rounded(np.array(list(final.values())), self.counted)
         return {
-            goal: GoalThreshold(finite(shown), finite(exact), self.at(shown), self._expected(goal))
-            for (goal, exact), shown in zip(self.together.items(), short, strict=True)
+            goal: GoalThreshold(stored(shown), stored(exact), self.at(shown), self._expected(goal))
+            for (goal, exact), shown in zip(final.items(), rounded, strict=True)
         }
 
-    def _expected(self, goal: Goal) -> ExpectedMetrics | None:
-        if not self.apart:
-            return None
-        cuts = {number: chosen[goal] for number, chosen in self.apart.items()}
-        tally = self.tally(np.sum([self.folds[n].sweep(cut) for n, cut in cuts.items()], axis=0))
-        listed = [finite(cuts.get(number, math.inf)) for number in range(len(self.folds))]
-        return ExpectedMetrics(**asdict(tally), thresholds=listed)
-
     def costs(self, tuned: float) -> Costs:
-        nothing = self.at(math.inf).cost or 0.0
-        return Costs(nothing, self.own.cost or 0.0, tuned, self.advice["cost"].expected)
+        """The `tuned` cost, beside the costs of no alerts and of the default threshold."""
+        nothing, default = self.at(math.inf).cost, self.at_default_threshold.cost
+        return Costs(nothing or 0.0, default or 0.0, tuned, self.goals["cost"].expected)
+
+    def _expected(self, goal: Goal) -> ExpectedMetrics | None:
+        if not self.fold_thresholds:
+            return None
+        cuts = {number: tuned[goal] for number, tuned in self.fold_thresholds.items()}
+        metrics = self._pooled_metrics(self.folds[n].sweep(cut) for n, cut in cuts.items())
+        by_fold = [stored(cuts.get(number, math.inf)) for number in range(len(self.folds))]
+        return ExpectedMetrics(**vars(metrics), thresholds=by_fold)
+
+    def _pooled_metrics(self, sweeps: Iterable[Sweep]) -> ThresholdMetrics:
+        *counts, fn_cost = Sweep.pooled(sweeps)
+        return self._metrics(Counts(*map(int, counts)), float(fn_cost))
+
+    def _metrics(self, counts: Counts, fn_cost: float) -> ThresholdMetrics:
+        cost_fp = self.cv.options.cost_fp
+        cost = None if cost_fp is None else float(cost_fp * counts.fp + fn_cost) / self.cv.repeats
+        return ThresholdMetrics(*counts, counts.precision(), counts.recall(), counts.f1(), cost)
 
 
 def _as_floats(scores: Floats) -> Floats:

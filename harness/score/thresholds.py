@@ -1,111 +1,112 @@
-"""Choose thresholds for goals, and count what they would do. Infinity raises no alert."""
+"""Tune a decision threshold for each goal. A threshold of infinity raises no alert."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
 from harness.arrays import Floats
-from harness.formats.results.thresholds import ThresholdCurve
+from harness.formats.results.thresholds import GoalThreshold, ThresholdCurve
 from harness.options import Goal
 from harness.score.cross_validation import CrossValidation
-from harness.score.fold_scores import FoldScores
+from harness.score.fold_scores import FoldScores, Sweep
 
 SLIDER_STOPS = 60
-DIGITS = [Context(prec=digits, rounding=ROUND_FLOOR) for digits in range(4, 17, 2)]
+ROUNDINGS = [Context(prec=digits, rounding=ROUND_FLOOR) for digits in range(4, 17, 2)]
 
-# How good each threshold is, from a sweep.
-Worth = Callable[[Floats], Floats]
-Choice = dict[Goal, float]
+Objective = Callable[[Sweep], Floats]  # the value to maximize, at each threshold
+Thresholds = dict[Goal, float]
 
 
-def goals_of(design: CrossValidation) -> dict[Goal, Worth]:
-    """For each goal, what a threshold is worth to it."""
-    settings = design.settings
-    rows = sum(len(design.folds[number].rows) for number in design.counted)
-    budget = settings.top_k * design.repeats / rows
+def stored(threshold: float) -> float | None:
+    """A threshold as results.json holds it."""
+    return threshold if math.isfinite(threshold) else None
 
-    def most_recall(within: Worth, limit: float, of: Worth) -> Worth:
-        return lambda sweep: np.where(within(sweep) <= limit * of(sweep) + 1e-9, sweep[0], -1)
 
-    goals: dict[Goal, Worth] = {
-        "f1": lambda s: 2 * s[0] / np.maximum(2 * s[0] + s[1] + s[2], 1),
-        "precision": most_recall(lambda s: s[1], 1 - settings.min_precision, lambda s: s[0] + s[1]),
-        "fpr": most_recall(lambda s: s[1], settings.max_fpr, lambda s: s[1] + s[3]),
-        "budget": most_recall(lambda s: s[0] + s[1], budget, lambda s: s[:4].sum(axis=0)),
+def from_stored(goal: GoalThreshold) -> float:
+    """A goal's threshold as a number that scores can be compared with."""
+    return math.inf if goal.threshold is None else goal.threshold
+
+
+def objectives(cv: CrossValidation) -> dict[Goal, Objective]:
+    """What the threshold maximizes, for each goal that the run's options allow."""
+    options = cv.options
+    budget = options.top_k * cv.repeats / sum(len(cv.folds[n].rows) for n in cv.counted)
+
+    def tp_within(sweep: Sweep, count: Floats, limit: Floats) -> Floats:
+        return np.where(count <= limit + 1e-9, sweep.tp, -1)
+
+    goals: dict[Goal, Objective] = {
+        "f1": lambda s: 2 * s.tp / np.maximum(2 * s.tp + s.fp + s.fn, 1),
+        "precision": lambda s: tp_within(s, s.fp, (1 - options.min_precision) * (s.tp + s.fp)),
+        "fpr": lambda s: tp_within(s, s.fp, options.max_fpr * (s.fp + s.tn)),
+        "budget": lambda s: tp_within(s, s.tp + s.fp, budget * (s.tp + s.fp + s.fn + s.tn)),
     }
-    if (false_alarm := settings.cost_fp) is not None:
-        goals["cost"] = lambda s: -(false_alarm * s[1] + s[4])
+    if (cost_fp := options.cost_fp) is not None:
+        goals["cost"] = lambda s: -(cost_fp * s.fp + s.fn_cost)
     return goals
 
 
-def _candidates(folds: Sequence[FoldScores]) -> Floats:
-    """Falling, so that of two equally good thresholds the higher is taken."""
-    return np.unique(np.concatenate([*(fold.levels for fold in folds), [np.inf]]))[::-1]
-
-
-def _best(candidates: Floats, sweep: Floats, goals: Mapping[Goal, Worth]) -> Choice:
-    return {name: float(candidates[worth(sweep).argmax()]) for name, worth in goals.items()}
-
-
-def pooled_sweep(folds: Sequence[FoldScores], thresholds: Floats | float) -> Floats:
+def pooled_sweep(folds: Sequence[FoldScores], thresholds: Floats | float) -> Sweep:
     """The folds' counts at these thresholds, added up."""
-    return sum((fold.sweep(thresholds) for fold in folds[1:]), folds[0].sweep(thresholds))
+    return Sweep.pooled(fold.sweep(thresholds) for fold in folds)
 
 
-def choose(folds: Sequence[FoldScores], goals: Mapping[Goal, Worth]) -> Choice:
+def tune(folds: Sequence[FoldScores], goals: Mapping[Goal, Objective]) -> Thresholds:
     """The best threshold for each goal on these folds together."""
-    candidates = _candidates(folds)
-    return _best(candidates, pooled_sweep(folds, candidates), goals)
+    # Descending, so that of two equally good thresholds the higher is taken.
+    candidates = np.unique(np.concatenate([*(fold.cuts for fold in folds), [np.inf]]))[::-1]
+    sweep = pooled_sweep(folds, candidates)
+    return {goal: float(candidates[value(sweep).argmax()]) for goal, value in goals.items()}
 
 
-def choose_apart(
-    design: CrossValidation, folds: Sequence[FoldScores], goals: Mapping[Goal, Worth]
-) -> dict[int, Choice]:
-    """For each fold that has choosers, the thresholds chosen without any of its own rows."""
-    overlap = design.oof.split == "given" and design.passes > 1
+def tune_out_of_fold(
+    cv: CrossValidation, folds: Sequence[FoldScores], goals: Mapping[Goal, Objective]
+) -> dict[int, Thresholds]:
+    """For each fold that has tuning folds, the thresholds tuned without any of its own rows."""
+    overlap = cv.oof.split == "given" and cv.tests_per_row > 1
     return {
-        number: choose(
+        number: tune(
             [folds[n].without(folds[number].fold.rows) if overlap else folds[n] for n in others],
             goals,
         )
-        for number, others in enumerate(design.choosers)
+        for number, others in enumerate(cv.tuning_folds)
         if others
     }
 
 
-def shortened(thresholds: Floats, folds: Sequence[FoldScores]) -> list[float]:
+def rounded(thresholds: Floats, folds: Sequence[FoldScores]) -> list[float]:
     """Each threshold rounded down to few digits, but never so far that it passes another score."""
     below = np.full(len(thresholds), -np.inf)
-    for side in (side for f in folds for side in (f.ranked.positives, f.ranked.negatives)):
-        places = np.searchsorted(side, thresholds.astype(side.dtype))
-        below = np.maximum(below, np.where(places > 0, side[places - 1], -np.inf))
-    # A reader may compare in the scores' own precision, so the gap must hold there too.
+    for scores in (each for f in folds for each in (f.sorted.positives, f.sorted.negatives)):
+        places = np.searchsorted(scores, thresholds.astype(scores.dtype))
+        below = np.maximum(below, np.where(places > 0, scores[places - 1], -np.inf))
+    # A user may compare in the scores' own dtype, so it must stay above the next score there too.
     floors = np.nextafter(below.astype(folds[0].scores.dtype), np.inf)
-    return list(map(_short, thresholds.tolist(), floors.tolist()))
+    return list(map(_round_down, thresholds.tolist(), floors.tolist()))
 
 
-def _short(threshold: float, floor: float) -> float:
-    written = Decimal(repr(threshold))
-    rounded = (float(context.plus(written)) for context in DIGITS)
-    return next((short for short in rounded if short >= floor), threshold)
+def _round_down(threshold: float, floor: float) -> float:
+    candidates = (float(context.plus(Decimal(repr(threshold)))) for context in ROUNDINGS)
+    return next((each for each in candidates if each >= floor), threshold)
 
 
-def slider(folds: Sequence[FoldScores], also: Sequence[float]) -> ThresholdCurve:
-    """Counts at a bounded number of thresholds, spaced by recall and by false alerts."""
-    positives = np.concatenate([fold.ranked.positives for fold in folds])
-    negatives = folds[0].ranked.negatives
+def threshold_curve(folds: Sequence[FoldScores], include: Sequence[float]) -> ThresholdCurve:
+    """Counts for the page's slider, at thresholds spaced by recall and by false positives."""
+    positives = np.concatenate([fold.sorted.positives for fold in folds])
+    negatives = folds[0].sorted.negatives
     by_recall = np.quantile(positives, np.linspace(0, 1, SLIDER_STOPS), method="nearest")
-    by_alerts = negatives[-np.geomspace(1, len(negatives), SLIDER_STOPS // 2).astype(int)]
-    scores = np.unique(np.concatenate([by_recall, by_alerts, also]))
-    stops = shortened(scores[np.isfinite(scores)], folds)
-    tp, fp, _, _, missed = pooled_sweep(folds, np.array(stops))
+    by_fp = negatives[-np.geomspace(1, len(negatives), SLIDER_STOPS // 2).astype(int)]
+    scores = np.unique(np.concatenate([by_recall, by_fp, include]))
+    stops = rounded(scores[np.isfinite(scores)], folds)
+    sweep = pooled_sweep(folds, np.array(stops))
     return ThresholdCurve(
         stops,
-        tp.astype(int).tolist(),
-        fp.astype(int).tolist(),
-        missed.round(6).tolist(),
-        at_stake=float(sum(fold.fold.losses.sum() for fold in folds)),
+        sweep.tp.astype(int).tolist(),
+        sweep.fp.astype(int).tolist(),
+        sweep.fn_cost.round(6).tolist(),
+        at_stake=float(sum(test.fold.fn_costs.sum() for test in folds)),
         positives=len(positives),
-        negatives=sum(len(fold.ranked.negatives) for fold in folds),
+        negatives=sum(len(fold.sorted.negatives) for fold in folds),
     )

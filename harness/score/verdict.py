@@ -1,4 +1,4 @@
-"""The results in sentences."""
+"""Summarize the results in a few sentences."""
 
 from harness.formats.results import LeaderScore
 from harness.formats.results.run import MetricRecord, RunRecord
@@ -11,7 +11,7 @@ def goal_words(run: RunRecord, goal: Goal) -> str:
     return {
         "f1": "the best F1",
         "precision": f"a precision of {run.min_precision:g}",
-        "fpr": f"a false-alarm rate of {100 * (run.max_fpr or 0):g}%",
+        "fpr": f"a false positive rate of {100 * (run.max_fpr or 0):g}%",
         "budget": f"a budget of {run.top_k:,} alerts",
         "cost": "the least cost",
     }[goal]
@@ -22,15 +22,19 @@ def verdict(
 ) -> list[str]:
     """The sentences that open a page. `name` is the metric that ranks."""
     if not passed:
-        return ["No strategy has a score.", "Each row below gives its reason."]
+        return ["No strategy has a score.", "The reason for each is given below."]
     leader, *others = passed
     low, high = map(metric.text, leader.intervals[name])
     score = metric.text(leader.metrics[name])
     sentences = [
-        f"{leader.name} ranks first, with {metric.words} {score} (95% interval {low} to {high})."
+        f"{leader.name} ranks first, with {metric.words} {score} "
+        f"(95% confidence interval {low} to {high})."
     ]
     if picked and (corrected := metric.text(picked.corrected)) != score:
-        sentences.append(f"Allowing for its being picked from {picked.among}, expect {corrected}.")
+        sentences.append(
+            f"Corrected for selection bias, as it is the best of {picked.among}, "
+            f"expect {corrected}."
+        )
     close = [other.name for other in others if other.undecided]
     if not others:
         sentences.append("It is the only strategy with a score, so nothing is compared.")
@@ -44,7 +48,7 @@ def verdict(
             f"Its lead over {some} of the {len(others)} others is undecided, and "
             f"{close[0]} is the nearest of those."
         )
-    if intervals := [row.vs_control.interval for row in passed if row.vs_control]:
+    if intervals := [each.vs_control.interval for each in passed if each.vs_control]:
         up, down = sum(low > 0 for low, _ in intervals), sum(high < 0 for _, high in intervals)
         helped, hurt = (up, down) if metric.higher_is_better else (down, up)
         sentences.append(

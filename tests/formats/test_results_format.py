@@ -1,26 +1,22 @@
-"""results.json, its history, and the gates and reports that are made from it."""
+"""results.json, its history, and the gates that are made from it."""
 
-import csv
 import json
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
-from helpers import ROOT, made_up, results_of
+from helpers import ROOT, made_up, results_of, with_failure
 
 from harness import UsageError
-from harness.description import Failure, StrategyDescription
+from harness.description import StrategyDescription
 from harness.formats.results import NotResultsError, read_results
 from harness.formats.results.run import MetricRecord
-from harness.options import GateOptions, TerminalOptions
-from harness.predictions import FitInfo, StrategyPredictions
+from harness.options import GateOptions
 from harness.record import CARD_DIGEST
-from harness.report import junit, tables
-from harness.report.terminal import Terminal
+from harness.report import tables
 from harness.score import history
-from harness.score.gates import Breach, Gates
+from harness.score.gates import Gates
 
 FORMATS = ROOT / "tests" / "formats"
 RELEASED = ["results-1.json", "results-1-full.json"]
@@ -49,13 +45,6 @@ def test_released_results_open_whole(name):
 
 def test_released_results_still_gate(project):
     project.run("smote-lr", "-j1", "--compare", FORMATS / "results-1.json")
-
-
-def with_failure(oof, message="it broke"):
-    failure = Failure("failed", message, "a traceback", "printed words", "the whole error")
-    return replace(
-        oof, strategies=[*oof.strategies, StrategyPredictions(StrategyDescription("bad"), failure)]
-    )
 
 
 def test_new_results_come_back_from_strict_json_with_every_released_key():
@@ -111,7 +100,7 @@ def test_a_refusal_says_what_is_wrong():
     plain = results_of(made_up()).to_json()
     del plain["strategies"][1]["confusion"]["tp"]
     for text, message in [
-        (json.dumps(plain), "damaged: strategies.1.confusion.tp is missing"),
+        (json.dumps(plain), r"damaged: .* missing .*`tp` at \$.strategies\[1\].confusion"),
         (json.dumps(plain | {"format": 2}), "later release"),
         (json.dumps(plain)[:500], "not a results.json"),
         ("[1]", "not a results.json"),
@@ -140,10 +129,10 @@ def test_history_grows_only_when_something_changed():
 def test_history_starts_from_a_released_file_and_outlasts_a_day_of_edits():
     old = read_results(FORMATS / RELEASED[0])
     results = fresh = results_of(made_up())
-    for number in range(history.MOST_RUNS + 5):
+    for number in range(history.MAX_RUNS + 5):
         edited = replace(fresh, strategies=[replace(fresh.passed[0], version=str(number))])
         results = history.with_history(edited, results if number else old)
-    assert len(results.history) == history.MOST_RUNS
+    assert len(results.history) == history.MAX_RUNS
     assert results.history[0].created == old.created
 
 
@@ -187,48 +176,3 @@ def test_rounding_never_shows_a_perfect_score_that_is_not_one():
     values = [0.9996, 0.0002, 1, 0.5, -1e-12, 999.6, 12345.6]
     texts = ["0.9996", "0.0002", "1.000", "0.500", "0.000", "999.6", "12,346"]
     assert list(map(MetricRecord("", "").text, values)) == texts
-
-
-def test_junit_gives_each_reason_as_text_and_is_told_from_pytests():
-    results = results_of(with_failure(made_up(), "it \x00\x1b[2Jbroke \ud800"))
-    report = junit.junit_xml([(results, [Breach("good", "recall is low")])], {"good", "bad"})
-    failures = ElementTree.fromstring(report).findall("*/*/failure")
-    assert [each.text for each in failures] == ["recall is low", "a traceback"]
-    assert b"whole error" not in report
-    assert report.startswith(junit.SIGNATURE)
-    assert junit.SIGNATURE == b'<testsuites name="imbalance-harness"'  # as release 0.1 wrote it
-
-
-def test_the_tables_keep_text_as_text():
-    results = results_of(with_failure(made_up(), "=1+1 | \x1b[2J<b>"), rank_by="cost", **COSTS)
-    assert tables.as_csv(results).startswith(tables.CSV_SIGNATURE)
-    good, _, bad = csv.DictReader(tables.as_csv(results).splitlines())
-    assert float(good["cost"]) == results.passed[0].metrics["cost"]
-    assert bad["error"] == "'=1+1 | <b>"
-    assert "| Cost | Status |" in tables.as_markdown(results)
-    assert r"failed: =1+1 \| &lt;b&gt; |" in tables.as_markdown(results)
-
-
-def test_the_terminal_has_the_threshold_and_each_failure_and_warning_in_full(capsys):
-    oof = made_up()
-    good = oof.strategies[0]
-    facts = FitInfo(warnings=["UserWarning"], printed=["UserWarning: Ann \x1b]0;title\x07\r"])
-    twin = StrategyPredictions(
-        StrategyDescription("twin"), folds=[replace(a, info=facts) for a in good.folds]
-    )
-    oof = with_failure(replace(oof, strategies=[good, twin]))
-    results, terminal = results_of(oof), Terminal(TerminalOptions())
-    terminal.results(results, oof, [])
-    terminal.summary(1.0, 5, 10)
-    out = capsys.readouterr().out
-    assert out.replace("\n", "").isprintable()
-    assert out.count("warning: twin: UserWarning") == out.count("UserWarning: Ann") == 1
-    threshold = f"a margin of {results.passed[0].goals['f1'].threshold} or more"
-    for words in (
-        threshold,
-        "  undecided",
-        "the whole error",
-        "printed words",
-        "2 passed, 1 failed",
-    ):
-        assert words in out

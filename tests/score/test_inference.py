@@ -11,7 +11,14 @@ from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 
 from harness.options import ScoreOptions
 from harness.score import score_run
-from harness.score.inference import compare, corrected_best, holm, interval, quantile, wilson
+from harness.score.inference import (
+    compare,
+    confidence_interval,
+    corrected_best,
+    critical_value,
+    holm,
+    wilson,
+)
 from harness.score.ranks import mean_ranks
 from harness.score.scorer import StrategyScorer
 from harness.score.strategy_scores import StrategyScores
@@ -22,7 +29,7 @@ AP = "average_precision"
 
 def estimates(oof, settings=SETTINGS, only=None):
     scorer = StrategyScorer(oof, settings)
-    trials = [StrategyScores(scorer.design, each.folds) for each in oof.strategies]
+    trials = [StrategyScores(scorer.cv, each.folds) for each in oof.strategies]
     return scorer, [
         scorer.metrics[only].estimate(t) if only else scorer.estimates(t) for t in trials
     ]
@@ -32,7 +39,7 @@ def test_holm_and_wilson_match_worked_values():
     assert holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])
     for hits in (0, 7, 20):
         known = stats.binomtest(hits, 20).proportion_ci(method="wilson")
-        assert wilson(hits / 20, 20, quantile(np.inf)) == pytest.approx(known)
+        assert wilson(hits / 20, 20, critical_value(np.inf)) == pytest.approx(known)
 
 
 @pytest.mark.parametrize("places", [0, 6], ids=["ties", "no ties"])
@@ -92,7 +99,7 @@ def test_every_interval_covers_the_truth(kind):
 
 def width(oof, name=AP, settings=SETTINGS):
     scorer, [found] = estimates(oof, settings, name)
-    return np.ptp(interval(found, scorer.metrics[name].record))
+    return np.ptp(confidence_interval(found, scorer.metric_records[name]))
 
 
 def test_copies_groups_days_and_repeats_are_no_new_evidence():
@@ -139,8 +146,8 @@ def test_equal_rows_are_seldom_called_behind_and_the_pick_is_corrected():
         y, scores = sample(random, 1000, 100, names=names)
         scorer, found = estimates(table(y, scores, folds_of(y, "five")), only=AP)
         best, *others = sorted(found, key=lambda each: -each.value)
-        gaps = [compare(each, best, "", scorer.metrics[AP].record).p for each in others]
-        behind.append(np.sum(np.array(holm(gaps)) < 0.05) / 15)
+        differences = [compare(each, best, "", scorer.metric_records[AP]).p for each in others]
+        behind.append(np.sum(np.array(holm(differences)) < 0.05) / 15)
         leaders.append(best.value)
         corrected.append(corrected_best(found, True))
         everyone += [each.value for each in found]

@@ -22,11 +22,10 @@ from harness.description import Component, Failure, StrategyDescription
 from harness.options import ScoreOptions
 from harness.predictions import Predictions, Segments, StrategyPredictions
 from harness.score import curves, score_run
-from harness.score.counts import Counts
 from harness.score.cross_validation import CrossValidation
+from harness.score.fold_scores import Counts
 from harness.score.holdout import contenders, with_holdout
-from harness.score.influence import hits_in_top
-from harness.score.metrics import registry
+from harness.score.metrics import METRICS, run_metrics
 from harness.sorted_scores import SortedScores
 
 COSTS = {"cost_fp": 2.0, "cost_fn": 15.0}
@@ -42,7 +41,7 @@ def test_every_metric_equals_the_libraries(seed, places, cut):
     counts, ranked = Counts.of(y == 1, labels == 1), SortedScores.of(y, scores)
     report = imbalanced.classification_report_imbalanced(y, labels, output_dict=True)
     report = report.get(1) or report["1"]
-    assert counts.metrics() == pytest.approx({
+    assert {n: m.of_counts(counts) for n, m in METRICS.items() if m.of_counts} == pytest.approx({
         "precision": metrics.precision_score(y, labels),
         "recall": metrics.recall_score(y, labels),
         "f1": metrics.f1_score(y, labels),
@@ -54,7 +53,10 @@ def test_every_metric_equals_the_libraries(seed, places, cut):
         "mcc": metrics.matthews_corrcoef(y, labels),
     })  # fmt: skip
     negative = [column[0] for column in metrics.precision_recall_fscore_support(y, labels)]
-    assert astuple(counts.by_class()["negative"]) == pytest.approx(negative)
+    other = Counts(*reversed(counts))
+    assert [other.precision(), other.recall(), other.f1(), other.tp + other.fn] == pytest.approx(
+        negative
+    )
     assert ranked.roc_auc() == pytest.approx(metrics.roc_auc_score(y, scores))
     assert ranked.average_precision() == pytest.approx(metrics.average_precision_score(y, scores))
     precisions = np.array(curves.precision_recall([ranked]))[1:, 1]
@@ -83,7 +85,7 @@ def test_calibration_equals_scikit_learns():
 
 def test_ties_at_the_top_k_count_pro_rata():
     ranked = SortedScores.of(np.array([1, 1, 0, 0, 0, 0]), np.array([9.0, 5, 5, 5, 5, 1]))
-    assert [hits_in_top(ranked, k) for k in (1, 3, 6)] == [1, 1.5, 2]
+    assert [ranked.positives_in_top(k) for k in (1, 3, 6)] == [1, 1.5, 2]
 
 
 def test_operating_points_equal_a_brute_force_search_of_the_other_folds():
@@ -125,10 +127,12 @@ def test_operating_points_equal_a_brute_force_search_of_the_other_folds():
     assert bills == pytest.approx([bill, cost(table, 0), cost(table, np.inf)])
     brier = metrics.brier_score_loss(table.y, 1 / (1 + np.exp(-table.under)))
     assert row["calibration"]["brier"] == pytest.approx(brier)
-    gap = row["metrics"]["average_precision"] - rows["control"]["metrics"]["average_precision"]
+    difference = (
+        row["metrics"]["average_precision"] - rows["control"]["metrics"]["average_precision"]
+    )
     assert (row["vs_control"]["name"], row["vs_control"]["difference"]) == (
         "control",
-        pytest.approx(gap),
+        pytest.approx(difference),
     )
     assert rows["unmatched"]["vs_control"] is None
 
@@ -175,9 +179,9 @@ def test_every_threshold_reproduces_its_counts_and_all_count_the_same_rows(shape
         assert [recount(numbers, t) for t in slider.threshold] == [
             *zip(slider.tp, slider.fp, strict=True)
         ]
-        for advice in row.goals.values():
-            counts = advice.counts.tp, advice.counts.fp
-            assert recount(numbers, advice.threshold) == recount(numbers, advice.exact) == counts
+        for tuned in row.goals.values():
+            counts = tuned.counts.tp, tuned.counts.fp
+            assert recount(numbers, tuned.threshold) == recount(numbers, tuned.exact) == counts
     tallies = [row.own, *(t for a in row.goals.values() for t in (a.counts, a.expected))]
     assert {t.tp + t.fn for t in tallies} == {positives} == {slider.positives}
     assert {t.fp + t.tn for t in tallies} == {len(rows) - positives} == {slider.negatives}
@@ -191,21 +195,21 @@ def test_each_goal_gets_its_best_threshold():
     row = results_of(oof, top_k=70, max_fpr=0.02, min_precision=0.9, **COSTS).passed[0]
     rows = saved(oof)
     tp, fp = np.array([recount(rows, cut) for cut in rows.score.nlargest(500)]).T
-    fn, found = rows.y.sum() - tp, {goal: advice.counts for goal, advice in row.goals.items()}
+    fn, found = rows.y.sum() - tp, {goal: tuned.counts for goal, tuned in row.goals.items()}
     assert found["f1"].f1 == (2 * tp / (2 * tp + fp + fn)).max()
     assert found["precision"].tp == tp[tp / (tp + fp) >= 0.9].max()
     assert found["fpr"].tp == tp[fp <= 0.02 * (rows.y == 0).sum()].max()
     assert found["budget"].tp == tp[tp + fp <= 70].max()
     assert found["cost"].cost == (2 * fp + 15 * fn).min()
-    assert all(len(repr(advice.threshold)) <= 9 for advice in row.goals.values())
+    assert all(len(repr(tuned.threshold)) <= 9 for tuned in row.goals.values())
 
 
 def test_a_threshold_is_chosen_by_its_own_repeat_and_never_by_the_future():
     y, halves = np.arange(8) % 2, [np.arange(4), np.arange(4, 8)]
     repeated = CrossValidation(table(y, {}, halves * 2, [0, 0, 1, 1]), ScoreOptions())
-    assert repeated.choosers == [[1], [0], [3], [2]]
+    assert repeated.tuning_folds == [[1], [0], [3], [2]]
     timed = CrossValidation(table(y, {}, np.split(np.arange(6), 3), split="time"), ScoreOptions())
-    assert timed.choosers == [[], [0], [0, 1]]
+    assert timed.tuning_folds == [[], [0], [0, 1]]
 
 
 @pytest.mark.parametrize("repeats", [[0, 0], [0, 1]])
@@ -236,7 +240,7 @@ def test_scores_with_no_threshold_take_the_other_folds():
 
 @pytest.mark.parametrize("places", [0, 9])
 @pytest.mark.parametrize("rate", [0.0001, 0.01, 0.2, 1])
-def test_recall_at_a_false_alarm_rate_is_read_from_the_roc_curve(rate, places):
+def test_recall_at_a_false_positive_rate_is_read_from_the_roc_curve(rate, places):
     oof = made_up()
     scores = saved(oof).score.round(places).to_numpy()
     oof = table(oof.y, {"a": scores}, [fold.rows for fold in oof.folds])
@@ -269,7 +273,7 @@ def test_account_precision_equals_a_slow_review_of_each_day(k):
 EVERY = ScoreOptions(**COSTS, account="card", metric=("mine.py:lift",))
 
 
-@pytest.mark.parametrize("name", [*registry(EVERY), "precision_at_k"])
+@pytest.mark.parametrize("name", [*run_metrics(EVERY), "precision_at_k"])
 def test_every_metric_can_rank(name):
     own = {"lift": in_process(lambda y, s: s[y == 1].mean() - 100)}
     oof = made_up(accounts=np.arange(2000) % 700, own_metrics=own)
@@ -277,9 +281,9 @@ def test_every_metric_can_rank(name):
     resampled = replace(good, about=replace(good.about, sampler=Component("SMOTE", "", "key")))
     scored = score_run(replace(oof, strategies=[poor, resampled]), replace(EVERY, rank_by=name))
     first, second = scored.strategies
-    gap = second.metrics[name] - first.metrics[name]
-    assert (gap > 0) == (name == "cost")
-    assert second.vs_leader.difference == pytest.approx(gap)
+    difference = second.metrics[name] - first.metrics[name]
+    assert (difference > 0) == (name == "cost")
+    assert second.vs_leader.difference == pytest.approx(difference)
     low, high = first.intervals[scored.rank_by]
     assert low < first.metrics[name] < high
     if name != "specificity":  # the two differ only in their positives
@@ -299,7 +303,7 @@ def test_every_metric_can_rank(name):
 )
 def test_a_metric_that_the_run_cannot_have_is_refused(options, message):
     with pytest.raises(UsageError, match=re.escape(message)):
-        registry(ScoreOptions(**options))
+        run_metrics(ScoreOptions(**options))
 
 
 def test_an_own_metric_must_be_a_number():

@@ -1,6 +1,8 @@
 """Fill in what results.json lacked in earlier releases. No stored figure or verdict is changed."""
 
-from harness.formats.results.convert import Json, MismatchError
+from typing import Any
+
+Json = dict[str, Any]
 
 # The metrics that release 0.1 knew, with their titles.
 TITLES_0_1 = {
@@ -20,16 +22,14 @@ TITLES_0_1 = {
 
 
 def upgraded(plain: Json) -> Json:
-    """The document as this release would have written it, as far as its figures allow."""
-    try:
-        if "split" in plain["run"]:
-            return plain
-        rows = [_row(row) if row["status"] == "passed" else row for row in plain["strategies"]]
-        return plain | {"run": _run(plain["run"]), "strategies": rows}
-    except KeyError as error:
-        raise MismatchError("is missing", error.args[0]) from None
-    except TypeError:
-        raise MismatchError("has the wrong kind of value", "run or strategies") from None
+    """The document as this release would have written it, as far as its figures allow.
+
+    A damaged one may raise `KeyError` or `TypeError`.
+    """
+    if "split" in plain["run"]:
+        return plain
+    strategies = [_strategy(s) if s["status"] == "passed" else s for s in plain["strategies"]]
+    return plain | {"run": _run(plain["run"]), "strategies": strategies}
 
 
 def _run(run: Json) -> Json:
@@ -54,12 +54,12 @@ def _run(run: Json) -> Json:
     }
 
 
-def _row(row: Json) -> Json:
-    cost = {"cost": row["cost"]["tuned"]} if row["cost"] else {}
-    counts, curves = row["confusion"], row["curves"]
+def _strategy(strategy: Json) -> Json:
+    cost = {"cost": strategy["cost"]["tuned"]} if strategy["cost"] else {}
+    counts, curves = strategy["confusion"], strategy["curves"]
     # The slider pooled all the folds, also under a split by time.
     totals = {"positives": counts["tp"] + counts["fn"], "negatives": counts["fp"] + counts["tn"]}
-    return row | {
-        "metrics": row["metrics"] | {"top_k": row["top_k"]} | cost,
+    return strategy | {
+        "metrics": strategy["metrics"] | {"top_k": strategy["top_k"]} | cost,
         "curves": curves | {"slider": curves["slider"] | totals},
     }

@@ -14,7 +14,7 @@ MAX_DECIMALS = 9
 
 @dataclass(frozen=True)
 class NoteRecord:
-    """What the run said of its data, without the part that quotes cells."""
+    """A note or warning about the data, without the part that quotes its values."""
 
     check: str
     level: Literal["info", "warning"]
@@ -23,7 +23,10 @@ class NoteRecord:
 
 @dataclass(frozen=True)
 class DatasetRecord:
-    """`sha256` is of the features and labels. The site sets `source_id`, to tell files apart."""
+    """What may be published of a data set.
+
+    `sha256` is of the features and labels. The site sets `source_id`, to tell files apart.
+    """
 
     name: str
     rows: int
@@ -52,10 +55,10 @@ class DatasetRecord:
 
 @dataclass(frozen=True)
 class FoldRecord:
-    """A fold's test `rows` and `positives`, and what it trained on.
+    """The size of a fold: its test `rows` and `positives`, and its training rows.
 
     A period is a first and a last date or time. A fold is `counted` if it is in the figures for
-    thresholds: under a split by time the first is not, as no earlier fold can choose its threshold.
+    thresholds: under a split by time the first is not, as no earlier fold can tune its threshold.
     """
 
     rows: int
@@ -70,7 +73,7 @@ class FoldRecord:
 
 @dataclass(frozen=True)
 class MetricRecord:
-    """How to show a metric. `words` is its name within a sentence; a bound of None is open."""
+    """A metric's title, direction and bounds (or None). `words` is its name in a sentence."""
 
     title: str
     words: str
@@ -103,7 +106,7 @@ def format_score(value: float) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
-    """How the run was made. Most fields are the options of the same name.
+    """The settings of a run. Most fields are the options of the same name.
 
     Attributes:
         folds: The number of folds in one repeat.
@@ -112,10 +115,11 @@ class RunRecord:
         metrics: The metrics of this run, in the order in which to show them.
         curve_metric: What learning curves measure: `rank_by` if one fit's scores and labels give
             it, else average precision.
-        explain_metric: What importances measure: `rank_by` if it is built in and needs no
-            threshold, else average precision.
+        explain_metric: What permutation importance measures: `rank_by` if it has an influence
+            function, else average precision.
         goal: The goal whose threshold is the one to deploy.
-        command: The command that makes these results again.
+        metric_options: The options that define a metric and have no field here.
+        command: The command that reproduces these results.
     """
 
     folds: int
@@ -141,16 +145,21 @@ class RunRecord:
     show_leak: bool = False
     explain: bool = False
     timeout: float | None = None
+    metric_options: dict[str, object] = field(default_factory=dict)
     metrics: dict[str, MetricRecord]
     fold_details: list[FoldRecord] = field(default_factory=list)
     folds_sha256: str
     command: str
     versions: dict[str, str]
 
+    def option(self, name: str) -> object:
+        """The value that an option had, or None if the run did not record it."""
+        return getattr(self, name, self.metric_options.get(name))
+
 
 @dataclass(frozen=True)
 class PastScores:
-    """A strategy in an earlier run: the five main metrics, and the one that ranked."""
+    """A strategy's scores in an earlier run: the five main metrics, and the one that ranked."""
 
     version: str
     metrics: dict[str, float]
@@ -158,7 +167,7 @@ class PastScores:
 
 @dataclass(frozen=True)
 class RunSnapshot:
-    """What is kept of a run. `strategies` has those with a score, by name and in rank order."""
+    """A run's entry in the history. `strategies` has those with a score, in rank order."""
 
     created: str
     sha256: str
@@ -172,7 +181,7 @@ class RunSnapshot:
 
 @dataclass(frozen=True)
 class ScoreChange:
-    """A strategy whose score moved. It is `clear` if the old score is outside the new interval."""
+    """A change in a strategy's score: `clear` if the new confidence interval excludes the old."""
 
     name: str
     before: float
@@ -185,7 +194,7 @@ class ScoreChange:
 
 @dataclass(frozen=True)
 class Changes:
-    """What differs from the run made at `since`. `moves` are in `metric`, the largest first."""
+    """The changes from the run made at `since`. `moves` are in `metric`, the largest first."""
 
     since: str
     metric: str

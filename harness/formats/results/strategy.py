@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.description import Component, Status
-from harness.formats.results.convert import INLINE
 from harness.formats.results.thresholds import (
     Confusion,
     Costs,
@@ -22,14 +21,14 @@ Points = list[tuple[float, float]]
 
 @dataclass(frozen=True, kw_only=True)
 class FoldMetrics(Confusion):
-    """One fold, at the model's own threshold.
+    """One fold's metrics, with its confusion counts at the model's own threshold.
 
     `before` and `after` are the negatives and positives around resampling, and are empty if nothing
-    was fitted. `params` is a search's choice. `cost` is scaled up to the rows of all the counted
-    folds, and is None in a fold that is not counted.
+    was fitted. `params` holds the hyperparameters that a search chose. `cost` is scaled up to the
+    rows of all the counted folds, and is None in a fold that is not counted.
     """
 
-    metrics: dict[str, float | None] = field(metadata=INLINE)
+    metrics: dict[str, float | None]
     fit_seconds: float = 0.0
     score_seconds: float = 0.0
     before: list[int] = field(default_factory=list)
@@ -39,7 +38,10 @@ class FoldMetrics(Confusion):
 
 @dataclass(frozen=True)
 class Comparison:
-    """This row's ranking metric less that of the row called `name`, with a 95% interval."""
+    """A paired test of the ranking metric against the strategy called `name`.
+
+    `difference` is this strategy's value minus that one's, with a 95% confidence `interval`.
+    """
 
     name: str
     difference: float
@@ -49,9 +51,9 @@ class Comparison:
 
 @dataclass(frozen=True)
 class LeaderComparison(Comparison):
-    """A comparison with the leader. A row that is not `distinct` is undecided.
+    """A comparison with the leader. A strategy that is not `distinct` is undecided.
 
-    `p_holm` is `p` adjusted for the leader having been picked among all the rows.
+    `p_holm` is `p` after Holm's adjustment for multiple comparisons.
     """
 
     p_holm: float
@@ -70,7 +72,7 @@ class ClassScore:
 
 @dataclass(frozen=True)
 class CalibrationCurve:
-    """`points` pairs the mean probability in each tenth with the share that were positive."""
+    """A calibration curve: each bin's mean probability and its fraction of positives."""
 
     brier: float
     mean_probability: float
@@ -79,7 +81,7 @@ class CalibrationCurve:
 
 @dataclass(frozen=True)
 class LearningPoint:
-    """The mean and the standard deviation of `run.curve_metric`, after training on `rows` rows."""
+    """A point of a learning curve: the mean and standard deviation of `run.curve_metric`."""
 
     rows: int
     training: tuple[float, float]
@@ -88,7 +90,7 @@ class LearningPoint:
 
 @dataclass(frozen=True)
 class Curves:
-    """`roc` is (false-alarm rate, recall), `precision_recall` is (recall, precision)."""
+    """A strategy's curves. `roc` is (FPR, recall), and `precision_recall` (recall, precision)."""
 
     roc: Points
     precision_recall: Points
@@ -99,7 +101,7 @@ class Curves:
 
 @dataclass(frozen=True)
 class Importance:
-    """How much `run.explain_metric` falls when a column is shuffled, with a 95% interval."""
+    """A column's permutation importance in `run.explain_metric`, with a confidence interval."""
 
     column: str
     drop: float
@@ -108,7 +110,7 @@ class Importance:
 
 @dataclass(frozen=True, kw_only=True)
 class StrategyRecord:
-    """What is said of every strategy. `version` is empty in files from release 0.1."""
+    """The description of a strategy. `version` is empty in files from release 0.1."""
 
     name: str
     file: str = ""
@@ -140,7 +142,7 @@ class ScoredStrategy(StrategyRecord):
     Attributes:
         metrics: Every metric that can rank or gate. `run.metrics` says how to show them.
         spread: The standard deviation over the folds; empty with one fold.
-        intervals: 95% intervals. Files from release 0.1 have them for five metrics only.
+        intervals: 95% confidence intervals. Files from release 0.1 have only five.
         confusion: All the folds at the model's own threshold, summed over the repeats.
         seconds: One core's time for one fold.
         scale: What the scores, and so the thresholds, are. None in files from release 0.1.

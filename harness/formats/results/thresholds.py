@@ -13,7 +13,7 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Confusion:
-    """True alerts, false alerts, misses, and negatives that were left alone."""
+    """A confusion matrix: true positives, false positives, false negatives, true negatives."""
 
     tp: int
     fp: int
@@ -23,7 +23,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class ThresholdMetrics(Confusion):
-    """Counts with their rates. `cost` is None unless the run was given costs."""
+    """A confusion matrix with its rates. `cost` is None unless the run was given costs."""
 
     precision: float
     recall: float
@@ -33,7 +33,7 @@ class ThresholdMetrics(Confusion):
 
 @dataclass(frozen=True)
 class ExpectedMetrics(ThresholdMetrics):
-    """Each fold counted at a threshold that other folds chose: what to expect on new rows.
+    """The metrics to expect on new rows: each fold's, at a threshold tuned on other folds.
 
     `thresholds` has one for each fold. It is also None for a fold that is not counted.
     """
@@ -46,12 +46,12 @@ class GoalThreshold:
     """The threshold to use for a goal. Show it with every digit, as `repr` does.
 
     Attributes:
-        threshold: Chosen on all the counted folds. None if it is best to raise no alert, or if no
+        threshold: Tuned on all the counted folds. None if it is best to raise no alert, or if no
             threshold that catches a positive meets the goal.
         exact: The lowest score that raises an alert, which `threshold` rounds down without
             changing a count. An exported model holds this one.
-        counts: What it gives on the saved scores, exactly. It was chosen on them, so this flatters.
-        expected: The honest estimate on the same rows. None if there is only one fold.
+        counts: What it gives on the saved scores, exactly. It was tuned on them, so is optimistic.
+        expected: The out-of-fold estimate on the same rows. None if there is only one fold.
     """
 
     threshold: float | None
@@ -62,7 +62,7 @@ class GoalThreshold:
 
 @dataclass(frozen=True)
 class Costs:
-    """The cost of raising no alert, at the model's own threshold, and at the other folds' cheapest.
+    """The costs with no alerts, at the model's own threshold, and at one tuned on other folds.
 
     With only one fold, `at` is None and `tuned` equals `default`.
     """
@@ -75,9 +75,10 @@ class Costs:
 
 @dataclass(frozen=True)
 class ThresholdCurve:
-    """Counts at rising thresholds. `missed` is what the misses cost, of the `at_stake` in all.
+    """Counts at ascending thresholds, for the page's slider.
 
-    Like the counts, both are sums over the repeats. Without costs, each miss costs 1. `positives`
+    `missed` is the cost of the false negatives, and `at_stake` that of missing every positive. Like
+    the counts, both are sums over the repeats. Without costs, a false negative costs 1. `positives`
     and `negatives` are the rows counted.
     """
 
@@ -92,9 +93,10 @@ class ThresholdCurve:
 
 @dataclass(frozen=True)
 class Segment:
-    """One level or month, with 95% intervals. The name None stands for all that are not named.
+    """The results for one level or month, with 95% confidence intervals.
 
-    A rate and its interval are None where there is nothing to divide by.
+    The name None stands for all the levels that are not named. A rate and its interval are None
+    where there is nothing to divide by.
     """
 
     name: str | None
@@ -120,7 +122,7 @@ class SegmentTable:
 
 @dataclass(frozen=True)
 class MissedPositives:
-    """Of the distinct `positives` counted, those that none of the `strategies` ever alerts on.
+    """The number of the distinct `positives` counted that all the `strategies` miss.
 
     Each strategy is taken at its own threshold for `run.goal`.
     """
