@@ -9,6 +9,7 @@ from pathlib import Path
 from harness import __version__
 from harness.data.dataset import Dataset
 from harness.formats.results import GENERATOR, Results
+from harness.formats.results.migrations import Json
 from harness.formats.results.run import DatasetRecord, RunRecord
 from harness.locations import shown
 from harness.options import GROUPS, Options, ScoreOptions, flag
@@ -48,7 +49,7 @@ def build_results(
         f.name: getattr(options, f.name) for f in fields(RunRecord) if f.name in vars(options)
     }
     defining = (option for name in scored.metrics for option in lookup(name).options)
-    settled = {
+    settled: Json = {
         "folds": len(oof.folds) // repeats,
         "repeats": repeats,
         "group": dataset.roles.group,

@@ -10,6 +10,7 @@ from functools import partial
 
 from harness.arrays import Floats, Ints
 from harness.errors import UsageError, nearest
+from harness.formats.results import Results
 from harness.formats.results.run import MetricRecord, RunRecord
 from harness.formats.results.strategy import FoldMetrics
 from harness.options import Goal, ScoreOptions, flag
@@ -262,8 +263,9 @@ def values_of(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     return values | {alias: values[name] for name in values for alias in lookup(name).aliases}
 
 
-def shown_metrics(run: RunRecord) -> dict[str, MetricRecord]:
+def shown_metrics(results: Results) -> dict[str, MetricRecord]:
     """The columns of a short table: the metrics that are `shown`, and the one that ranks."""
+    run = results.run
     shown = [name for name in run.metrics if lookup(name).shown]
     return {name: run.metrics[name] for name in (*shown, run.rank_by)}
 

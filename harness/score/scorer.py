@@ -9,6 +9,7 @@ import numpy as np
 from harness.arrays import Floats, Ints
 from harness.description import Failure, StrategyDescription
 from harness.formats.results import strategy as records
+from harness.formats.results.migrations import Json
 from harness.formats.results.thresholds import Confusion, Interval
 from harness.options import ScoreOptions
 from harness.predictions import (
@@ -73,7 +74,7 @@ class StrategyScorer:
     def unscored(self, about: StrategyDescription, failure: Failure) -> records.UnscoredStrategy:
         """The entry of a strategy that has no score."""
         return records.UnscoredStrategy(
-            **vars(about) | {"marks": list(about.marks), "steps": list(about.steps)},
+            **_described(about),
             status=failure.status,
             error=failure.message,
             traceback=failure.traceback,
@@ -90,7 +91,7 @@ class StrategyScorer:
         seconds = [each.info.fit_seconds + each.info.score_seconds for each in predictions]
         classes = {"positive": scores.counts, "negative": Counts(*reversed(scores.counts))}
         record = records.ScoredStrategy(
-            **vars(about) | {"marks": list(about.marks), "steps": list(about.steps)},
+            **_described(about),
             rank=0,
             metrics=values_of(estimates),
             folds=self._fold_metrics(scores, estimates),
@@ -202,3 +203,8 @@ class StrategyScorer:
         ]
         drops.sort(key=lambda drop: -drop.difference)
         return [records.Importance(drop.name, drop.difference, drop.interval) for drop in drops]
+
+
+def _described(about: StrategyDescription) -> Json:
+    """The fields that every strategy's entry has."""
+    return vars(about) | {"marks": list(about.marks), "steps": list(about.steps)}

@@ -140,7 +140,8 @@ class Results:
             raise DamagedResultsError("run or strategies has the wrong kind of value") from None
         head = _convert(plain | {"run": _nested(plain["run"], RunRecord)}, _Head, "$")
         strategies = [_strategy(each, n) for n, each in enumerate(head.strategies)]
-        results = cls(**vars(head) | {"strategies": strategies})
+        values: Json = vars(head) | {"strategies": strategies}
+        results = cls(**values)
         run = results.run
         needed = {*MAIN_METRICS, run.rank_by}
         if {*needed, run.curve_metric, run.explain_metric} - run.metrics.keys() or run.repeats < 1:
