@@ -110,10 +110,10 @@ def report(simulation: Simulation) -> None:
     print(
         f"  the truly best strategy is called behind in {np.mean([best in c for c in calls]):.1%}"
     )
-    among = np.array([len(behind(each)) for each in equal])
+    subset = np.array([len(behind(each)) for each in equal])
     print(
         f"  of {len(EQUALS)} equal strategies, a given one is called behind in "
-        f"{among.mean() / len(EQUALS):.1%}, and some strategy in {np.mean(among > 0):.1%}"
+        f"{subset.mean() / len(EQUALS):.1%}, and some strategy in {np.mean(subset > 0):.1%}"
     )
     differences = sorted(
         (truth[best][MAIN] - truth[name][MAIN], name) for name in truth if name != best

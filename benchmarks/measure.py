@@ -65,7 +65,7 @@ class Bench:
                 with suppress(psutil.Error):
                     for process in [root, *root.children(recursive=True)]:
                         cpu[process.pid] = sum(process.cpu_times()[:2])
-                        memory += (own := machine.own_memory(process))
+                        memory += (own := machine.private_memory(process))
                         mapped = max(mapped, process.memory_info().rss - own)
                 peak = max(peak, memory + mapped)
                 with suppress(subprocess.TimeoutExpired):

@@ -11,7 +11,7 @@ import pandas as pd
 import harness
 from benchmarks.measure import Bench, report
 from harness.data.history import LogFeatures
-from harness.steps.predict import scores_of
+from harness.steps.predict import predict_scores
 
 DAY = 86_400.0
 LIGHTGBM = """
@@ -64,7 +64,7 @@ def serving(card: Path) -> None:
         model = harness.load_model(bench.folder / f"{name}.zip")
         for rows, calls in ((X[:100_000], 2), (X[:1], 100)):
             ours, bare = _quickest(
-                calls, partial(model.predict, rows), partial(scores_of, model.pipeline, rows)
+                calls, partial(model.predict, rows), partial(predict_scores, model.pipeline, rows)
             )
             report(
                 f"{name}, {len(rows):,} rows",

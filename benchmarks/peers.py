@@ -10,7 +10,7 @@ import pandas as pd
 
 import harness
 from benchmarks.measure import Bench, Cost, report
-from harness.data.folds import make_folds, rules_for
+from harness.data.folds import make_folds, split_rules
 from harness.options import SplitOptions
 
 HERE = Path(__file__).parent
@@ -22,7 +22,7 @@ def write_job(bench: Bench, data: Path | None, most_folds: int, **settings: Any)
     """The harness's own features and folds, for a peer to read at no cost."""
     options = SplitOptions(**settings)
     dataset = harness.load(data)
-    folds = make_folds(dataset, rules_for(dataset, options), options)[:most_folds]
+    folds = make_folds(dataset, split_rules(dataset, options), options)[:most_folds]
     tests = [np.isin(np.arange(len(dataset.y)), fold.test) for fold in folds]
     np.savez(bench.folder / "job.npz", dataset.X.to_numpy(), dataset.y, tests)
 

@@ -26,7 +26,9 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that --help and the pytest plugin import no numeric library.
     if name in __all__:
-        import_module("harness.run.cache").check_libraries()
+        from harness.machine import check_libraries
+
+        check_libraries()
         home = "harness.serving.model" if name in ("Model", "load_model") else "harness.api"
         return getattr(import_module(home), name)
     raise AttributeError(f"module 'harness' has no attribute {name!r}")

@@ -31,7 +31,7 @@ class Evaluation:
     Attributes:
         results: What results.json holds.
         data: The features `X` and the 0/1 labels `y` that were used.
-        breaches: What `require` and `compare` found wrong.
+        breaches: What the gates `require` and `compare` found wrong.
         errors: The whole error of each strategy that failed. `results` has only what may be
             published.
 
@@ -45,22 +45,22 @@ class Evaluation:
         self.results = result.results.to_json()
         self.data = result.plan.dataset
         self.breaches = breaches
-        self.errors = {run.spec.name: _whole(run.failure) for run in result.runs if run.failure}
+        self.errors = {run.spec.name: run.failure.full_text for run in result.runs if run.failure}
 
     @property
     def _metrics(self) -> list[str]:
-        from harness.report.tables import shown_metrics
+        from harness.score.metrics import shown_metrics
 
         return list(shown_metrics(self._result.results))
 
     @cached_property
     def ranking(self) -> "pd.DataFrame":
-        """One row for each strategy, best first, indexed by name."""
+        """The metrics of each strategy, best first, indexed by name."""
         import pandas as pd
 
-        from harness.report.tables import flat_rows
+        from harness.report.tables import flat_records
 
-        frame = pd.DataFrame(flat_rows(self._result.results)).set_index("strategy")
+        frame = pd.DataFrame(flat_records(self._result.results)).set_index("strategy")
         return frame.astype({"rank": "Int64", **dict.fromkeys(self._metrics, float)})
 
     @cached_property
@@ -77,14 +77,14 @@ class Evaluation:
 
     @property
     def ok(self) -> bool:
-        """Whether no strategy failed and every gate held."""
+        """Whether no strategy failed and every gate passed."""
         return not self.breaches and not any(run.failed for run in self._result.runs)
 
     def write_site(self, out: str | os.PathLike[str] | None = None) -> Path:
         """Write the leaderboard, and return the path of its page."""
         from harness.report.site import Site
 
-        return Site(out or self._options.out).write_board(self.data, self._result.results)
+        return Site(out or self._options.out).write_leaderboard(self.data, self._result.results)
 
     def export(
         self,
@@ -95,7 +95,7 @@ class Evaluation:
         """Fit a strategy on all rows, save it for `harness.load_model`, and return the file's path.
 
         Args:
-            strategy: Its name or class. The default is the leader.
+            strategy: Its name or class. The default is the best ranked.
             path: The default is NAME.model.zip.
             goal: The threshold to save, as for `--goal`.
         """
@@ -104,14 +104,14 @@ class Evaluation:
 
         name = strategy.name if isinstance(strategy, type) else strategy
         fitted = [run.spec.name for run in self._result.runs]
-        name = name or next(row for row in self.ranking.index if row in fitted)
+        name = name or next(each for each in self.ranking.index if each in fitted)
         file = Path(path or f"{Path(name).name}{SUFFIX}")
         check_ours(file, MANIFEST.encode(), "`path`")
         options = self._options.updated({"goal": goal or self._options.goal, "scheduler": None})
         with Session([], replace(options, no_cache=True, cache_clear=False)) as session:
             exported = export(self._result, name, options, session.pool.first)
         if isinstance(exported, Failure):
-            raise UsageError(f"{name} cannot be exported: {_whole(exported)}")
+            raise UsageError(f"{name} cannot be exported: {exported.full_text}")
         write_file(file, exported.file.to_bytes())
         return file
 
@@ -131,7 +131,7 @@ def load(data: Any = None, y: Any = None, **options: Any) -> "Dataset":
 
 
 def evaluate(
-    data: Any = None, y: Any = None, *, strategies: Any = None, **options: Any
+    data: Any = None, y: Any = None, *, strategies: object = None, **options: Any
 ) -> Evaluation:
     """Score strategies as `python -m harness` does, but write no site until asked.
 
@@ -143,14 +143,16 @@ def evaluate(
         **options: The command line's options, with underscores: `target="Class"`, `k="smote"`.
 
     Raises:
-        UsageError: For a bad option or bad data. A strategy that fails only gets a failed row.
+        UsageError: For a bad option or bad data. A strategy that fails is only marked as failed.
     """
     if unsuited := [name for name in COMMAND_LINE_ONLY if name in options]:
         raise UsageError(f"{flag(unsuited[0])} is for the command line only.")
     if isinstance(y, type) or (isinstance(y, list | tuple) and y and isinstance(y[0], type)):
         raise UsageError("The second argument is the labels. Write strategies=[...].")
     several = isinstance(strategies, Sequence) and not isinstance(strategies, str)
-    wanted = list(strategies) if several else [] if strategies is None else [strategies]
+    wanted = [] if strategies is None else [strategies]
+    if isinstance(strategies, Sequence) and several:
+        wanted = list(strategies)
     if several and not wanted:
         raise UsageError("strategies is empty.")
     given = options.get("metric") or []
@@ -161,7 +163,7 @@ def evaluate(
     if functions:
         options["metric"] = [*(each for each in metrics if not callable(each)), *functions]
     settings = configured().updated({"all": False, **options})
-    with Session(wanted, settings, alone=True, functions=functions) as session:
+    with Session(wanted, settings, selected_only=True, functions=functions) as session:
         from harness.report.progress import ProgressBar
         from harness.report.terminal import Terminal
         from harness.run.runner import Progress
@@ -176,13 +178,9 @@ def evaluate(
         result = session.score(plan, session.fit(plan, progress), progress)
     for run in result.runs:
         if run.failure and run.failed:
-            print(f"{run.spec.name} {run.failure.status}: {_whole(run.failure)}", file=sys.stderr)
+            print(f"{run.spec.name} {run.failure.status}: {run.failure.full_text}", file=sys.stderr)
     breaches = [f"{breach.strategy}: {breach.text}" for breach in gates.breaches(result.results)]
     return Evaluation(result, breaches, settings)
-
-
-def _whole(failure: Failure) -> str:
-    return failure.detail.strip() or failure.message
 
 
 def _load(data: Any, y: Any, options: Options) -> "Dataset":

@@ -17,13 +17,13 @@ class Exit(IntEnum):
 
 
 class UsageError(ValueError):
-    """Bad usage or bad data. The message names the cause and the fix, and needs no traceback."""
+    """An error in the options or the data. Its message names the cause and the fix."""
 
     exit_code = Exit.USAGE
 
 
 class NothingCollectedError(UsageError):
-    """No strategy was selected."""
+    """The error when no strategy is selected."""
 
     exit_code = Exit.NOTHING_COLLECTED
 
@@ -45,8 +45,8 @@ def nearest(word: str, names: Iterable[str]) -> str:
 
 
 class StrategyError(ValueError):
-    """A mistake in a strategy. The message is the harness's, holds no cell, and is published."""
+    """An error in a strategy. Its message is published, so it must hold no value from the data."""
 
 
 class StrategyWarning(UserWarning):
-    """A doubt about a fit. Like a `StrategyError`'s, its message may be published."""
+    """A warning about a fit. Its message is published, like a `StrategyError`'s."""

@@ -1,4 +1,4 @@
-"""Write files whole or not at all."""
+"""Write files atomically: each is written as a draft, a temporary file beside it, and renamed."""
 
 import os
 import shutil
@@ -10,31 +10,31 @@ from pathlib import Path
 
 from harness.errors import UsageError
 
-UNFINISHED = ".harness-tmp"
+DRAFT_SUFFIX = ".harness-tmp"
 ABANDONED_SECONDS = 3600
 
 
 class PartlyWrittenError(OSError):
-    """Some files are new and could not be put back. Their old contents are left as drafts."""
+    """The error when a failed write could not be rolled back. The old files remain as drafts."""
 
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
-    """Write all the files or none. Each is written beside its place, and they move in in order.
+    """Write all the files or none. Their drafts are renamed in order.
 
-    If one cannot move in, or the user interrupts, those before it are put back. Only a kill can
+    If a rename fails, or the user interrupts, the earlier ones are rolled back. Only a kill can
     stop that, and then `drafts_in` finds what is left.
     """
-    drafts = {path: _beside(path) for path in contents}
-    # Nothing can fail after the last file, so it needs no copy.
-    copies = {path: _beside(path) for path in list(contents)[:-1] if os.path.lexists(path)}
-    leftovers = [*drafts.values(), *copies.values()]
+    drafts = {path: _temporary_path(path) for path in contents}
+    # Nothing can fail after the last file, so it needs no backup.
+    backups = {path: _temporary_path(path) for path in list(contents)[:-1] if os.path.lexists(path)}
+    leftovers = [*drafts.values(), *backups.values()]
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(contents[path])
-        for path, copy in copies.items():
-            shutil.copy(path, copy, follow_symlinks=False)
-        _move_in(drafts, copies)
+        for path, backup in backups.items():
+            shutil.copy(path, backup, follow_symlinks=False)
+        _rename_all(drafts, backups)
     except PartlyWrittenError:
         leftovers = []
         raise
@@ -44,11 +44,11 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
                 leftover.unlink()
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+def _temporary_path(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}{DRAFT_SUFFIX}")
 
 
-def _move_in(drafts: Mapping[Path, Path], copies: Mapping[Path, Path]) -> None:
+def _rename_all(drafts: Mapping[Path, Path], backups: Mapping[Path, Path]) -> None:
     begun = []
     try:
         for path, draft in drafts.items():
@@ -57,15 +57,15 @@ def _move_in(drafts: Mapping[Path, Path], copies: Mapping[Path, Path]) -> None:
     except BaseException as cause:
         moved = [path for path in begun if not drafts[path].exists()]
         if isinstance(cause, OSError) or len(moved) < len(drafts):
-            _put_back([path for path in moved if path != list(drafts)[-1]], copies)
+            _roll_back([path for path in moved if path != list(drafts)[-1]], backups)
         raise
 
 
-def _put_back(moved: list[Path], copies: Mapping[Path, Path]) -> None:
+def _roll_back(moved: list[Path], backups: Mapping[Path, Path]) -> None:
     try:
         for path in reversed(moved):
-            if path in copies:
-                os.replace(copies[path], path)
+            if path in backups:
+                os.replace(backups[path], path)
             else:
                 path.unlink()
     except OSError as error:
@@ -74,7 +74,7 @@ def _put_back(moved: list[Path], copies: Mapping[Path, Path]) -> None:
 
 def drafts_in(folder: Path) -> list[Path]:
     """What a write that is going on, or that was killed, has left in a folder."""
-    return list(folder.glob(f".*{UNFINISHED}"))
+    return list(folder.glob(f".*{DRAFT_SUFFIX}"))
 
 
 def remove_abandoned(folder: Path) -> None:
@@ -86,7 +86,7 @@ def remove_abandoned(folder: Path) -> None:
 
 
 def check_ours(path: Path, signature: bytes | None, option: str) -> None:
-    """Refuse a place that holds a file without the `signature` that the harness writes early on."""
+    """Refuse to overwrite a file unless the harness wrote it, as `signature` near its start shows."""
     blocker = next((parent for parent in path.parents if parent.is_file()), None)
     if blocker is None and path.is_file():
         with path.open("rb") as file:

@@ -7,37 +7,26 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from harness import parsers
 from harness.errors import UsageError, nearest
 
-DEFAULT_SECONDS = 900.0  # the limit on one fit
-Stage = TypeVar("Stage")
+DEFAULT_SECONDS = 900.0  # the time limit on one fit
+OptionSubset = TypeVar("OptionSubset")
 # The best F1; the most recall at `min_precision`; the most recall within `max_fpr`; the most recall
 # within `top_k` alerts; the least cost.
 Goal = Literal["f1", "precision", "fpr", "budget", "cost"]
 # The sections of --help, in order.
 GROUPS = ("selection", "input", "reading", "splitting", "logs", "running", "reporting", "serving", "gates", "python")
 # Options that mean nothing without another.
-NEEDS = (
-    *((name, "time") for name in ("gap", "test_span", "train_span", "entity", "account")),
-    ("amount", "entity"),
-    ("skip_known", "account"),
-)
+DEPENDENCIES = (*((name, "time") for name in ("gap", "test_span", "train_span", "entity", "account")), ("amount", "entity"), ("skip_known", "account"))
 
 
-def _option(
-    default: Any,
-    group: str,
-    text: str,
-    value: str = "",
-    parse: Callable[[str], Any] = str,
-    flags: tuple[str, ...] = (),
-) -> Any:
-    """A field whose default also gives its shape: a bool is a switch and a tuple repeats."""
-    about = {"group": group, "help": text, "value": value, "parse": parse, "flags": flags}
-    return field(default=default, metadata=about)
+def _option(default: object, group: str, text: str, metavar: str = "", parse: Callable[[str], object] = str, flags: tuple[str, ...] = ()) -> Any:
+    """One option's field. A bool default makes a switch, and a tuple a repeatable one."""
+    metadata = {"group": group, "help": text, "metavar": metavar, "parse": parse, "flags": flags}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,15 +52,15 @@ class ReadOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ScoringColumns:
-    """Columns that loading must find and scoring uses."""
+class _ScoringColumnOptions:
+    """The options that name columns which loading must find and scoring uses."""
 
     account: str | None = _option(None, "logs", "what analysts review and block; adds account_precision", "COL")
-    cost_fn: float | str | None = _option(None, "reporting", "the cost of a missed case: a number or a column", "COST", parsers.cost)
+    cost_fn: float | str | None = _option(None, "reporting", "the cost of a false negative: a number or a column", "COST", parsers.cost)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ColumnRoles(_ScoringColumns):
+class ColumnRoles(_ScoringColumnOptions):
     """The options that give a column a role. A data set holds them as exact column names."""
 
     target: str | None = _option(None, "input", "the column to predict", "COL")
@@ -79,32 +68,32 @@ class ColumnRoles(_ScoringColumns):
     keep: tuple[str, ...] = _option((), "input", "use a column that would be left out", "COL")
     drop: tuple[str, ...] = _option((), "input", "leave a column out", "COL")
     categorical: tuple[str, ...] = _option((), "input", "read columns of codes as categories; takes patterns such as 'code_*'", "COL")
-    baseline_score: str | None = _option(None, "input", "add a row for the scores in this column, from a system in use", "COL")
+    baseline_score: str | None = _option(None, "input", "rank the scores in this column, from a system in use, as a strategy", "COL")
     group: str | None = _option(None, "splitting", "keep rows that share this column's value in one fold", "COL")
     time: str | None = _option(None, "splitting", "train on the past and test on what follows", "COL")
     fold_column: str | None = _option(None, "splitting", "take each row's fold from this column", "COL")
     entity: tuple[str, ...] = _option((), "logs", "build history features for each card, terminal or the like", "COL")
     amount: str | None = _option(None, "logs", "the amount, for history features", "COL")
-    by: tuple[str, ...] = _option((), "reporting", "show results for each level of a column, or each month of a date", "COL")
+    by: tuple[str, ...] = _option((), "reporting", "show results for each category of a column, or each month of a date", "COL")
     carry: tuple[str, ...] = _option((), "reporting", "copy a column into the saved scores", "COL")
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Seed:
+class _SeedOptions:
     """The seed, which splitting and fitting share."""
 
     seed: int = _option(0, "splitting", "the seed of the folds, samplers and models", "N", parsers.whole(0))
 
 
 @dataclass(frozen=True, kw_only=True)
-class SplitOptions(_Seed):
+class SplitOptions(_SeedOptions):
     """The options that cut the rows into folds, and say how far back in time a row may look."""
 
-    folds: int = _option(5, "splitting", "the number of folds", "N", parsers.whole(1))
-    repeats: int = _option(1, "splitting", "split this many times", "N", parsers.whole(1))
+    folds: int = _option(5, "splitting", "the number of cross-validation folds", "N", parsers.whole(1))
+    repeats: int = _option(1, "splitting", "repeat the cross-validation this many times", "N", parsers.whole(1))
     gap: str | None = _option(None, "splitting", "the label delay under --time: a number, or 7d or 12h for dates", "GAP")
     cv: object = _option(None, "python", "a scikit-learn splitter, or pairs of train and test positions")
-    split_copies: bool = _option(False, "splitting", "let copies of a row fall in different folds")
+    split_copies: bool = _option(False, "splitting", "let duplicate rows fall in different folds")
     shuffle: bool = _option(False, "splitting", "use stratified k-fold, even if the rows depend on each other")
     test_span: str | None = _option(None, "splitting", "under --time, test the last --folds blocks of this length", "SPAN")
     train_span: str | None = _option(None, "splitting", "under --time, train on this much of the past; the default is all", "SPAN")
@@ -114,59 +103,53 @@ class SplitOptions(_Seed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Debugging:
+class _DebugOptions:
     """The debugger, which changes both where fits run and what is printed."""
 
     pdb: bool = _option(False, "running", "run in this process, and debug a failure")
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkerOptions(_Debugging):
+class WorkerOptions(_DebugOptions):
     """The options that say where fits run, and in how much memory."""
 
-    jobs: int | None = _option(None, "running", "workers; the default is every core that memory allows", "N", parsers.whole(1), ("-j", "--jobs"))
-    memory: int | None = _option(None, "running", "the limit on one worker, such as 4G; the default is a share of the machine", "SIZE", parsers.size)
+    jobs: int | None = _option(None, "running", "the number of workers; the default is every core that memory allows", "N", parsers.whole(1), ("-j", "--jobs"))
+    memory: int | None = _option(None, "running", "the memory limit of one worker, such as 4G; the default is a share of the machine", "SIZE", parsers.size)
     scheduler: str | None = _option(None, "running", "run on this Dask cluster", "ADDRESS")
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ExtraFits:
-    """Analyses that need fits of their own, and are then scored."""
+class _ExtraFitOptions:
+    """The options for analyses that need fits of their own."""
 
     learning_curves: bool = _option(False, "running", "also score each strategy on smaller training sets")
     show_leak: bool = _option(False, "running", "also show what resampling before the split would claim")
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions(_ExtraFits, _Seed):
+class FitOptions(_ExtraFitOptions, _SeedOptions):
     """The options that say which fits are made, and how."""
 
-    timeout: float | None = _option(None, "running", f"the limit on one fit; the default is the strategy's own, else {DEFAULT_SECONDS:g}", "SECONDS", parsers.positive)
+    timeout: float | None = _option(None, "running", f"the time limit on one fit; the default is the strategy's own, else {DEFAULT_SECONDS:g}", "SECONDS", parsers.positive)
     exitfirst: bool = _option(False, "running", "stop at the first failure", flags=("-x", "--exitfirst"))
-    explain: bool = _option(False, "running", "also measure which columns the selected strategies rely on")
+    explain: bool = _option(False, "running", "also measure each column's permutation importance")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions(_ExtraFits, _ScoringColumns):
+class ScoreOptions(_ExtraFitOptions, _ScoringColumnOptions):
     """The options that define the metrics and the thresholds."""
 
     rank_by: str = _option("average_precision", "reporting", "the metric to rank by", "METRIC")
     min_precision: float = _option(0.8, "reporting", "the precision at which recall is reported", "P", parsers.share)
     top_k: int = _option(100, "reporting", "the number of top alerts whose precision is reported", "K", parsers.whole(1))
-    max_fpr: float = _option(0.01, "reporting", "the false-alarm rate at which recall is reported", "P", parsers.share)
+    max_fpr: float = _option(0.01, "reporting", "the false positive rate at which recall is reported", "P", parsers.share)
     metric: tuple[str, ...] = _option((), "reporting", "add your own metric of (y, scores); higher is better", "MODULE:FUNCTION")
-    cost_fp: float | None = _option(None, "reporting", "the cost of a false alarm", "COST", parsers.amount)
+    cost_fp: float | None = _option(None, "reporting", "the cost of a false positive", "COST", parsers.amount)
 
     @property
     def priced(self) -> bool:
         """Whether costs were given."""
         return self.cost_fp is not None
-
-    @property
-    def default_goal(self) -> Goal:
-        """The goal whose threshold to deploy: the one that the ranking or the costs point to."""
-        ranked: dict[str, Goal] = {"recall_at_fpr": "fpr", "top_k": "budget", "precision_at_k": "budget"}
-        return "cost" if self.priced else ranked.get(self.rank_by, "f1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,7 +162,7 @@ class GateOptions(ScoreOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TerminalOptions(_Debugging):
+class TerminalOptions(_DebugOptions):
     """The options that say how much is printed."""
 
     durations: int | None = _option(None, "reporting", "list the N slowest strategies; 0 lists all", "N", parsers.whole(0))
@@ -195,15 +178,15 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
     collect_only: bool = _option(False, "selection", "list the selected strategies and stop")
     data: tuple[str, ...] = _option((), "input", "a data file, or 'creditcard'; the default is the bundled sample", "FILE")
     name: str | None = _option(None, "input", "the data set's folder in the site", "NAME")
-    cache_dir: str = _option(".harness_cache", "running", "where scores are stored", "DIR")
-    no_cache: bool = _option(False, "running", "neither read nor store scores")
-    cache_clear: bool = _option(False, "running", "empty the store first")
+    cache_dir: str = _option(".harness_cache", "running", "the folder of the cache", "DIR")
+    no_cache: bool = _option(False, "running", "neither read nor write the cache")
+    cache_clear: bool = _option(False, "running", "empty the cache first")
     out: str = _option("leaderboard", "reporting", "the site's folder", "DIR")
     save_scores: str | None = _option(None, "reporting", "write the out-of-fold scores as Parquet, outside the site", "FILE")
     junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
-    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", parsers.choice("f1", "precision", "fpr", "budget", "cost"))
+    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", parsers.choice(*get_args(Goal)))
     history: str | None = _option(None, "serving", "the labelled past, for a model with history features", "FILE")
-    allow_drift: bool = _option(False, "serving", "score a batch in which a column has gone empty or has only new levels")
+    allow_drift: bool = _option(False, "serving", "score a batch in which a column has only missing values or only new categories")
 
     def updated(self, values: Mapping[str, Any]) -> "Options":
         """A copy with `values`, each checked as if it had been typed on the command line."""
@@ -215,9 +198,9 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
                 raise UsageError(f"There is no option {key!r}. {nearest(name, known)}")
             default, parse = known[name].default, known[name].metadata["parse"]
             if name == "cv" and type(value) is int:
-                name, default, parse = "folds", 5, known["folds"].metadata["parse"]
+                name, default, parse = "folds", SplitOptions.folds, known["folds"].metadata["parse"]
             if value is None or name == "cv":
-                changes[name] = _held(value) if name == "cv" else default
+                changes[name] = _reiterable(value) if name == "cv" else default
                 continue
             if getattr(value, "ndim", 0) > 1:
                 raise UsageError(f"{flag(name)} takes a name or a path, not a table.")
@@ -233,14 +216,14 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
                 raise UsageError(f"{flag(name)} must be {error}, not {value!r}.") from None
         return replace(self, **changes)
 
-    def only(self, settings: type[Stage]) -> Stage:
+    def only(self, settings: type[OptionSubset]) -> OptionSubset:
         """The options that one stage uses, as that stage's base class of `Options`."""
         wanted: Any = settings
         return settings(**{field.name: getattr(self, field.name) for field in fields(wanted)})
 
     def check(self) -> None:
         """Refuse options that contradict each other."""
-        for name, needed in NEEDS:
+        for name, needed in DEPENDENCIES:
             if getattr(self, name) not in (None, False, ()) and getattr(self, needed) in (None, ()):
                 raise UsageError(f"{flag(name)} needs {flag(needed)}.")
         if self.folds < 2 and self.test_span is None:
@@ -281,7 +264,7 @@ def _is_collection(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def _held(cv: object) -> object:
+def _reiterable(cv: object) -> object:
     """Folds that can be gone through more than once."""
     return list(cv) if isinstance(cv, Iterator) else cv
 

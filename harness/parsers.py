@@ -3,17 +3,18 @@
 import math
 import re
 from collections.abc import Callable
-from typing import Any
 
 BYTES_FROM = 10_000_000
 
 
-def number(kind: type, fits: Callable[[float], bool], wanted: str) -> Callable[[str], Any]:
-    """A parser of finite numbers of this `kind` that `fits` accepts."""
+def number(
+    kind: type[float], accepts: Callable[[float], bool], wanted: str
+) -> Callable[[str], float]:
+    """A parser of finite numbers of this `kind` for which `accepts` is true."""
 
-    def parse(text: str) -> Any:
+    def parse(text: str) -> float:
         try:
-            if math.isfinite(value := kind(text)) and fits(value):
+            if math.isfinite(value := kind(text)) and accepts(value):
                 return value
         except ValueError:
             pass
@@ -22,7 +23,7 @@ def number(kind: type, fits: Callable[[float], bool], wanted: str) -> Callable[[
     return parse
 
 
-def whole(least: int) -> Callable[[str], Any]:
+def whole(least: int) -> Callable[[str], float]:
     """A parser of whole numbers from `least`."""
     return number(int, lambda value: least <= value < 2**31, f"a whole number from {least}")
 

@@ -104,7 +104,7 @@ class FoldRows:
 
 
 @dataclass(frozen=True)
-class Segments:
+class SegmentCodes:
     """A `--by` column, as each row's index into `names`: its levels, or a date's months."""
 
     codes: Ints
@@ -132,5 +132,5 @@ class OutOfFold:
     days: Ints | None = None
     accounts: Ints | None = None
     amounts: Floats | None = None
-    segments: Mapping[str, Segments] = field(default_factory=dict)
-    own_metrics: Mapping[str, CustomMetric] = field(default_factory=dict)
+    segments: Mapping[str, SegmentCodes] = field(default_factory=dict)
+    custom_metrics: Mapping[str, CustomMetric] = field(default_factory=dict)

@@ -1,4 +1,9 @@
-"""One run from end to end, as the command line and `harness.evaluate` both make it."""
+"""One run from end to end, for both the command line and `harness.evaluate`.
+
+Numeric libraries are imported inside the methods, so that a worker is already starting by then.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,18 +15,15 @@ from typing import TYPE_CHECKING, Any, Self
 from harness.errors import UsageError
 from harness.options import (
     DEFAULT_SECONDS,
-    ColumnRoles,
     FitOptions,
     GateOptions,
     Options,
-    ReadOptions,
     ScoreOptions,
     SelectOptions,
     SplitOptions,
     WorkerOptions,
 )
 from harness.plugins.spec import StrategySpec
-from harness.run.collect import Collection, collect, strategy_files
 from harness.run.launch import worker_environment
 from harness.run.pool import Pool
 
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from harness.data.dataset import Dataset
     from harness.formats.results import Results
     from harness.predictions import CustomMetric, OutOfFold
+    from harness.run.collect import Collection
     from harness.run.jobs import Plan
     from harness.run.runner import Progress, StrategyRun
     from harness.score.gates import Gates
@@ -36,41 +39,40 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class DatasetRun:
-    """One data set's run: its `plan`, each strategy's fits, their scores, and the results."""
+    """The run on one data set: its plan, each strategy's fits, the predictions and the results."""
 
-    plan: "Plan"
-    runs: "list[StrategyRun]"
-    oof: "OutOfFold"
-    results: "Results"
+    plan: Plan
+    runs: list[StrategyRun]
+    oof: OutOfFold
+    results: Results
 
 
-def load(given: Any, options: Options, y: Any = None) -> "Dataset":
+def load(given: Any, options: Options, y: Any = None) -> Dataset:
     """A data set, read and checked as the options say."""
-    from harness.read.load import Loading, load_dataset
+    from harness.read.load import load_dataset
 
     options.check()
-    parts = options.only(ReadOptions), options.only(ColumnRoles), options.only(SplitOptions)
-    return load_dataset(given, Loading(*parts, options.name), y)
+    return load_dataset(given, options, y)
 
 
 class Session:
-    """A worker starts at once. Numeric imports are late, to overlap with it.
+    """A context manager that holds a run's workers and cache, with a method for each stage.
 
     Args:
         wanted: Paths, names and classes of strategies.
-        alone: Whether to leave out the stored rows of strategies that are not selected.
-        functions: Own metrics that were given as functions, by their text in the options.
+        selected_only: Whether to leave out the cached strategies that are not selected.
+        functions: Custom metrics that were given as functions, by their text in the options.
     """
 
     def __init__(
         self,
-        wanted: Sequence[Any],
+        wanted: Sequence[object],
         options: Options,
-        alone: bool = False,
-        functions: Mapping[str, Callable[..., Any]] | None = None,
+        selected_only: bool = False,
+        functions: Mapping[str, Callable[..., object]] | None = None,
     ) -> None:
         options.check()
-        self.options, self._wanted, self._alone = options, wanted, alone
+        self.options, self._wanted, self._selected_only = options, wanted, selected_only
         self._functions = functions or {}
         self.fitting = options.only(FitOptions)
         self._plans: list[Plan] = []
@@ -82,10 +84,10 @@ class Session:
 
             if options.cache_clear:
                 Cache(options.cache_dir, {}).clear()
-            self.store = Cache(
+            self.cache = Cache(
                 None if options.no_cache else options.cache_dir, worker_environment()
             )
-            self._last_failed = self.store.last_failed() if options.lf else set()
+            self._last_failed = self.cache.last_failed() if options.lf else set()
         except BaseException:
             self.pool.close()
             raise
@@ -98,35 +100,39 @@ class Session:
 
     @cached_property
     def collection(self) -> Collection:
+        """The strategies that were found, and those that are selected."""
+        from harness.run.collect import collect, strategy_files
+
         # Not on a thread: in Python 3.11, `ast.parse` can fail while another thread is parsing.
         self._files = strategy_files()
         found = collect(
             self._wanted, self.options.only(SelectOptions), self.fitting, self.pool.first
         )
-        # A file that failed to load was listed by its own name; now its strategies stand for it.
+        # A file that failed to load was listed by its own name, which now selects its strategies.
         again = [s for s in found.selected if self._last_failed & {s.name, s.file}]
         return replace(found, selected=again or found.selected)
 
-    def datasets(self) -> "list[Dataset]":
+    def datasets(self) -> list[Dataset]:
+        """Each `--data` file, read and checked."""
         return [load(given, self.options) for given in dict.fromkeys(self.options.data or [None])]
 
-    def plan(self, dataset: "Dataset") -> "Plan":
+    def plan(self, dataset: Dataset) -> Plan:
         """The data's folds. A holdout that cannot be scored is refused now, before any fit."""
-        from harness.data.folds import make_folds, rules_for
-        from harness.data.holdout import rejoined
+        from harness.data.folds import make_folds, split_rules
+        from harness.data.holdout import join_holdout
         from harness.run.jobs import Plan
 
         splitting = self.options.only(SplitOptions)
-        rules = rules_for(dataset, splitting)
+        rules = split_rules(dataset, splitting)
         plan = Plan(dataset, rules, make_folds(dataset, rules, splitting), self.fitting)
         if dataset.holdout is not None:
-            whole, rules, fold = rejoined(dataset, splitting)
+            whole, rules, fold = join_holdout(dataset, splitting)
             fitting = FitOptions(seed=self.fitting.seed, timeout=self.fitting.timeout)
             plan = replace(plan, holdout=Plan(whole, rules, [fold], fitting))
         self._plans += filter(None, (plan, plan.holdout))
         return plan
 
-    def gates(self, plan: "Plan") -> "Gates":
+    def gates(self, plan: Plan) -> Gates:
         """The gates, made before any fit so that a wrong one, or a wrong metric, costs no time."""
         from harness.score.gates import Gates
 
@@ -135,53 +141,59 @@ class Session:
         gates = Gates(
             self.options.only(GateOptions), selected, plan.dataset.digest, plan.folds_digest
         )
-        self._own_metrics  # noqa: B018
+        self._custom_metrics  # noqa: B018
         return gates
 
-    def fit(self, plan: "Plan", progress: "Progress") -> "list[StrategyRun]":
-        """Fit whatever the selected strategies lack."""
+    def fit(self, plan: Plan, progress: Progress) -> list[StrategyRun]:
+        """Make the fits of the selected strategies that are not in the cache."""
         from harness.run.runner import run_plan
 
-        runs = run_plan(plan, self.collection.selected, self.store, self.pool, progress)
-        if self.store.trouble:
-            progress.note(self.store.trouble)
+        runs = run_plan(plan, self.collection.selected, self.cache, self.pool, progress)
+        if self.cache.write_error:
+            progress.note(self.cache.write_error)
         return runs
 
-    def score(self, plan: "Plan", fitted: "list[StrategyRun]", progress: "Progress") -> DatasetRun:
-        """Score these runs, beside the rows of other strategies that the store holds by now."""
+    def score(self, plan: Plan, fitted: list[StrategyRun], progress: Progress) -> DatasetRun:
+        """Score these runs, beside those of the other strategies that are cached by now."""
         from harness.record import build_results
         from harness.run.cache import versions
         from harness.run.out_of_fold import out_of_fold
-        from harness.run.runner import earlier_run, run_plan
+        from harness.run.runner import run_plan, unselected_run
         from harness.score.holdout import contenders, with_holdout
 
         names = {run.spec.name for run in fitted}
-        others = [] if self._alone else [s for s in self._specs_now() if s.name not in names]
-        runs = [*fitted, *filter(None, (earlier_run(plan, spec, self.store) for spec in others))]
-        oof = out_of_fold(plan, runs, self._own_metrics)
+        others = (
+            [] if self._selected_only else [s for s in self._specs_now() if s.name not in names]
+        )
+        runs = [*fitted, *filter(None, (unselected_run(plan, spec, self.cache) for spec in others))]
+        oof = out_of_fold(plan, runs, self._custom_metrics)
         results = build_results(
             plan.dataset, self.options, oof,
             folds_sha256=plan.folds_digest,
             versions=versions({package for run in runs for package in run.spec.packages}),
-            selection=_selection_words(runs, len(runs) == len(self.collection.specs)),
+            selection=_selection_arguments(runs, len(runs) == len(self.collection.specs)),
             split_reason=plan.dataset.split_reason,
         )  # fmt: skip
         if plan.holdout is not None and (leading := contenders(results)):
             specs = [run.spec for run in runs if run.spec.name in leading]
-            refitted = run_plan(plan.holdout, specs, self.store, self.pool, progress)
-            held = out_of_fold(plan.holdout, refitted, self._own_metrics)
+            refitted = run_plan(plan.holdout, specs, self.cache, self.pool, progress)
+            held = out_of_fold(plan.holdout, refitted, self._custom_metrics)
             results = with_holdout(results, held, self.options.only(ScoreOptions))
         return DatasetRun(plan, runs, oof, results)
 
     def remember_failures(self, results: list[DatasetRun]) -> None:
         """Note what failed, for --lf."""
         runs = [run for result in results for run in result.runs if run.selected]
-        failed = {run.spec.file if run.spec.broken else run.spec.name for run in runs if run.failed}
+        failed = {
+            run.spec.file if run.spec.load_failed else run.spec.name for run in runs if run.failed
+        }
         passed = {n for run in runs if not run.failure for n in (run.spec.name, run.spec.file)}
-        self.store.note_failures(failed, passed)
+        self.cache.update_last_failed(failed, passed)
 
     def _specs_now(self) -> list[StrategySpec]:
         """Every strategy, with any that was written, and perhaps run, since this run began."""
+        from harness.run.collect import collect, strategy_files
+
         specs = self.collection.specs
         if strategy_files() != self._files:
             with suppress(UsageError):  # such as a name that is now used twice
@@ -191,23 +203,25 @@ class Session:
         return specs
 
     @cached_property
-    def _own_metrics(self) -> "dict[str, CustomMetric]":
-        from harness.run.custom_metrics import guarded_metric
+    def _custom_metrics(self) -> dict[str, CustomMetric]:
+        from harness.run.collect import load_metric
 
         seconds = self.options.timeout or DEFAULT_SECONDS
         return {
-            text.rpartition(":")[2]: guarded_metric(
-                text, self._functions.get(text), self.pool.apart(), seconds
+            text.rpartition(":")[2]: load_metric(
+                text, self._functions.get(text), self.pool.metric_worker(), seconds
             )
             for text in self.options.metric
         }
 
 
-def _selection_words(runs: "list[StrategyRun]", everything: bool) -> list[str]:
-    """The words of a command that selects these strategies."""
-    away = {run.spec.file for run in runs if str(Path(run.spec.file).parent) != "strategies"}
-    names = [run.spec.name for run in runs if run.spec.file not in away and not run.spec.broken]
+def _selection_arguments(runs: list[StrategyRun], everything: bool) -> list[str]:
+    """The command-line arguments that select these strategies."""
+    elsewhere = {run.spec.file for run in runs if str(Path(run.spec.file).parent) != "strategies"}
+    names = [
+        run.spec.name for run in runs if run.spec.file not in elsewhere and not run.spec.load_failed
+    ]
     return [
-        *sorted(file for file in away if file.endswith(".py")),
+        *sorted(file for file in elsewhere if file.endswith(".py")),
         *(["--all"] if everything else names),
     ]

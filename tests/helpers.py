@@ -21,7 +21,7 @@ import pytest
 import harness
 from harness import predictions
 from harness.cli import main
-from harness.data.folds import make_folds, rules_for
+from harness.data.folds import make_folds, split_rules
 from harness.data.simulate import simulated_log
 from harness.description import Failure, StrategyDescription
 from harness.options import Options, SplitOptions
@@ -139,7 +139,7 @@ def wait_for(condition):
 def folds_of(frame, **options):
     settings = Options().updated(options).only(SplitOptions)
     dataset = harness.load(frame, **options)
-    return make_folds(dataset, rules_for(dataset, settings), settings)
+    return make_folds(dataset, split_rules(dataset, settings), settings)
 
 
 ROWS = 60

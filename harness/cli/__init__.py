@@ -1,7 +1,6 @@
 """The command line. Nothing numeric is imported until a command runs."""
 
 import argparse
-import importlib
 import io
 import os
 import sys
@@ -17,11 +16,17 @@ from harness.options import GROUPS, Options, configured, flag
 
 @dataclass(frozen=True)
 class Command:
-    """`takes` names options, or whole groups of them. `output` describes `-o`, if it has one."""
+    """The description of one command, from which its parser is built.
 
-    about: str
+    Attributes:
+        arguments: The name, `nargs` and help of each positional argument.
+        options: The options that it takes, by name or by group.
+        output: The help of `-o`, if it has that option.
+    """
+
+    summary: str
     arguments: tuple[tuple[str, str | None, str], ...]
-    takes: tuple[str, ...]
+    options: tuple[str, ...]
     output: str = ""
 
 
@@ -32,7 +37,7 @@ GOALS = ("goal", "min_precision", "max_fpr", "top_k", "cost_fp", "cost_fn")
 COMMON = ("all", "k", "data", "target", "drop", "categorical", "time", "group", "entity", "rank_by")
 COMMANDS = {
     "run": Command(
-        "Score strategies on untouched folds, and write the leaderboard.",
+        "Cross-validate strategies, and write the leaderboard.",
         (("strategy", "*", "a file, a folder, file.py::Class or a strategy's name"),),
         ("selection", *READING, "splitting", "logs", "running", "reporting", "gates"),
     ),
@@ -58,6 +63,8 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises `UsageError` instead of exiting."""
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
@@ -65,12 +72,12 @@ class _Parser(argparse.ArgumentParser):
 def build_parser(name: str) -> argparse.ArgumentParser:
     """The parser of one command, with the options that it takes."""
     command = COMMANDS[name]
-    others = [f"  {other:8} {each.about}" for other, each in COMMANDS.items() if other != "run"]
+    others = [f"  {other:8} {each.summary}" for other, each in COMMANDS.items() if other != "run"]
     parser = _Parser(
         prog="python -m harness" + ("" if name == "run" else f" {name}"),
         usage="%(prog)s [options] "
         + " ".join(f"[{a.upper()} ...]" if many else a.upper() for a, many, _ in command.arguments),
-        description=command.about,
+        description=command.summary,
         epilog="\n".join(["other commands:", *others]) if name == "run" else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         argument_default=argparse.SUPPRESS,
@@ -85,23 +92,26 @@ def build_parser(name: str) -> argparse.ArgumentParser:
         parser.add_argument(
             *spellings, dest="output", metavar="FILE", default=None, help=command.output
         )
-    groups: dict[str, Any] = {}
+    groups: dict[str, Any] = {}  # argparse has no public name for their type
     common = COMMON if name == "run" else ()
     for option in sorted(
         fields(Options),
         key=lambda each: (each.name not in common, GROUPS.index(each.metadata["group"])),
     ):
-        about, default = option.metadata, option.default
-        if option.name not in command.takes and about["group"] not in command.takes:
+        metadata, default = option.metadata, option.default
+        if option.name not in command.options and metadata["group"] not in command.options:
             continue
-        title = "the most used options" if option.name in common else about["group"]
+        title = "the most used options" if option.name in common else metadata["group"]
         if title not in groups:
             groups[title] = parser.add_argument_group(title)
         shape = {"action": "store_true"}
         if not isinstance(default, bool):
-            shape = {"action": "append" if default == () else "store", "metavar": about["value"]}
-        text = about["help"] + (f" ({default})" if type(default) in (int, float, str) else "")
-        spellings = about["flags"] or (flag(option.name),)
+            shape = {
+                "action": "append" if default == () else "store",
+                "metavar": metadata["metavar"],
+            }
+        text = metadata["help"] + (f" ({default})" if type(default) in (int, float, str) else "")
+        spellings = metadata["flags"] or (flag(option.name),)
         groups[title].add_argument(*spellings, dest=option.name, help=text, **shape)
     return parser
 
@@ -117,12 +127,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         given = vars(build_parser(name).parse_intermixed_args(words))
         known = {option.name for option in fields(Options)}
         options = configured().updated({key: given.pop(key) for key in known & given.keys()})
-        code: int = importlib.import_module(f"harness.cli.{name}").main(options, **given)
+        from harness.cli import commands
+
+        code: int = getattr(commands, name)(options, **given)
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
-        print("\nInterrupted. Finished fits are stored: run again to resume.", file=sys.stderr)
+        print("\nInterrupted. Finished fits are cached: run again to resume.", file=sys.stderr)
         return Exit.INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.arrays import Flags, Floats
 from harness.data.dataset import Dataset
-from harness.data.frames import level_numbers
+from harness.data.frames import group_codes
 from harness.data.notes import Note
 from harness.data.schema import kind_of
 from harness.data.times import as_numbers
@@ -120,7 +120,7 @@ def _duplicates_span_groups(dataset: Dataset) -> bool:
     """Whether the duplicates of some row lie in different groups."""
     assert dataset.roles.group is not None
     assert dataset.duplicates is not None
-    groups = pd.Series(level_numbers(dataset.column(dataset.roles.group)))
+    groups = pd.Series(group_codes(dataset.column(dataset.roles.group)))
     return bool(groups.groupby(dataset.duplicates).nunique().max() > 1)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from harness.arrays import Flags
 from harness.data.dataset import Dataset
-from harness.data.frames import level_numbers
+from harness.data.frames import group_codes
 from harness.data.splits import TEST, TRAIN, Fold, SplitRules
 from harness.data.times import TimeScale, as_numbers
 from harness.errors import UsageError
@@ -20,10 +20,10 @@ from harness.options import SplitOptions
 MAX_USER_FOLDS = 100
 
 
-def rules_for(dataset: Dataset, options: SplitOptions) -> SplitRules:
+def split_rules(dataset: Dataset, options: SplitOptions) -> SplitRules:
     """The groups, duplicates, times and label delay that every split must respect."""
     group, time = dataset.roles.group, dataset.roles.time
-    groups = None if group is None else level_numbers(dataset.column(group))
+    groups = None if group is None else group_codes(dataset.column(group))
     if time is None:
         together = groups is None and not options.split_copies
         return SplitRules(dataset.duplicates if together else None, groups)
@@ -103,12 +103,12 @@ def skip_known_accounts(
         return fold
     assert dataset.roles.account is not None
     assert rules.times is not None
-    times, accounts = rules.times, level_numbers(dataset.column(dataset.roles.account))
+    times, accounts = rules.times, group_codes(dataset.column(dataset.roles.account))
     scale, train = time_scale_of(dataset), fold.sides == TRAIN
     reported = (dataset.y == 1) & (times >= times[train].min())
     first_positive = np.full(accounts.max() + 1, np.inf)
     np.minimum.at(first_positive, accounts[reported], times[reported])
-    blocked = first_positive[accounts] < scale.midnight(times) - rules.gap
+    blocked = first_positive[accounts] < scale.midnight(times) - rules.label_delay
     return Fold.of(train, (fold.sides == TEST) & ~blocked, fold.repeat)
 
 
@@ -153,7 +153,7 @@ def _from_cv(dataset: Dataset, cv: Any) -> Iterator[tuple[Flags, Flags]]:
     positions, group = dataset.positions, dataset.roles.group
     try:
         if hasattr(cv, "split"):
-            groups = None if group is None else level_numbers(dataset.column(group))
+            groups = None if group is None else group_codes(dataset.column(group))
             cv, positions = cv.split(dataset.X, dataset.y, groups), np.arange(len(dataset.y))
             given = len(positions)
         else:

@@ -20,13 +20,13 @@ def as_frame(X: object) -> pd.DataFrame:
     return pd.DataFrame(values, copy=False).add_prefix("x").infer_objects()
 
 
-def level_numbers(values: pd.Series) -> Ints:
+def group_codes(values: pd.Series) -> Ints:
     """Integer codes for a column's values. Each missing value gets a code of its own."""
     codes, _ = pd.factorize(values)
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
-def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def concat_rows(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Concatenate the frames' rows. A categorical column gets the union of their levels."""
     whole = pd.concat(frames, ignore_index=True)
     for name, values in frames[0].items():

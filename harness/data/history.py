@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Flags, Floats, Ints
-from harness.data.frames import level_numbers, stacked
+from harness.data.frames import concat_rows, group_codes
 from harness.data.times import TimeScale, as_numbers
 from harness.errors import UsageError
 from harness.options import ColumnRoles, SplitOptions
@@ -49,7 +49,10 @@ class LogFeatures:
         """Append the features of `frame`'s rows to `X`. `past` is earlier rows and labels."""
         rows = frame[self.inputs]
         if past is not None and self.entities:
-            rows, labels = stacked([past[0][self.inputs], rows]), np.concatenate([past[1], labels])
+            rows, labels = (
+                concat_rows([past[0][self.inputs], rows]),
+                np.concatenate([past[1], labels]),
+            )
         derived = self.derive(rows, labels).iloc[len(rows) - len(X) :].set_axis(X.index)
         if len(taken := derived.columns.intersection(frame.columns)):
             raise UsageError(f"{taken[0]!r} is the name of a derived feature. Rename that column.")
@@ -69,7 +72,7 @@ class LogFeatures:
             amounts = None if self.amount is None else as_numbers(frame[self.amount])
             day = TimeScale.of(frame[self.time]).day
             for entity in self.entities:
-                past = _EntityTimeline(timeline, level_numbers(frame[entity].mask(np.isnan(times))))
+                past = _EntityTimeline(timeline, group_codes(frame[entity].mask(np.isnan(times))))
                 for name, values in self._entity_features(past, amounts, labels, day):
                     columns[f"{entity}.{name}"] = values[past.inverse]
         return pd.DataFrame(columns, index=frame.index, copy=False)

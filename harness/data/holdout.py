@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from harness.data.dataset import Dataset
-from harness.data.folds import last_block_edges, rules_for, skip_known_accounts, time_scale_of
-from harness.data.frames import stacked
+from harness.data.folds import last_block_edges, skip_known_accounts, split_rules, time_scale_of
+from harness.data.frames import concat_rows
 from harness.data.splits import TEST, Fold, SplitRules
 from harness.errors import UsageError
 from harness.options import SplitOptions
@@ -20,7 +20,7 @@ def is_file_name(text: str) -> bool:
 
 def set_aside(dataset: Dataset, options: SplitOptions) -> Dataset:
     """Move the last time span, or a share of the rows, to the data set's `holdout`."""
-    text, rules = str(options.holdout), rules_for(dataset, options)
+    text, rules = str(options.holdout), split_rules(dataset, options)
     share = float(text.rstrip("%")) if re.fullmatch(r"[\d.]+ ?%?", text) else 1.0
     share /= 100 if text.endswith("%") else 1
     if 0 < share < 1:
@@ -36,24 +36,26 @@ def set_aside(dataset: Dataset, options: SplitOptions) -> Dataset:
     return replace(kept, holdout=dataset.take(fold.test))
 
 
-def rejoined(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, SplitRules, Fold]:
+def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, SplitRules, Fold]:
     """Append the holdout to the data. Return it, its rules and the fold that tests it."""
     held = dataset.holdout
     assert held is not None
     whole = replace(
         dataset,
-        X=stacked([dataset.X, held.X]),
-        aside=stacked([dataset.aside[held.aside.columns], held.aside]),
+        X=concat_rows([dataset.X, held.X]),
+        aside=concat_rows([dataset.aside[held.aside.columns], held.aside]),
         y=np.concatenate([dataset.y, held.y]),
         holdout=None,
     )
-    rules = rules_for(whole, options)
+    rules = split_rules(whole, options)
     test = np.arange(len(whole.y)) >= len(dataset.y)
     train = ~test
     if rules.times is not None:
         start = rules.times[test].min(initial=np.inf)
         span = time_scale_of(dataset).span(options.train_span, "--train-span") or np.inf
-        train &= (rules.times < start - rules.gap) & (rules.times >= start - rules.gap - span)
+        train &= (rules.times < start - rules.label_delay) & (
+            rules.times >= start - rules.label_delay - span
+        )
     for together in (rules.groups, rules.duplicates):
         if together is not None:
             train &= ~np.isin(together, together[test])

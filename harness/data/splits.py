@@ -68,9 +68,9 @@ class SplitRules:
     duplicates: Ints | None = None
     groups: Ints | None = None
     times: Floats | None = None
-    gap: float = 0.0
+    label_delay: float = 0.0
 
-    def among(self, rows: Ints) -> Self:
+    def subset(self, rows: Ints) -> Self:
         """The rules for an inner split of the rows at these positions."""
         arrays: dict[str, Any] = {
             n: v[rows] for n, v in vars(self).items() if isinstance(v, np.ndarray)
@@ -98,7 +98,9 @@ class SplitRules:
         assert self.times is not None
         times, folds = self.times, []
         for start, end in pairwise(edges):
-            train = (times < start - self.gap) & (times >= start - self.gap - train_span)
+            train = (times < start - self.label_delay) & (
+                times >= start - self.label_delay - train_span
+            )
             test = (times >= start) & (times < end)
             if self.groups is not None:
                 train &= ~np.isin(self.groups, self.groups[test])

@@ -1,6 +1,6 @@
 """A strategy file with the local modules that it was seen to import.
 
-The same bytes are hashed, compiled and sent to other machines, so a result can never be stored
+The same bytes are hashed, compiled and sent to other machines, so a result can never be cached
 under the key of code other than that which made it.
 """
 
@@ -18,12 +18,16 @@ PACKAGE = "harness_plugin"
 
 @dataclass(frozen=True)
 class ModuleSource:
-    """A module's bytes. `late_as` is its path in the store, if it was not part of the load."""
+    """The source of one of the user's modules.
+
+    `late_import_path` is set if the module was imported only after the strategy file had loaded.
+    The cache then tracks it under that path, like a file that was read.
+    """
 
     path: str
     code: bytes
     is_package: bool = False
-    late_as: str = ""
+    late_import_path: str = ""
 
     @property
     def folder(self) -> str:
@@ -33,7 +37,10 @@ class ModuleSource:
 
 @dataclass(frozen=True)
 class SourceBundle:
-    """`main` names the strategy file among `sources`. More modules are looked for in `folders`."""
+    """The sources of a strategy file, named `main`, and of the user's modules that it imports.
+
+    Further modules are looked for in `folders`.
+    """
 
     main: str = ""
     sources: Mapping[str, ModuleSource] = field(default_factory=dict)
@@ -41,14 +48,14 @@ class SourceBundle:
 
 
 def read_bundle(path: Path) -> SourceBundle:
-    """A strategy file alone. Loading it finds the rest."""
+    """The bundle of a strategy file alone. Loading it finds the rest."""
     main = f"{PACKAGE}.{path.stem.replace('.', '_')}"
     package = ModuleSource(str(path.parent), b"", True)
     sources = {PACKAGE: package, main: ModuleSource(str(path), path.read_bytes())}
     return SourceBundle(main, sources, (str(path.parent), os.getcwd()))
 
 
-def own_source(spec: ModuleSpec | None) -> ModuleSource | None:
+def user_source(spec: ModuleSpec | None) -> ModuleSource | None:
     """The source of a module that was found, if it is Python and the user's."""
     if spec is None:
         return None
@@ -62,7 +69,7 @@ def own_source(spec: ModuleSpec | None) -> ModuleSource | None:
 
 
 def portable(path: str) -> str:
-    """A path that holds when the working folder is moved or copied."""
+    """A path that stays valid when the working folder is moved or copied."""
     whole = Path(os.path.abspath(path))
     return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
 
@@ -73,7 +80,7 @@ def with_module(bundle: SourceBundle, name: str) -> SourceBundle | None:
     if name in bundle.sources or (parent and parent not in bundle.sources):
         return None
     folders = [bundle.sources[parent].folder] if parent else list(bundle.folders)
-    if (source := own_source(PathFinder.find_spec(last, folders))) is None:
+    if (source := user_source(PathFinder.find_spec(last, folders))) is None:
         return None
-    late = replace(source, late_as=portable(source.path))
+    late = replace(source, late_import_path=portable(source.path))
     return replace(bundle, sources={**bundle.sources, name: late})

@@ -1,4 +1,7 @@
-"""Load strategies and describe them. This runs a plugin's code, so it runs in a worker."""
+"""Load strategies, and describe them for the page, the cache key and the cost estimate.
+
+This runs the user's code, so it runs in a worker.
+"""
 
 import ast
 import hashlib
@@ -10,100 +13,112 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
-from harness.description import StrategyDescription
+from imblearn.over_sampling.base import BaseOverSampler
+from imblearn.under_sampling import RandomUnderSampler
+from imblearn.under_sampling.base import BaseUnderSampler
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
+
+from harness.description import Component, ParameterFormatter, StrategyDescription
 from harness.errors import StrategyError
 from harness.locations import published
-from harness.plugins import outline, syntax
-from harness.plugins.attributes import check_attributes
+from harness.plugins import syntax
 from harness.plugins.bundle import SourceBundle
+from harness.plugins.checks import as_strings, check_attributes, skip_if_missing, skipped_specs
 from harness.plugins.loading import PluginContext, pipeline_of
-from harness.plugins.parameters import ParameterFormatter
-from harness.plugins.requirements import awaiting, unmet, words
-from harness.plugins.spec import SourceLine, StrategySpec
+from harness.plugins.spec import SourceLine, StrategySpec, Workload
 from harness.plugins.tracebacks import failure_from
-from harness.plugins.variants import variants
+from harness.steps.columns import ColumnSelector
 from harness.steps.estimators import walk
 from harness.steps.fingerprint import fingerprint
-from harness.steps.search import search_in, untuned
-from harness.strategy import Strategy, kebab_case
+from harness.steps.pipeline import StrategyPipeline
+from harness.steps.prepare import DefaultPreparation
+from harness.steps.search import get_search, without_search
+from harness.steps.training import step_positions
+from harness.strategy import Strategy, expand_variants, has_model, kebab_case
 
 KERAS = {"keras", "scikeras", "tensorflow"}
-SHORTEST_SECRET = 6
+MIN_SECRET_LENGTH = 6
 
 
 def describe(
-    context: PluginContext, file: str, seed: int, text: str, place: SourceLine | None
+    context: PluginContext, file: str, seed: int, text: str, source_line: SourceLine | None
 ) -> list[StrategySpec]:
-    """The rows of a file. For a class with no file, `text` and `place` give what is known of it."""
+    """The strategies of a file. For a class with no file, `text` and `source_line` locate it."""
     bundle = context.locator.bundle
     main = bundle.sources.get(bundle.main)
     try:
         classes = context.classes(seed)
     except ModuleNotFoundError as error:
-        if main and (specs := awaiting(main, file, error)):
+        if main and (specs := skipped_specs(main, file, error)):
             return specs
         raise
     specs = []
     for position, cls in enumerate(classes):
-        if cls.model is None and "model" not in cls._axes:
+        if not has_model(cls):
             continue
         if main is not None:
             text, node = syntax.class_text(cls, main), syntax.class_nodes(main).get(cls.__name__)
             line = node.lineno if node else 1
-            place = SourceLine(published(main.path), line, linecache.getline(main.path, line))
-        about = StrategyDescription(
+            source_line = SourceLine(published(main.path), line, linecache.getline(main.path, line))
+        description = StrategyDescription(
             kebab_case(cls.__name__), published(main.path) if main else file,
             inspect.cleandoc(cls.__doc__ or ""), text,
         )  # fmt: skip
         base = StrategySpec(
-            about, file, cls.__name__, replace(context.locator, position=position), place
+            description,
+            file,
+            cls.__name__,
+            replace(context.locator, position=position),
+            source_line,
         )
-        specs += _rows(cls, base, context, seed)
-    return _keyed(specs, context)
+        specs += _variant_specs(cls, base, context, seed)
+    return _with_keys(specs, context)
 
 
-def _rows(
+def _variant_specs(
     cls: type[Strategy], base: StrategySpec, context: PluginContext, seed: int
 ) -> list[StrategySpec]:
-    formatter = ParameterFormatter(base.about.source, bool(context.recorder.reads))
-    formatter.offer(*walk([cls.model, cls.sampler, cls.prepare, dict(cls._axes)]))
+    formatter = ParameterFormatter(base.description.source, bool(context.recorder.reads))
+    formatter.allow_documented(*walk([cls.model, cls.sampler, cls.prepare, dict(cls._axes)]))
     try:
-        rows = variants(cls, formatter)
+        variants = expand_variants(cls, formatter)
     except StrategyError as error:
         return [replace(base, failure=failure_from(error))]
     specs = []
-    for variant, row in enumerate(rows):
+    for variant, subclass in enumerate(variants):
         spec = replace(base, locator=replace(base.locator, variant=variant))
         try:
-            spec = replace(spec, about=_named(row, spec.about, context))
-            specs.append(_described(row, spec, context, formatter, seed))
+            spec = replace(spec, description=_with_name(subclass, spec.description, context))
+            specs.append(_full_spec(subclass, spec, context, formatter, seed))
         except (Exception, SystemExit) as error:
-            if spec.about is base.about:  # its own name and text could not be used
-                name = spec.name + f"[{variant + 1}]" * (len(rows) > 1)
-                spec = replace(spec, about=replace(spec.about, name=name, doc=""))
-            specs.append(replace(spec, failure=failure_from(error, base.place)))
+            if spec.description is base.description:  # its own name and text could not be used
+                name = spec.name + f"[{variant + 1}]" * (len(variants) > 1)
+                spec = replace(spec, description=replace(spec.description, name=name, doc=""))
+            specs.append(replace(spec, failure=failure_from(error, base.source_line)))
     return specs
 
 
-def _named(
-    cls: type[Strategy], about: StrategyDescription, context: PluginContext
+def _with_name(
+    cls: type[Strategy], description: StrategyDescription, context: PluginContext
 ) -> StrategyDescription:
     if not isinstance(cls.name, str) or not cls.name.strip() or not cls.name.isprintable():
         raise StrategyError("`name` must be one line of text.")
-    marks, recorder = words(cls.marks), context.recorder
+    marks, recorder = as_strings(cls.marks), context.recorder
     for label in recorder.reads:
         value = recorder.environment.get(label.removeprefix("env:"), "")
-        shown = any(value in text for text in (cls.name, about.doc, *marks))
-        if len(value) >= SHORTEST_SECRET and shown and value not in about.source:
+        shown = any(value in text for text in (cls.name, description.doc, *marks))
+        if len(value) >= MIN_SECRET_LENGTH and shown and value not in description.source:
             raise StrategyError(
                 f"Its name, marks or docstring holds the value of {label.removeprefix('env:')}, "
                 "and nothing from the environment is published."
             )
-    return replace(about, name=cls.name, marks=marks)
+    return replace(description, name=cls.name, marks=marks)
 
 
-def _described(
+def _full_spec(
     cls: type[Strategy],
     spec: StrategySpec,
     context: PluginContext,
@@ -112,41 +127,44 @@ def _described(
 ) -> StrategySpec:
     if cls.timeout is not None and not float(cls.timeout) > 0:
         raise StrategyError("`timeout` must be a number of seconds above 0.")
-    if skip := unmet(words(cls.requires)):
+    if skip := skip_if_missing(as_strings(cls.requires)):
         return replace(spec, failure=skip)
-    check_attributes(cls, _trees(context, spec.about.source))
+    check_attributes(cls, _trees(context, spec.description.source))
     pipeline = pipeline_of(cls, seed)
-    whole = fingerprint(pipeline)
-    if skip := unmet(tuple(sorted(whole.packages))):
+    identified = fingerprint(pipeline)
+    if skip := skip_if_missing(tuple(sorted(identified.packages))):
         return replace(spec, failure=skip)
-    named = {*context.recorder.libraries, *(name.partition(".")[0] for name in words(cls.requires))}
+    named = {
+        *context.recorder.libraries,
+        *(name.partition(".")[0] for name in as_strings(cls.requires)),
+    }
     named -= context.importer.sources.keys()
-    in_file, plain = not spec.locator.pickled, untuned(pipeline)
-    identity: list[object] = [cls.__name__, whole.digest, _declared(cls, context)]
-    if not in_file and not whole.complete:
+    in_file, plain = not spec.locator.pickled, without_search(pipeline)
+    identity: list[object] = [cls.__name__, identified.digest, _declared_inputs(cls, context)]
+    if not in_file and not identified.complete:
         identity += [hashlib.sha256(spec.locator.pickled).hexdigest(), spec.locator.variant]
-    elif not whole.exact:
+    elif not identified.exact:
         sources = context.importer.sources.values()
         identity += [hashlib.sha256(b"".join(s.code for s in sources)).hexdigest(), cls.name]
-    about = replace(
-        spec.about,
-        steps=outline.step_texts(pipeline, formatter),
-        sampler=outline.sampler_part(pipeline, formatter),
-        model=outline.model_part(pipeline, formatter),
+    description = replace(
+        spec.description,
+        steps=_step_texts(pipeline, formatter),
+        sampler=_sampler_component(pipeline, formatter),
+        model=_model_component(pipeline, formatter),
         version=_version(cls, context),
     )
     return replace(
         spec,
-        about=about,
+        description=description,
         timeout=cls.timeout and float(cls.timeout),
         weight=plain.weight,
-        workload=outline.workload(pipeline),
-        packages=whole.packages | named,
+        workload=_workload(pipeline),
+        packages=identified.packages | named,
         key=json.dumps(identity),
-        storable=bool(cls.cache) and (in_file or whole.complete),
-        splits_again=bool(search_in(pipeline) or plain.validation),
-        resamples=bool(outline.leading_samplers(pipeline)),
-        own_keras=bool(named & KERAS) or not (in_file or whole.complete),
+        cacheable=bool(cls.cache) and (in_file or identified.complete),
+        has_inner_split=bool(get_search(pipeline) or plain.validation),
+        resamples=bool(_leading_samplers(pipeline)),
+        calls_keras=bool(named & KERAS) or not (in_file or identified.complete),
     )
 
 
@@ -157,17 +175,17 @@ def _trees(context: PluginContext, text: str) -> list[ast.Module]:
     return trees
 
 
-def _declared(cls: type[Strategy], context: PluginContext) -> list[str]:
+def _declared_inputs(cls: type[Strategy], context: PluginContext) -> list[str]:
     """Record the files that the strategy declares, and give the rest as they are."""
     given = [cls.depends_on] if isinstance(cls.depends_on, str | os.PathLike) else cls.depends_on
     for path in (Path(str(each)) for each in given):
         for each in sorted(path.rglob("*")) if os.path.isdir(path) else [path]:
-            context.recorder.note(f"file:{each}")
+            context.recorder.record(f"file:{each}")
     return [str(each) for each in given]
 
 
 def _version(cls: type[Strategy], context: PluginContext) -> str:
-    """It changes with the strategy's parts and its own code, but not with the seed."""
+    """A digest that changes with the strategy's steps and own code, but not with the seed."""
     mark = fingerprint(pipeline_of(cls, 0))
     code = [] if mark.complete else _code_digests(context)
     return hashlib.sha256(json.dumps([mark.digest, code]).encode()).hexdigest()[:16]
@@ -183,10 +201,12 @@ def _code_digests(context: PluginContext) -> list[tuple[str, str]]:
     )
 
 
-def _keyed(specs: list[StrategySpec], context: PluginContext) -> list[StrategySpec]:
-    """The specs with all that loading read in their keys, and the modules that must travel."""
+def _with_keys(specs: list[StrategySpec], context: PluginContext) -> list[StrategySpec]:
+    """Add to each key whatever loading read, and to each bundle the modules that it imported."""
     old = context.locator.bundle
-    sources = {name: replace(each, late_as="") for name, each in context.importer.sources.items()}
+    sources = {
+        name: replace(each, late_import_path="") for name, each in context.importer.sources.items()
+    }
     folders = (*old.folders, *(os.path.abspath(entry) for entry in sys.path))
     bundle = SourceBundle(old.main, sources, tuple(dict.fromkeys(folders)))
     reads = context.recorder.reads
@@ -200,3 +220,120 @@ def _keyed(specs: list[StrategySpec], context: PluginContext) -> list[StrategySp
         )
         for spec in specs
     ]
+
+
+def _unwrapped(step: Any) -> Any:
+    """The user's estimator, out of the harness's wrapper."""
+    return getattr(step, step.wraps) if hasattr(step, "wraps") else step
+
+
+def final_estimator(model: object) -> object:
+    """The last step of a pipeline, however deeply nested, or else the model itself."""
+    return final_estimator(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def _is_sampler(part: object) -> bool:
+    return hasattr(part, "fit_resample") and not isinstance(part, Pipeline | type)
+
+
+def _leading_samplers(pipeline: StrategyPipeline) -> list[Any]:
+    """The samplers that all training rows pass through, also in the model's own pipeline."""
+    places, _ = step_positions(without_search(pipeline))
+    return [
+        _unwrapped(steps[number][1]) for steps, number in places if _is_sampler(steps[number][1])
+    ]
+
+
+def _step_texts(pipeline: StrategyPipeline, formatter: ParameterFormatter) -> tuple[str, ...]:
+    """Each step in words, in order."""
+    plain, texts = without_search(pipeline), []
+    if plain.validation:
+        texts.append(f"hold out {formatter.text(plain.validation)} of the rows for early stopping")
+    for name, step in plain.steps:
+        if isinstance(step, ColumnSelector):
+            chosen = "all the columns" if step.wanted is None else formatter.text(step.wanted)
+            texts.append(f"take {chosen}" + ", typed but not prepared" * step.raw)
+        elif isinstance(step, DefaultPreparation):
+            texts += [
+                "impute and encode",
+                *[formatter.text(step.scaler)] * (step.scaler is not None),
+            ]
+        elif name != "array":
+            flipped = ", with outliers as positives" * (
+                name == "model" and step is not _unwrapped(step)
+            )
+            texts.append(formatter.text(_unwrapped(step)) + flipped)
+    if plain.weight:
+        texts.append(f"weighted by {formatter.text(plain.weight)}")
+    if search := get_search(pipeline):
+        candidates = ParameterGrid(search.grid)
+        over = formatter.text(search.grid)
+        if isinstance(search.grid, list) and len(search.grid) == len(candidates) > 1:
+            over = f"{len(candidates)} candidates of {', '.join(sorted({k for c in candidates for k in c}))}"
+        texts.append(f"searched by {formatter.text(search.scoring)} over {over}")
+    return tuple(texts)
+
+
+def _sampler_component(pipeline: StrategyPipeline, formatter: ParameterFormatter) -> Component:
+    """All the samplers of a strategy, wherever they are in its pipeline."""
+    *head, model = (step for _, step in without_search(pipeline).steps)
+    inner = [p for p in walk(model) if _is_sampler(p) or _samples_inside(p)]
+    samplers = [*(_unwrapped(step) for step in head if _is_sampler(step)), *inner]
+    if not samplers:
+        return Component()
+    label = " + ".join(dict.fromkeys(type(each).__name__ for each in samplers))
+    return Component(label, " + ".join(map(formatter.text, samplers)), fingerprint(samplers).digest)
+
+
+def _samples_inside(part: object) -> bool:
+    return type(part).__module__.startswith("imblearn.ensemble")
+
+
+def _model_component(pipeline: StrategyPipeline, formatter: ParameterFormatter) -> Component:
+    """Everything but the samplers. The strategy with this key and no sampler is the control."""
+    plain, search = without_search(pipeline), get_search(pipeline)
+    model = final_estimator(_unwrapped(plain[-1]))
+    key = [_without_samplers(plain), plain.weight, plain.validation]
+    if search:
+        kept = (
+            {k: v for k, v in c.items() if "sampler" not in k} for c in ParameterGrid(search.grid)
+        )
+        key += [sorted({fingerprint(candidate).digest for candidate in kept}), search.scoring]
+    others = [
+        formatter.text(s.scaler)
+        for _, s in plain.steps
+        if isinstance(s, DefaultPreparation) and s.scaler
+    ]
+    others += [f"{formatter.text(s.wanted)}" for _, s in plain.steps if getattr(s, "wanted", None)]
+    text = formatter.text(model) + f" after {' '.join(others)}" * bool(others)
+    return Component(type(model).__name__ + ", tuned" * bool(search), text, fingerprint(key).digest)
+
+
+def _without_samplers(part: Any) -> Any:
+    if isinstance(part, Pipeline):
+        steps = [_without_samplers(step) for _, step in part.steps if not _is_sampler(step)]
+        return [each for step in steps for each in (step if isinstance(step, list) else [step])]
+    if not any(isinstance(each, Pipeline) for each in walk(part)):
+        return part
+    if isinstance(part, list | tuple):
+        return tuple(map(_without_samplers, part))
+    parameters = part if isinstance(part, dict) else part.get_params(deep=False)
+    return type(part), {key: _without_samplers(value) for key, value in parameters.items()}
+
+
+def _workload(pipeline: StrategyPipeline) -> Workload:
+    """What the cost estimate needs to know."""
+    samplers, search = _leading_samplers(pipeline), get_search(pipeline)
+    resizes: Literal["up", "down"] | None = None
+    if any(isinstance(each, BaseOverSampler) or hasattr(each, "smote") for each in samplers):
+        resizes = "up"
+    elif any(isinstance(each, BaseUnderSampler) for each in samplers):
+        resizes = "down"
+    parts = (p for p in walk(without_search(pipeline)[-1]) if not isinstance(p, Pipeline | type))
+    models = tuple(
+        tuple(cls.__name__ for cls in type(part).__mro__)
+        for part in parts
+        if hasattr(part, "predict")
+    )
+    at_random = bool(samplers) and isinstance(samplers[0], RandomUnderSampler)
+    return Workload(models, resizes, at_random, len(ParameterGrid(search.grid)) if search else 0)

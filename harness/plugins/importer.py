@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from harness.locations import is_library
-from harness.plugins.bundle import ModuleSource, SourceBundle, own_source, portable
+from harness.plugins.bundle import ModuleSource, SourceBundle, portable, user_source
 from harness.plugins.recorder import caller
 
 
@@ -24,20 +24,20 @@ def _compiled(source: ModuleSource) -> CodeType:
 
 
 class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Serves a bundle's modules and, if it may `search`, any other of the user's that is imported.
+    """An import hook that serves a bundle's modules and, with `search`, the user's other ones.
 
     Attributes:
         found: The sources that were not in the bundle.
         modules: The modules that it has made. They are in `sys.modules` only while it is mounted.
-        unlisted: Files that bear on the imports but are not sources: compiled modules, and the
-            places where a module was looked for in vain.
+        other_files: Files that affect the imports but are not sources: compiled modules, and the
+            paths at which a module was looked for and not found.
     """
 
     def __init__(self, bundle: SourceBundle, search: bool = True) -> None:
         self.bundle, self._search = bundle, search
         self.found: dict[str, ModuleSource] = {}
         self.modules: dict[str, ModuleType] = {}
-        self.unlisted: set[str] = set()
+        self.other_files: set[str] = set()
 
     @property
     def sources(self) -> dict[str, ModuleSource]:
@@ -64,13 +64,13 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         folders = None
         if source is None and self._search:
             found = self._look_for(name, path)
-            if (source := own_source(found)) is None:
+            if (source := user_source(found)) is None:
                 if found and found.has_location and not is_library(str(found.origin)):
-                    self.unlisted.add(str(found.origin))
+                    self.other_files.add(str(found.origin))
                 return found
             assert found is not None
             folders = found.submodule_search_locations
-            source = self.found[name] = replace(source, late_as=portable(source.path))
+            source = self.found[name] = replace(source, late_import_path=portable(source.path))
         if source is None:
             return None
         spec = ModuleSpec(name, self, origin=source.path, is_package=source.is_package)
@@ -88,11 +88,14 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(code, vars(module))
 
     def _look_for(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        """As Python would, but the strategy's folder has its _helpers, and is the last resort."""
+        """Find a module as Python would, and failing that beside the strategy file.
+
+        A name that starts with an underscore is looked for beside the strategy file first.
+        """
         finders = (finder for finder in sys.meta_path if finder is not self)
         usual = next(filter(None, (finder.find_spec(name, path) for finder in finders)), None)
         settled = usual is not None and usual.origin is not None and not name.startswith("_")
-        if settled or caller(importing=True) != "own" or name in sys.stdlib_module_names:
+        if settled or caller(importing=True) != "user" or name in sys.stdlib_module_names:
             return usual
         folders = list(self.bundle.folders if path is None else path)
         PathFinder.invalidate_caches()
@@ -102,12 +105,14 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return beside if beside.origin or usual is None else usual
         if usual is None:
             stems = (os.path.join(folder, name.rpartition(".")[2]) for folder in folders)
-            self.unlisted.update(s + end for s in stems for end in (".py", f"{os.sep}__init__.py"))
+            self.other_files.update(
+                s + end for s in stems for end in (".py", f"{os.sep}__init__.py")
+            )
         return usual
 
 
 def write_sources(sources: dict[str, ModuleSource], folder: Path) -> None:
-    """Lay modules out as files, for a process that has to import them in the usual way."""
+    """Write modules as files, for a process that has to import them in the usual way."""
     for name, source in sources.items():
         parts = [*name.split("."), *["__init__"] * source.is_package]
         path = folder.joinpath(*parts).with_suffix(".py")

@@ -1,4 +1,8 @@
-"""Run a plugin's code: from its file's fresh state, watched, and leaving no trace."""
+"""Run a plugin, which is a user's strategy file, so that it cannot affect the next one.
+
+The file is run anew for each task. Global settings are restored afterwards, and a patch to a
+library is detected, so that the worker can be replaced.
+"""
 
 import hashlib
 import importlib
@@ -6,56 +10,91 @@ import os
 import pickle
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 import numpy as np
+import psutil
 import sklearn
 
-from harness.plugins import patches, syntax
+from harness._compat import decode_environ, raw_environ
+from harness.locations import is_own_code
+from harness.plugins import syntax
 from harness.plugins.importer import Importer, write_sources
 from harness.plugins.recorder import InputRecorder, recording
 from harness.plugins.spec import StrategyLocator
-from harness.plugins.variants import variants
 from harness.steps.fingerprint import fingerprint
 from harness.steps.pipeline import StrategyPipeline
-from harness.steps.step_cache import ReusePolicy, seed_globals
-from harness.strategy import DEFINED, Strategy
+from harness.steps.search import without_search
+from harness.steps.training import ReusePolicy, seed_globals, step_positions
+from harness.strategy import DEFINED, Strategy, expand_variants
 
 
 @contextmanager
 def settings_restored() -> Iterator[None]:
     """Undo the global settings that plugins are apt to change."""
-    streams, environment = (sys.stdout, sys.stderr), os.environ._data.copy()  # type: ignore[attr-defined]
+    streams, environment = (sys.stdout, sys.stderr), raw_environ().copy()
     try:
         with chdir("."), warnings.catch_warnings(), sklearn.config_context(), np.errstate():
             yield
     finally:
         sys.stdout, sys.stderr = streams
         # Through the raw mapping, so that the recorder does not take this for a read.
-        now, decode = os.environ._data, os.environ.decodekey  # type: ignore[attr-defined]
+        now = raw_environ()
         for name in now.keys() - environment.keys():
-            del os.environ[decode(name)]
+            del os.environ[decode_environ(name)]
         for name, value in environment.items() - now.items():
-            os.environ[decode(name)] = decode(value)
+            os.environ[decode_environ(name)] = decode_environ(value)
 
 
 @dataclass
 class PluginContext:
-    """One stay of a plugin's code in a worker. `needs_restart` says that no other may follow it there."""
+    """The context in which one task runs a plugin's code.
+
+    Attributes:
+        cleanup: What to undo when the task ends.
+        may_patch: Whether the code could patch a library, so that this has to be checked.
+        needs_restart: Whether it did change the process, so that no other task may run there.
+    """
 
     locator: StrategyLocator
-    importer: Importer
+    importer: Importer = field(init=False)
     recorder: InputRecorder = field(default_factory=InputRecorder)
-    exits: ExitStack = field(default_factory=ExitStack)
-    watched: bool = False
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    may_patch: bool = False
     needs_restart: bool = False
+
+    def __post_init__(self) -> None:
+        self.importer = Importer(self.locator.bundle)
+
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        """Make the plugin importable and record its reads. On exit, check for patches."""
+        sources, path = self.importer.sources, list(sys.path)
+        with suppress(SyntaxError, ValueError):  # such a file cannot run
+            self.may_patch = not sources or not all(map(syntax.only_declares, sources.values()))
+        if self.may_patch:
+            _libraries_changed(set())
+        try:
+            with (
+                settings_restored(),
+                self.importer.mounted(),
+                recording() as self.recorder,
+                self.cleanup,
+            ):
+                yield
+        finally:
+            sys.path[:] = path
+            if self.may_patch:
+                patched = _libraries_changed(set(self.importer.sources))
+                self.needs_restart = patched or self._may_have_patched() or _process_damaged()
 
     def classes(self, seed: int) -> list[type[Strategy]]:
         """Load the file, and give the strategies that it defines, bases included."""
@@ -70,32 +109,37 @@ class PluginContext:
         finally:
             del DEFINED[start:]
 
-    def pipeline(self, seed: int, own_keras: bool = False) -> Any:
-        """Load the file, and give the located row's pipeline."""
-        cls = variants(self.classes(seed)[self.locator.position])[self.locator.variant]
+    def pipeline(self, seed: int, calls_keras: bool) -> StrategyPipeline:
+        """Load the file, and give the located strategy's unfitted pipeline."""
+        cls = expand_variants(self.classes(seed)[self.locator.position])[self.locator.variant]
         seed_globals(seed)
         # Seeding TensorFlow drops its compiled code, so KerasMLP, which needs no seed, is spared.
-        if own_keras and "keras" in sys.modules:
+        if calls_keras and "keras" in sys.modules:
             sys.modules["keras"].utils.set_random_seed(seed)
         return pipeline_of(cls, seed)
 
-    def open_to_subprocesses(self) -> None:
+    def untuned_steps(self, seed: int, calls_keras: bool) -> tuple[list[Any], Any]:
+        """Load the file, and give the steps before the model and the model, with no grid search."""
+        positions, model = step_positions(without_search(self.pipeline(seed, calls_keras)))
+        return [steps[n][1] for steps, n in positions], model
+
+    def share_with_subprocesses(self) -> None:
         """Let the plugin's own process pools get at its code, by import or by value."""
-        if not self.watched:
+        if not self.may_patch:
             return
-        folder = self.exits.enter_context(tempfile.TemporaryDirectory(prefix="harness-plugin-"))
+        folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="harness-plugin-"))
         write_sources(self.importer.sources, Path(folder))
         sys.path.append(folder)
         for module in self._modules():
             cloudpickle.register_pickle_by_value(module)
-            self.exits.callback(cloudpickle.unregister_pickle_by_value, module)
+            self.cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
 
-    def reuse(self, alters: bool) -> ReusePolicy:
-        """A step with the plugin's code in it is shared with rows of the very same code."""
+    def reuse_policy(self, patches_libraries: bool) -> ReusePolicy:
+        """When fitted steps may be shared. One with the user's code needs the very same code."""
         sources = sorted((name, each.code) for name, each in self.importer.sources.items())
         loaded = hashlib.sha256(repr((sources, self.recorder.reads)).encode()).hexdigest()
 
-        def own_code(step: Any) -> str | None:
+        def own_code(step: object) -> str | None:
             if not self.locator.pickled:
                 return loaded if fingerprint(step).exact else None
             with suppress(Exception):  # a parameter may refuse pickling in any way
@@ -107,52 +151,98 @@ class PluginContext:
             found = fingerprint([item for item in values if not item[0].startswith("__")])
             return found.digest if found.exact else os.urandom(8).hex()
 
-        return ReusePolicy(own_code, state, not alters, self.reads, self.recorder.reads.update)
+        return ReusePolicy(
+            own_code, state, not patches_libraries, self.reads, self.recorder.reads.update
+        )
 
-    def altered_libraries(self) -> bool:
+    def _may_have_patched(self) -> bool:
         """Whether the code says that it changes a library, or has loaded a compiled module."""
         with suppress(SyntaxError, ValueError):  # such a file has not run
-            if any(map(syntax.alters_libraries, self.importer.sources.values())):
+            if any(map(syntax.patches_libraries, self.importer.sources.values())):
                 return True
-        return any(os.path.exists(path) for path in self.importer.unlisted)
+        return any(os.path.exists(path) for path in self.importer.other_files)
 
     def reads(self) -> dict[str, str]:
         """What was read, with the modules that were imported only after the load."""
-        late = (each for each in self.importer.sources.values() if each.late_as)
+        late = (each for each in self.importer.sources.values() if each.late_import_path)
         files = (each for each in late if each.path.endswith(".py"))
-        for path in self.importer.unlisted:
-            self.recorder.note_path("file", path)
-        modules = {f"file:{each.late_as}": hashlib.sha256(each.code).hexdigest() for each in files}
+        for path in self.importer.other_files:
+            self.recorder.record_path("file", path)
+        modules = {
+            f"file:{each.late_import_path}": hashlib.sha256(each.code).hexdigest() for each in files
+        }
         return self.recorder.reads | modules
 
     def _modules(self) -> list[ModuleType]:
         return [sys.modules[name] for name in self.importer.sources if name in sys.modules]
 
 
-def pipeline_of(cls: type[Strategy], seed: int) -> Any:
-    """A row's pipeline, also if the class builds its own."""
+def pipeline_of(cls: type[Strategy], seed: int) -> StrategyPipeline:
+    """A strategy's pipeline, also if the class builds its own."""
     pipeline = cls(seed).pipeline()
     return pipeline if isinstance(pipeline, StrategyPipeline) else StrategyPipeline(pipeline.steps)
 
 
-@contextmanager
-def running_plugin(context: PluginContext) -> Iterator[None]:
-    """Host a visit. Afterwards, it holds what was read and whether the process is spoilt."""
-    sources, path = context.importer.sources, list(sys.path)
-    with suppress(SyntaxError, ValueError):  # such a file cannot run
-        context.watched = not sources or not all(map(syntax.only_declares, sources.values()))
-    if context.watched:
-        patches.is_patched(set())
+# In these packages, any replaced function or class is a patch. In others, only the user's are.
+WATCHED = {"builtins", "harness", "imblearn", "numpy", "pandas", "random", "scipy", "sklearn"}
+_UNSET = object()
+
+_seen_modules: dict[str, ModuleType] = {}
+_snapshots: list[tuple[Any, dict[str, Any], bool]] = []
+
+
+def _libraries_changed(own_modules: set[str]) -> bool:
+    """Whether a library has been patched since the last call, which took a snapshot."""
+    patched = False
+    for namespace, before, watched in _snapshots:
+        try:
+            if vars(namespace) == before:  # identical values are not compared, so this is quick
+                continue
+        except Exception:  # a new value may refuse comparison in any way
+            pass
+        for name, value in list(vars(namespace).items()):
+            was = before.get(name, _UNSET)
+            if was is not value:
+                swapped = isinstance(was, FunctionType | type | property) and watched
+                patched |= swapped or _is_users(value, own_modules)
+                before[name] = value
+        for name in before.keys() - vars(namespace).keys():
+            patched |= callable(before.pop(name)) and watched
+    for name, namespace in _new_namespaces(own_modules):
+        _snapshots.append((namespace, dict(vars(namespace)), name.partition(".")[0] in WATCHED))
+        patched |= any(_is_users(value, own_modules) for value in _snapshots[-1][1].values())
+    return patched
+
+
+def _new_namespaces(own_modules: set[str]) -> Iterator[tuple[str, Any]]:
+    """The library modules that have been imported since the last call, and their classes."""
+    for name, module in list(sys.modules.items()):
+        if name in _seen_modules or name in own_modules or type(module) is not ModuleType:
+            continue
+        _seen_modules[name] = module
+        if not is_own_code(str(vars(module).get("__file__"))) and name != "__main__":
+            yield name, module
+            classes = (v for v in list(vars(module).values()) if issubclass(type(v), type))
+            yield from ((name, cls) for cls in classes if vars(cls).get("__module__") == name)
+
+
+def _is_users(value: object, own_modules: set[str]) -> bool:
+    if type(value) in (staticmethod, classmethod):
+        value = getattr(value, "__func__")  # noqa: B009
+    if type(value) is FunctionType:
+        return is_own_code(value.__code__.co_filename)
+    home = vars(value if issubclass(type(value), type) else type(value)).get("__module__")
+    return isinstance(home, str) and home in own_modules
+
+
+def _process_damaged() -> bool:
+    """Whether the output is closed, or a thread or a process has been left running."""
     try:
-        with (
-            settings_restored(),
-            context.importer.mounted(),
-            recording() as context.recorder,
-            context.exits,
-        ):
-            yield
-    finally:
-        sys.path[:] = path
-        if context.watched:
-            patched = patches.is_patched(set(context.importer.sources))
-            context.needs_restart = patched or context.altered_libraries() or patches.is_damaged()
+        os.fstat(1), os.fstat(2)
+    except OSError:
+        return True
+    closed = any(stream is None or stream.closed for stream in (sys.stdout, sys.stderr))
+    others = set(threading.enumerate()) - {threading.main_thread()}
+    return (
+        closed or any(not thread.daemon for thread in others) or bool(psutil.Process().children())
+    )

@@ -1,40 +1,84 @@
-"""Record what a strategy reads while it loads and fits.
+"""Record what a strategy reads while it loads and fits, so that the cache can tell if it changed.
 
-An audit hook sees files, folders, sockets and programs. Python announces neither a test for a file,
-an import of a loaded module nor a read of the environment, so those are wrapped meanwhile.
+An audit hook sees files, folders, sockets and programs. Python has no audit event for a test that a
+file exists, an import of a loaded module or a read of the environment, so those calls are wrapped.
 """
 
 import builtins
+import hashlib
 import importlib
 import os
+import stat
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, wraps
+from functools import cache, lru_cache, wraps
 from pathlib import Path
 from types import FrameType
 from typing import Any, Literal
 
+from harness._compat import Environ, get_frame
 from harness.locations import is_library, is_own_code, is_standard
-from harness.plugins.reads import ABSENT, UNKNOWABLE, digest_of
+
+# From a label, such as "file:settings.json" or "env:REGION", to a digest of what was read.
+Reads = Mapping[str, str]
+ABSENT = "absent"
+UNTRACKED = "untracked:"  # the label of a call to a service or a program, which is never cached
+
+
+def digest_of(label: str, environment: Mapping[str, str], folder: Path) -> str:
+    """A digest of what a label names, as it is now. A relative path starts from `folder`."""
+    kind, _, name = label.partition(":")
+    if kind == "env":
+        return _hashed(environment[name]) if name in environment else ABSENT
+    if kind == "variables":
+        return _hashed(*sorted(environment))
+    try:
+        path = folder / name
+        status = os.stat(path)
+        if kind == "folder":
+            return _hashed(*sorted(os.listdir(path)))
+        if kind == "file" and stat.S_ISREG(status.st_mode):
+            return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except (OSError, ValueError):
+        return ABSENT
+    return f"type {stat.S_IFMT(status.st_mode)}"
+
+
+def unchanged(reads: Reads, environment: Mapping[str, str]) -> bool:
+    """Whether everything that was read is as it was."""
+    return UNTRACKED not in reads and all(
+        digest_of(label, environment, Path.cwd()) == digest for label, digest in reads.items()
+    )
+
+
+def _hashed(*texts: str) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(texts))).hexdigest()
+
+
+@lru_cache(4096)
+def _file_digest(path: Path, *_: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
 
 SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
 _WRAPPERS = tuple(str(Path(__file__).with_name(name)) for name in ("recorder.py", "importer.py"))
 
 
-def caller(importing: bool = False) -> Literal["own", "library", "import"]:
-    """Who asks: the user's code, a library at work, or the import system and what it loads."""
-    frame: FrameType | None = sys._getframe(1)
+def caller(importing: bool = False) -> Literal["user", "library", "import"]:
+    """Who made this call: the user's code, a library, or an import that is under way."""
+    frame: FrameType | None = get_frame(1)
     through_library = False
     while frame is not None:
         path = frame.f_code.co_filename
         if not importing and (path == _WRAPPERS[1] or path.startswith("<frozen importlib")):
             return "import"
         if is_own_code(path):
-            return "library" if through_library else "own"
+            return "library" if through_library else "user"
         if path not in _WRAPPERS and not is_standard(path):
             if frame.f_code.co_name == "<module>" and frame.f_back is not None:
                 return "library" if frame.f_globals["__name__"] == "__main__" else "import"
@@ -45,22 +89,26 @@ def caller(importing: bool = False) -> Literal["own", "library", "import"]:
 
 @dataclass
 class InputRecorder:
-    """`libraries` are the packages that the user's own code imports.
+    """The record of what one task reads.
 
-    Once a library has `copied` the whole environment, its reads say nothing of what it needs.
+    Attributes:
+        reads: A digest of each file, folder and environment variable that was read.
+        libraries: The packages that the user's own code imports.
+        copied_environment: Whether a library has gone through all of `os.environ`, after which its
+            reads say nothing of what it needs.
     """
 
     reads: dict[str, str] = field(default_factory=dict)
     libraries: set[str] = field(default_factory=set)
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
     folder: Path = field(default_factory=Path.cwd)
-    copied: bool = False
+    copied_environment: bool = False
     _written: set[str] = field(default_factory=set)
     _busy: threading.local = field(default_factory=threading.local)
 
-    def note(self, label: str) -> None:
+    def record(self, label: str) -> None:
         """Record a label as it is now, unless it has been read before."""
-        # Code that waits for a file goes on by what it saw last.
+        # Code that waits for a file to appear acts on what it saw last.
         due = label not in self.reads or label.startswith("exists:")
         if due and not getattr(self._busy, "now", False):
             self._busy.now = True
@@ -69,38 +117,38 @@ class InputRecorder:
             finally:
                 self._busy.now = False
 
-    def note_path(self, kind: str, given: object) -> None:
+    def record_path(self, kind: str, given: object) -> None:
         """Record a file, a folder or whether one exists, if it is an input of the user's."""
         if not isinstance(given, str | bytes | os.PathLike):
             return
         path = os.path.abspath(os.fsdecode(given))
         if not (path in self._written or path.startswith(SYSTEM_FOLDERS) or is_library(path)):
             inside = Path(path).is_relative_to(self.folder)
-            self.note(f"{kind}:{Path(path).relative_to(self.folder) if inside else path}")
+            self.record(f"{kind}:{Path(path).relative_to(self.folder) if inside else path}")
 
-    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(arguments[0], int):
             path, _, flags = arguments
             if flags & (os.O_TRUNC | os.O_EXCL):
                 self._written.add(os.path.abspath(os.fsdecode(path)))
             elif not flags & os.O_WRONLY and caller() != "import":
-                self.note_path("file", path)
+                self.record_path("file", path)
         elif event == "sqlite3.connect":
-            self.note_path("file", arguments[0])
+            self.record_path("file", arguments[0])
         elif event in ("os.listdir", "os.scandir"):
-            if caller() == "own":
-                self.note_path("folder", arguments[0] or ".")
+            if caller() == "user":
+                self.record_path("folder", arguments[0] or ".")
         elif (event == "socket.connect" and isinstance(arguments[1], tuple)) or (
-            event in ("subprocess.Popen", "os.system") and caller() == "own"
+            event in ("subprocess.Popen", "os.system") and caller() == "user"
         ):
-            self.reads[UNKNOWABLE] = ""
+            self.reads[UNTRACKED] = ""
 
-    def forget_scratch_files(self) -> None:
-        """A temporary file that is gone again was the fit's own, whoever wrote it."""
+    def forget_temporary_files(self) -> None:
+        """Drop the temporary files that are gone again, as they were not inputs."""
         for label, digest in list(self.reads.items()):
             path = label.partition(":")[2]
-            scratch = path.startswith(tempfile.gettempdir()) and digest != ABSENT
-            if scratch and not os.path.exists(path):
+            temporary = path.startswith(tempfile.gettempdir()) and digest != ABSENT
+            if temporary and not os.path.exists(path):
                 del self.reads[label]
 
 
@@ -112,68 +160,74 @@ EVENTS = {
 
 
 @cache
-def _listen() -> None:
+def _install_audit_hook() -> None:
     """An audit hook cannot be removed, so there is one for the life of the process."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if _active and event in EVENTS:
             with suppress(OSError, ValueError):  # the call itself will say what is wrong
-                _active[-1].hear(event, arguments)
+                _active[-1].on_audit_event(event, arguments)
 
     # Their first calls read folders and variables, which no strategy has asked for.
     is_library(os.sep), tempfile.gettempdir()
     sys.addaudithook(hook)
 
 
-class _Environment(os._Environ):  # type: ignore[type-arg]
-    """`os.environ`, telling the active recorder of each read."""
+class _RecordingEnviron(Environ):  # type: ignore[type-arg]
+    """The class of `os.environ` in a worker. It reports each read to the active recorder."""
 
     def __getitem__(self, key: str) -> str:
-        if _active and (who := caller()) != "import" and (who == "own" or not _active[-1].copied):
-            _active[-1].note(f"env:{key}")
+        if (
+            _active
+            and (who := caller()) != "import"
+            and (who == "user" or not _active[-1].copied_environment)
+        ):
+            _active[-1].record(f"env:{key}")
         value: str = super().__getitem__(key)
         return value
 
     def __iter__(self) -> Iterator[str]:
-        if _active and caller() == "own":
-            _active[-1].note("variables:")
+        if _active and caller() == "user":
+            _active[-1].record("variables:")
         elif _active and caller() == "library":
-            _active[-1].copied = True
+            _active[-1].copied_environment = True
         return super().__iter__()
 
 
-def _telling(function: Callable[..., Any], tell: Callable[[Any], None]) -> Callable[..., Any]:
+def _reporting(
+    function: Callable[..., object], report: Callable[[Any], None]
+) -> Callable[..., object]:
     @wraps(function)
-    def call(*arguments: Any, **named: Any) -> Any:
-        tell(arguments[0] if arguments else None)
+    def wrapper(*arguments: object, **named: object) -> object:
+        report(arguments[0] if arguments else None)
         return function(*arguments, **named)
 
-    return call
+    return wrapper
 
 
 @contextmanager
 def recording() -> Iterator[InputRecorder]:
-    """Record everything that is read meanwhile."""
+    """Record everything that is read inside the `with` block."""
     recorder = InputRecorder()
 
     def imported(name: str | None) -> None:
-        if _active and name and is_own_code(sys._getframe(2).f_code.co_filename):
+        if _active and name and is_own_code(get_frame(2).f_code.co_filename):
             _active[-1].libraries.add(name.partition(".")[0])
 
-    def looked_at(path: object) -> None:
-        if _active and caller() == "own":
-            _active[-1].note_path("exists", path)
+    def checked_path(path: object) -> None:
+        if _active and caller() == "user":
+            _active[-1].record_path("exists", path)
 
     wrapped = [
         (builtins, "__import__", imported),
         (importlib, "import_module", imported),
-        (os, "stat", looked_at),
+        (os, "stat", checked_path),
     ]
     originals = [getattr(owner, name) for owner, name, _ in wrapped]
-    _listen()
-    for (owner, name, tell), original in zip(wrapped, originals, strict=True):
-        setattr(owner, name, _telling(original, tell))
-    os.environ.__class__ = _Environment
+    _install_audit_hook()
+    for (owner, name, report), original in zip(wrapped, originals, strict=True):
+        setattr(owner, name, _reporting(original, report))
+    os.environ.__class__ = _RecordingEnviron
     _active.append(recorder)
     try:
         yield recorder
@@ -181,4 +235,4 @@ def recording() -> Iterator[InputRecorder]:
         _active.pop()
         for (owner, name, _), original in zip(wrapped, originals, strict=True):
             setattr(owner, name, original)
-        recorder.forget_scratch_files()
+        recorder.forget_temporary_files()

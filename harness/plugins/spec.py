@@ -21,9 +21,13 @@ class SourceLine:
 
 @dataclass(frozen=True)
 class StrategyLocator:
-    """How a worker gets the class: by its position in a file, or `pickled` if it has no file.
+    """The address by which a worker loads a strategy.
 
-    `variant` is the row's position among those that `parametrize` makes of the class.
+    Attributes:
+        bundle: The source files.
+        position: The class's position among those in its file.
+        variant: The strategy's position among those that `parametrize` makes of the class.
+        pickled: The class itself, if it was given from Python.
     """
 
     bundle: SourceBundle = SourceBundle()
@@ -34,57 +38,72 @@ class StrategyLocator:
 
 @dataclass(frozen=True)
 class Workload:
-    """What decides a fit's cost: each model's class and bases by name, and the rows it gets."""
+    """The facts that a fit's cost is estimated from.
+
+    Attributes:
+        models: For each model, the names of its class and of its bases.
+        resizes: Whether it oversamples or undersamples.
+        undersamples_randomly: Whether rows are dropped by label alone, before preprocessing.
+        n_candidates: The size of its grid search.
+    """
 
     models: tuple[tuple[str, ...], ...] = ()
     resizes: Literal["up", "down"] | None = None
-    picks_blindly: bool = False
-    choices: int = 0
+    undersamples_randomly: bool = False
+    n_candidates: int = 0
 
 
 @dataclass(frozen=True)
 class StrategySpec:
-    """A collected strategy.
+    """A collected strategy, as the parent process knows it.
 
     Attributes:
         file: Its file as the user would type it, which is not for the site.
-        broken: Whether it stands for a file that did not load.
-        key: It stands for everything that loading saw to bear on the scores.
-        storable: Whether its scores may be stored under that key.
-        splits_again: Whether it splits its training rows, to search or to stop early.
+        load_failed: Whether this spec represents a file that did not load.
+        key: A digest of its code, its hyperparameters and whatever its file read.
+        cacheable: Whether its predictions may be cached under that key.
+        has_inner_split: Whether it splits its training rows, to search or to stop early.
         resamples: Whether it has a sampler that could be run before the split.
-        own_keras: Whether it may call Keras itself, and not only through `KerasMLP`.
-        alters: Whether its file changes libraries, so that no other fit may share its process.
+        calls_keras: Whether it may call Keras itself, and not only through `KerasMLP`.
+        patches_libraries: Whether its file changes a library, so that it needs its own process.
         reads_outside: Whether its file read other files or the environment as it loaded.
     """
 
-    about: StrategyDescription
+    description: StrategyDescription
     file: str
     class_name: str = ""
     locator: StrategyLocator = StrategyLocator()
-    place: SourceLine | None = None
+    source_line: SourceLine | None = None
     failure: Failure | None = None
-    broken: bool = False
+    load_failed: bool = False
     timeout: float | None = None
     weight: str | None = None
     workload: Workload = Workload()
     packages: frozenset[str] = frozenset()
     key: str = ""
-    storable: bool = False
-    splits_again: bool = False
+    cacheable: bool = False
+    has_inner_split: bool = False
     resamples: bool = False
-    own_keras: bool = False
-    alters: bool = False
+    calls_keras: bool = False
+    patches_libraries: bool = False
     reads_outside: bool = False
 
     @property
     def name(self) -> str:
-        return self.about.name
+        return self.description.name
 
     @property
     def marks(self) -> tuple[str, ...]:
-        return self.about.marks
+        return self.description.marks
+
+    @property
+    def slow_import(self) -> str | None:
+        """A module that takes seconds to import, which must not count against the time limit."""
+        if self.patches_libraries or not self.packages & {"keras", "tensorflow"}:
+            return None
+        return "keras" if self.calls_keras else "harness.models.keras.network"
 
     @property
     def node(self) -> str:
+        """Its `file.py::Class`, like a pytest node ID."""
         return f"{self.file}::{self.class_name}" if self.class_name else self.file

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from harness.plugins.bundle import ModuleSource
 
-TRUSTED = {"harness", "sklearn", "imblearn", "numpy", "scipy"}
-DECLARING = (
+TRUSTED_PACKAGES = {"harness", "sklearn", "imblearn", "numpy", "scipy"}
+DECLARATIONS = (
     ast.Import,
     ast.ImportFrom,
     ast.ClassDef,
@@ -19,9 +19,21 @@ DECLARING = (
     ast.Expr,
     ast.Pass,
 )
-POWERFUL = {"setattr", "delattr", "exec", "eval", "vars", "globals", "getattr", "__import__"}
-# Global switches of libraries. The harness itself restores seeds and scikit-learn's configuration.
-SWITCH = re.compile(r"(set|enable|disable|register|patch|use)(_(?!config|params|output|.*seed).*)?")
+DYNAMIC_BUILTINS = {
+    "setattr",
+    "delattr",
+    "exec",
+    "eval",
+    "vars",
+    "globals",
+    "getattr",
+    "__import__",
+}
+# Functions that change a library's global settings. The harness itself restores seeds and
+# scikit-learn's configuration.
+GLOBAL_SETTER = re.compile(
+    r"(set|enable|disable|register|patch|use)(_(?!config|params|output|.*seed).*)?"
+)
 RESTORED = ("os.environ", "sys.path", "sys.stdout", "sys.stderr")
 
 
@@ -41,8 +53,8 @@ def _imported(tree: ast.Module) -> Iterator[tuple[str, str]]:
 
 
 @lru_cache(256)
-def alters_libraries(source: ModuleSource) -> bool:
-    """Whether it assigns into something that it imported, or throws a library's global switch."""
+def patches_libraries(source: ModuleSource) -> bool:
+    """Whether it assigns to something that it imported, or changes a global setting."""
     tree = tree_of(source)
     imported = {name for name, _ in _imported(tree)}
     for node in ast.walk(tree):
@@ -53,7 +65,7 @@ def alters_libraries(source: ModuleSource) -> bool:
             name = ast.unparse(node.func).rpartition(".")[2]
             if name in ("setattr", "delattr") and node.args:
                 target = node.args[0]
-            elif SWITCH.fullmatch(name):
+            elif GLOBAL_SETTER.fullmatch(name):
                 target = node.func
         text = "" if target is None else ast.unparse(target)
         if re.split(r"[.\[]", text)[0] in imported and not text.startswith(RESTORED):
@@ -63,42 +75,44 @@ def alters_libraries(source: ModuleSource) -> bool:
 
 @lru_cache(256)
 def only_declares(source: ModuleSource) -> bool:
-    """Whether it merely sets library parts side by side, so that it needs no watching."""
+    """Whether it only combines trusted libraries' objects, and so cannot patch anything."""
     tree = tree_of(source)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Lambda) or getattr(node, "id", None) in POWERFUL:
+        if isinstance(node, ast.Lambda) or getattr(node, "id", None) in DYNAMIC_BUILTINS:
             return False
-        if isinstance(node, ast.stmt) and not isinstance(node, DECLARING):
+        if isinstance(node, ast.stmt) and not isinstance(node, DECLARATIONS):
             return False
         if isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant):
             return False
-    return {home for _, home in _imported(tree)} <= TRUSTED and not alters_libraries(source)
+    return {home for _, home in _imported(tree)} <= TRUSTED_PACKAGES and not patches_libraries(
+        source
+    )
 
 
 @lru_cache(256)
 def digest_without_values(source: ModuleSource) -> str:
-    """A digest of the code less the values for `parametrize`, so a new one refits no other."""
+    """A digest of the code without the `parametrize` values, so adding one refits no other."""
     if b"parametrize" not in source.code:
         return hashlib.sha256(source.code).hexdigest()
     tree = ast.parse(source.code)
-    fed: set[str] = set()
+    in_values: set[str] = set()
     called: set[str] = set()
     for node in ast.walk(tree):
         for call in node.decorator_list if isinstance(node, ast.ClassDef) else ():
             if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("parametrize"):
-                fed |= {name.id for name in ast.walk(call) if isinstance(name, ast.Name)}
+                in_values |= {name.id for name in ast.walk(call) if isinstance(name, ast.Name)}
                 inside = (each for each in ast.walk(call) if isinstance(each, ast.Lambda))
                 called |= {name for each in inside for name in names_read(each)}
                 call.keywords = []
     used = called | names_read(tree)
 
-    def only_feeds(line: ast.stmt) -> bool:
+    def only_for_values(line: ast.stmt) -> bool:
         if isinstance(line, ast.ImportFrom):
-            line.names = [a for a in line.names if (a.asname or a.name) not in fed - used]
+            line.names = [a for a in line.names if (a.asname or a.name) not in in_values - used]
             return not line.names
-        return isinstance(line, ast.Assign) and ast.unparse(line.targets[0]) in fed - used
+        return isinstance(line, ast.Assign) and ast.unparse(line.targets[0]) in in_values - used
 
-    tree.body = [line for line in tree.body if not only_feeds(line)]
+    tree.body = [line for line in tree.body if not only_for_values(line)]
     return hashlib.sha256(ast.dump(tree).encode()).hexdigest()
 
 

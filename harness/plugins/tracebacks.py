@@ -1,21 +1,30 @@
-"""Errors and warnings in two forms: whole for the terminal, and without their text for the site.
+"""Errors and warnings in two forms: full_text for the terminal, and without their text for the site.
 
 A message from outside code may hold a cell, a secret or a path. So the site gets its type, the
 user's file and line, and that line of source. Only the harness's own messages are published.
 """
 
+import linecache
+import os
+import sys
 import traceback
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
-from harness.description import Failure
+from harness.description import Failure, ParameterFormatter
 from harness.errors import StrategyError, StrategyWarning
 from harness.locations import PACKAGE, is_own_code, published
 from harness.plugins.spec import SourceLine
+from harness.steps.search import FailedCandidateWarning
 
-LONGEST_MESSAGE = 4000
+MAX_ERROR_LENGTH = 4000
+MAX_WARNING_LENGTH = 2000
+MAX_WARNINGS = 10
+TASK_FILE = os.path.join("harness", "run", "protocol.py")
 
 
-def last_own(frames: Iterable[traceback.FrameSummary]) -> SourceLine | None:
+def _last_user_line(frames: Iterable[traceback.FrameSummary]) -> SourceLine | None:
     """The innermost of these frames that is the user's."""
     own = [frame for frame in frames if is_own_code(frame.filename)]
     return (
@@ -25,22 +34,22 @@ def last_own(frames: Iterable[traceback.FrameSummary]) -> SourceLine | None:
     )
 
 
-def public_text(problem: BaseException, place: SourceLine | None) -> str:
-    """What the site may say of an error or a warning. `place` serves if it names none itself."""
+def public_text(problem: BaseException, source_line: SourceLine | None) -> str:
+    """What the site may say of an error or a warning. `source_line` is the fallback."""
     if isinstance(problem, StrategyError | StrategyWarning):
         return str(problem)
-    place = last_own(traceback.extract_tb(problem.__traceback__)) or place
+    source_line = _last_user_line(traceback.extract_tb(problem.__traceback__)) or source_line
     if isinstance(problem, SyntaxError) and is_own_code(problem.filename or ""):
-        place = SourceLine(
+        source_line = SourceLine(
             published(str(problem.filename)), problem.lineno or 0, problem.text or ""
         )
-    text = type(problem).__name__ + (f" at {place}" if place else "")
+    text = type(problem).__name__ + (f" at {source_line}" if source_line else "")
     if isinstance(problem, ValueError) and "read-only" in str(problem):
         return f"It writes into its input, which is shared; copy it first. {text}"
     return text
 
 
-def failure_from(error: BaseException, place: SourceLine | None = None) -> Failure:
+def failure_from(error: BaseException, source_line: SourceLine | None = None) -> Failure:
     """An exception as a `Failure`, with its traceback trimmed to the user's code."""
     described = traceback.TracebackException.from_exception(error)
     public = "".join(
@@ -60,7 +69,47 @@ def failure_from(error: BaseException, place: SourceLine | None = None) -> Failu
         link = link.__cause__ or link.__context__
     return Failure(
         "failed",
-        " ".join(public_text(error, place).split()),
+        " ".join(public_text(error, source_line).split()),
         public and f"{public}{type(error).__name__}\n",
-        detail="".join(part[:LONGEST_MESSAGE] for part in described.format()),
+        detail="".join(part[:MAX_ERROR_LENGTH] for part in described.format()),
     )
+
+
+@contextmanager
+def recording_warnings(
+    source_line: SourceLine | None, formatter: ParameterFormatter
+) -> Iterator[dict[str, str]]:
+    """Map each distinct warning to its public form. It is also printed, for a failure's report."""
+    recorded: dict[str, str] = {}
+
+    def record(message: Warning, category: type[Warning], path: str, line: int, *_: object) -> None:
+        kind = "" if category is StrategyWarning else f"{category.__name__}: "
+        full_text = kind + " ".join(str(message).split())[:MAX_WARNING_LENGTH]
+        if full_text in recorded or len(recorded) >= MAX_WARNINGS:
+            return
+        if isinstance(message, FailedCandidateWarning):
+            reason = public_text(message.error, source_line)
+            recorded[full_text] = (
+                f"The hyperparameters {formatter.text(message.choice)} failed: {reason}"
+            )
+        elif is_own_code(path):
+            own = SourceLine(published(path), line, linecache.getline(path, line))
+            recorded[full_text] = public_text(message, own)
+        else:
+            recorded[full_text] = public_text(
+                message, _last_user_line(_plugin_frames()) or source_line
+            )
+        with suppress(OSError, ValueError):  # the plugin may have closed it
+            print(full_text, file=sys.stderr)
+
+    with warnings.catch_warnings(action="always"):
+        warnings.simplefilter("ignore", ResourceWarning)
+        warnings.showwarning = record  # type: ignore[assignment]
+        yield recorded
+
+
+def _plugin_frames() -> list[traceback.FrameSummary]:
+    """The stack below the task. Under --pdb, the frames above it are the user's too."""
+    frames = traceback.extract_stack()
+    entry = (n for n, frame in enumerate(frames) if frame.filename.endswith(TASK_FILE))
+    return frames[max(entry, default=0) :]

@@ -4,7 +4,6 @@ import os
 import shlex
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,14 +30,9 @@ from harness.read.roles import (
     resolve_roles,
     stated_kinds,
 )
-from harness.read.sources import SAMPLE, DataSource, about_file, open_source, source_notes
+from harness.read.sources import SAMPLE, DataSource, errors_prefixed, open_source, source_notes
 from harness.read.table import RawTable
 from harness.read.target import find_target, read_labels
-
-
-def Loading(*parts: Any) -> Options:
-    """The options of options, joined."""
-    return Options(**vars(parts[0]), **vars(parts[1]), **vars(parts[2]), name=parts[3])
 
 
 def load_dataset(given: object, options: Options, y: object = None) -> Dataset:
@@ -47,7 +41,7 @@ def load_dataset(given: object, options: Options, y: object = None) -> Dataset:
         given = SAMPLE if given is None else os.fspath(given)
     if y is not None:
         options = replace(options, target=None)
-    with about_file(given):
+    with errors_prefixed(given):
         dataset, rows = _build_dataset(open_source(given, y, options), options)
     if (wanted := options.holdout) is not None and holdout.is_file_name(wanted):
         dataset = replace(dataset, holdout=read_holdout(wanted, dataset, rows, options))

@@ -15,12 +15,12 @@ from harness.read.drift import check_drift
 from harness.read.formats.files import read_table
 from harness.read.infer.typed import apply_schema
 from harness.read.roles import TypedRows, check_roles, labelled_fields, named_columns
-from harness.read.sources import about_file
+from harness.read.sources import errors_prefixed
 from harness.read.table import RawTable
-from harness.read.target import known_labels
+from harness.read.target import encode_known_labels
 
 
-def with_columns(table: RawTable, wanted: Iterable[str], needed_by: str) -> RawTable:
+def require_columns(table: RawTable, wanted: Iterable[str], needed_by: str) -> RawTable:
     """Rename columns to the `wanted` names, ignoring case. Raise if one is absent."""
     names, needed = table.frame.columns, set(wanted)
     absent = {name.casefold(): name for name in sorted(needed.difference(names))}
@@ -38,10 +38,10 @@ def read_holdout(path: str, first: Dataset, past: TypedRows, reading: ReadOption
     roles = replace(first.roles, fold_column=None, by=(), carry=(), keep=())
     features = [name for name in first.X.columns if name in first.schema.columns]
     schema = first.schema.only(dict.fromkeys([*features, *named_columns(roles)]))
-    with about_file(path):
+    with errors_prefixed(path):
         table = read_table(Path(path).expanduser(), reading)
-        table = with_columns(table, [*schema.columns, first.target], "The holdout")
-        labels: Floats = known_labels(
+        table = require_columns(table, [*schema.columns, first.target], "The holdout")
+        labels: Floats = encode_known_labels(
             table.frame[first.target], first.positive, first.negatives, table.unit
         )
         typed = apply_schema(table, schema, reading)

@@ -81,7 +81,7 @@ def source_notes(dataset: Dataset) -> Iterator[Note]:
 
 
 @contextmanager
-def about_file(name: object) -> Iterator[None]:
+def errors_prefixed(name: object) -> Iterator[None]:
     """Put the file's name before any error about its contents, if the data is from a file."""
     if not isinstance(name, str):
         yield

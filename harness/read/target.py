@@ -86,7 +86,7 @@ def read_labels(cells: pd.Series, wanted: str | None, unit: str = "line") -> Lab
     return Labels(y, labelled, classes.iloc[positive], tuple(classes.drop(positive)))
 
 
-def known_labels(
+def encode_known_labels(
     cells: pd.Series, positive: str, negatives: Sequence[str], unit: str = "line"
 ) -> Floats:
     """Encode new rows of a target whose labels are known, as 1, 0, or NaN for no label.

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from harness.formats.results import Results
 from harness.formats.results.strategy import ScoredStrategy
+from harness.score.metrics import DEFAULT_METRIC
 from harness.score.ranks import MeanRanks, mean_ranks
 
 # Always this one, so that no single run's --rank-by changes the ranks on every data set.
-OVERALL_METRIC = "average_precision"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def overall_ranking(by_folder: dict[str, Results]) -> OverallRanking | None:
         else:
             distinct[name] = results
     scores = {
-        name: {_versioned_name(each): each.metrics[OVERALL_METRIC] for each in results.passed}
+        name: {_versioned_name(each): each.metrics[DEFAULT_METRIC] for each in results.passed}
         for name, results in distinct.items()
     }
     if (ranked := mean_ranks(scores)) is None:

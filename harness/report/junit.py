@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from harness.formats.results import GENERATOR, Results
 from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
 from harness.report.formatting import printable
-from harness.score.gates import Breach
+from harness.score.gates import GateFailure
 
 # How every release has begun its report. No other tool's report is ever replaced.
 SIGNATURE = f'<testsuites name="{GENERATOR}"'.encode()
@@ -15,7 +15,9 @@ NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 TOTALS = {"tests": "testcase", "failures": "*/failure", "skipped": "*/skipped"}
 
 
-def junit_xml(runs: Iterable[tuple[Results, Sequence[Breach]]], selected: Collection[str]) -> bytes:
+def junit_xml(
+    runs: Iterable[tuple[Results, Sequence[GateFailure]]], selected: Collection[str]
+) -> bytes:
     """The report for each data set's results and unmet gates."""
     root = Element("testsuites", name=GENERATOR)
     for results, breaches in runs:

@@ -9,6 +9,7 @@ from harness.formats.results.run import MetricRecord, RunRecord
 from harness.formats.results.strategy import ScoredStrategy
 from harness.report.charts import Axis, Chart, Plot, Shape
 from harness.report.formatting import score, short
+from harness.score.metrics import DEFAULT_METRIC, is_total
 
 TOP_STRATEGIES = 3  # how many a chart of several strategies shows
 N_COLOURS = 7  # the classes c0 to c6 of style/charts.css
@@ -118,7 +119,7 @@ def fold_metric(results: Results) -> str:
     """The ranking metric, unless it is a total over the folds or some fold has no value of it."""
     run, folds = results.run, results.passed[0].folds
     in_every_fold = all(fold.metrics.get(run.rank_by) is not None for fold in folds)
-    return run.rank_by if in_every_fold and run.rank_by != "cost" else "average_precision"
+    return run.rank_by if in_every_fold and not is_total(run.rank_by) else DEFAULT_METRIC
 
 
 def scores_by_fold(results: Results) -> Chart | None:

@@ -13,7 +13,8 @@ from harness.locations import TEMPLATES
 from harness.report import formatting, leaderboard_charts
 from harness.report.charts import Axis, ErrorBar
 from harness.report.ranking_table import ranking_columns, resampling_effect
-from harness.score.verdict import goal_words
+from harness.score.metrics import DEFAULT_METRIC
+from harness.score.verdict import describe_goal
 
 
 class _TemplateCache(FileSystemBytecodeCache):
@@ -38,11 +39,12 @@ def _environment() -> Environment:
     environment.globals.update(
         FORMAT=FORMAT,
         MAIN_METRICS=MAIN_METRICS,
+        DEFAULT_METRIC=DEFAULT_METRIC,
         Axis=Axis,
         ErrorBar=ErrorBar,
         charts=leaderboard_charts,
         resampling_effect=resampling_effect,
-        goal_words=goal_words,
+        describe_goal=describe_goal,
     )
     formats = "short", "score", "signed", "count", "percent", "exact", "p_value"
     environment.filters.update({name: getattr(formatting, name) for name in formats})

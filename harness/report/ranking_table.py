@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from harness.formats.results import MAIN_METRICS, Results
+from harness.formats.results import Results
 from harness.formats.results.run import RunRecord
 from harness.formats.results.strategy import Comparison, ScoredStrategy
 from harness.report.charts import Axis, ErrorBar
 from harness.report.formatting import NO_VALUE, count, exact, p_value, score, short, signed
+from harness.score.metrics import shown_metrics
 
 # The page's Accuracy group. Any metric that is neither here nor a main one is in the More group.
 ACCURACY_GROUP = "accuracy", "balanced_accuracy", "specificity", "g_mean", "iba", "mcc"
@@ -56,7 +57,7 @@ def ranking_columns(results: Results) -> Iterator[TableColumn]:
 
     titles = {name: metric.title for name, metric in run.metrics.items()}
     yield TableColumn("every", titles.pop(rank_by), ranking_cell, "lead")
-    for name in (name for name in MAIN_METRICS if name != rank_by):
+    for name in (name for name in shown_metrics(results) if name != rank_by):
         yield TableColumn("scores", titles.pop(name), partial(_score_with_interval, name))
     yield TableColumn("scores", "Against the leader", _against_leader, "wide-only")
     yield from _threshold_columns(run, passed)

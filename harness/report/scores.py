@@ -62,7 +62,7 @@ def check_parquet(path: Path, option: str) -> None:
     check_ours(path, None, option)
 
 
-def check_place(path: Path, site: Path) -> None:
+def check_path(path: Path, site: Path) -> None:
     """Refuse a `--save-scores` path that is in the site, or has a file of the user's."""
     if path.resolve().is_relative_to(site.resolve()):
         raise UsageError(f"--save-scores: choose a place outside {site}, which is for publishing.")

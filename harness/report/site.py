@@ -121,7 +121,7 @@ class Site:
             _check_replaceable(path)
         return folder
 
-    def write_board(self, dataset: Dataset, results: Results | Callable[[], Results]) -> Path:
+    def write_leaderboard(self, dataset: Dataset, results: Results | Callable[[], Results]) -> Path:
         """Write a data set's leaderboard, and return its page.
 
         A function is called while the site is locked, so it sees every run that ended before.
@@ -140,7 +140,7 @@ class Site:
             self._write(folder, {folder.path / "results.json": text, **folder.derived_files()})
         return folder.path / "index.html"
 
-    def write_exploration(self, dataset: Dataset, values: Mapping[str, object]) -> Path:
+    def write_explore_page(self, dataset: Dataset, values: Mapping[str, object]) -> Path:
         """Write a data set's explore page from its template's `values`, and return the page."""
         with self._locked():
             folder = self.check(dataset, ("explore.html",))

@@ -6,9 +6,10 @@ import re
 from typing import TypeVar
 
 from harness.formats.results import MAIN_METRICS, Results
-from harness.formats.results.run import MetricRecord, RunRecord
+from harness.formats.results.run import RunRecord
 from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
 from harness.report.formatting import printable
+from harness.score.metrics import shown_metrics
 
 CSV_SIGNATURE = "rank,strategy,status,precision,recall,f1,roc_auc,average_precision,"
 MARKDOWN_SIGNATURE = "<!-- imbalance-harness -->"
@@ -19,12 +20,7 @@ CsvValue = str | float | bool | None
 T = TypeVar("T")
 
 
-def shown_metrics(results: Results) -> dict[str, MetricRecord]:
-    """The columns of a short table: the five main metrics, and the one that ranks."""
-    return {name: results.run.metrics[name] for name in (*MAIN_METRICS, results.run.rank_by)}
-
-
-def flat_rows(results: Results) -> list[dict[str, CsvValue]]:
+def flat_records(results: Results) -> list[dict[str, CsvValue]]:
     """A record for each strategy, all with the same keys."""
     return [_record(results.run, strategy) for strategy in results.strategies]
 
@@ -54,7 +50,7 @@ def _record(run: RunRecord, strategy: ScoredStrategy | UnscoredStrategy) -> dict
     return cells
 
 
-def inert(cell: T) -> T | str:
+def escape_formula(cell: T) -> T | str:
     """Escape text that a spreadsheet would run as a formula. A negative number stays a number."""
     risky = isinstance(cell, str) and FORMULA.match(cell) and not NEGATIVE.fullmatch(cell)
     return f"'{cell}" if risky else cell
@@ -62,10 +58,10 @@ def inert(cell: T) -> T | str:
 
 def as_csv(results: Results) -> str:
     """The ranking for a spreadsheet, in which no cell is a formula."""
-    records, written = flat_rows(results), io.StringIO()
+    records, written = flat_records(results), io.StringIO()
     writer = csv.writer(written, lineterminator="\n")
     for cells in (records[0], *(record.values() for record in records)):
-        writer.writerow(inert(printable(c) if isinstance(c, str) else c) for c in cells)
+        writer.writerow(escape_formula(printable(c) if isinstance(c, str) else c) for c in cells)
     return written.getvalue()
 
 

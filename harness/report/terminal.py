@@ -16,12 +16,11 @@ from harness.options import TerminalOptions
 from harness.plugins.spec import StrategySpec
 from harness.predictions import OutOfFold, StrategyPredictions
 from harness.report.formatting import count, printable, short
-from harness.report.tables import shown_metrics
-from harness.score.gates import Breach
-from harness.score.verdict import goal_words
+from harness.score.gates import GateFailure
+from harness.score.metrics import short_title, shown_metrics
+from harness.score.verdict import describe_goal
 
 ANSI_CODES = {"bold": 1, "red": 31, "green": 32, "yellow": 33}
-SHORT_TITLES = {"average_precision": "Avg prec."}
 MAX_WARNINGS = 3  # for each strategy
 MAX_IMPORTANCES = 5
 
@@ -73,7 +72,7 @@ class Terminal:
     def __init__(self, options: TerminalOptions) -> None:
         self._options = options
         self._outcomes: list[tuple[str, Failure | None]] = []
-        self._breaches: list[Breach] = []
+        self._breaches: list[GateFailure] = []
 
     def dataset(self, dataset: Dataset, split_reason: str = "") -> None:
         """Print the data's size, its notes and warnings, and why its split was chosen."""
@@ -92,7 +91,7 @@ class Terminal:
         if split_reason and not self._options.quiet:
             say(f"split: {split_reason}")
 
-    def results(self, results: Results, oof: OutOfFold, breaches: Sequence[Breach]) -> None:
+    def results(self, results: Results, oof: OutOfFold, breaches: Sequence[GateFailure]) -> None:
         """Print one data set's failures, ranking and threshold, and any sections asked for."""
         selected = {each.about.name: each for each in oof.strategies if each.selected}
         self._outcomes += [(name, each.failure) for name, each in selected.items()]
@@ -160,7 +159,7 @@ def _warnings(published: Sequence[str], predictions: StrategyPredictions) -> lis
 def _ranking(results: Results, shown: Sequence[ScoredStrategy | UnscoredStrategy]) -> Iterator[str]:
     """A header, a line for each strategy, and how to read them."""
     metrics = shown_metrics(results)
-    titles = [SHORT_TITLES.get(name, metric.title) for name, metric in metrics.items()]
+    titles = [short_title(name, results.run) for name in metrics]
     widths = [max(11, len(title) + 2) for title in titles]
     width = max([8, *(len(strategy.name) for strategy in shown)])
     yield f"  #  {'Strategy':{width}}" + "".join(map(str.rjust, titles, widths))
@@ -190,7 +189,7 @@ def _threshold(results: Results) -> Iterator[str]:
     if not results.passed:
         return
     run, leader = results.run, results.passed[0]
-    chosen, goal = leader.goals[run.goal], goal_words(run, run.goal)
+    chosen, goal = leader.goals[run.goal], describe_goal(run, run.goal)
     if chosen.threshold is None:
         yield f"For {goal}, {leader.name} does best to raise no alert."
         return

@@ -1,1 +1,1 @@
-"""Fit strategies on folds in guarded workers, and store their scores."""
+"""Fit strategies on folds in worker processes, and cache their predictions."""

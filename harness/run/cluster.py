@@ -1,21 +1,27 @@
-"""Run jobs on a Dask cluster, for as long as any of its workers is alive or joins in time."""
+"""Run tasks on a Dask cluster, for as long as any of its workers is alive or joins in time.
+
+A node is a Dask worker. It passes each task to a `Worker` process of its own, so time and memory
+limits apply as they do locally.
+"""
 
 import logging
 import pickle
+import threading
 import time
 import uuid
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.description import Failure
 from harness.errors import UsageError
 from harness.plugins.bundle import with_module
-from harness.run import node
 from harness.run.cache import versions
-from harness.run.table import SharedTable
-from harness.run.tasks import Call, Executor, Reply, Value
+from harness.run.protocol import Executor, Reply, Task, Value
+from harness.run.state import SharedTable
+from harness.run.worker import Worker, memory_share
 
 try:
     import distributed
@@ -23,17 +29,20 @@ except ImportError:
     raise UsageError("--scheduler needs Dask: install the harness with its [dask] extra.") from None
 
 CONNECT_SECONDS = 10
-EMPTY_SECONDS = 30
-MOST_KILLINGS = 4  # each is as many deaths as the scheduler allows a task
+NO_WORKER_SECONDS = 30
+MAX_KILLS = 4  # each is as many deaths as the scheduler allows a task
 SCATTERED_FROM_BYTES = 1_000_000
-LOST = "The Dask cluster was lost. Finished fits are stored: run again to resume."
+LOST = "The Dask cluster was lost. Finished fits are cached: run again to resume."
 
 
 class Cluster:
-    """Nothing is kept in Dask's memory, which it may drop. A node that lacks the table asks."""
+    """A connection to a Dask cluster.
+
+    Nothing is kept in Dask's memory, which it may drop. A node that lacks the table asks for it.
+    """
 
     def __init__(self, address: str, memory: int | None) -> None:
-        self._run, self._memory = uuid.uuid4().hex, memory
+        self._run_id, self._memory = uuid.uuid4().hex, memory
         self._packages: set[str] = set()
         self._closed = False
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -48,52 +57,51 @@ class Cluster:
                 text += " For TLS, Dask's distributed.comm.tls settings must name certificates."
             raise UsageError(f"{text} ({type(error).__name__})") from None
 
-    def expect(self, packages: set[str]) -> None:
+    def check_workers(self, packages: set[str]) -> None:
         """Wait for a worker, and refuse any whose versions do not match ours."""
         self._packages = packages
         try:
-            self._client.wait_for_workers(1, timeout=EMPTY_SECONDS)
+            self._client.wait_for_workers(1, timeout=NO_WORKER_SECONDS)
         except TimeoutError:
             raise UsageError("The Dask cluster has no workers.") from None
-        check = node.sealed(node.check_versions, packages, versions(packages))
-        for answer in self._client.run(pickle.loads, check, on_error="return").values():
-            if not isinstance(answer, OSError):  # that one has gone, and the others will do
-                _opened(answer)
+        check = _pickled_call(_check_versions, packages, versions(packages))
+        for returned in self._client.run(pickle.loads, check, on_error="return").values():
+            if not isinstance(returned, OSError):  # that one has gone, and the others will do
+                _unpickled(returned)
 
-    def runners(self) -> list[Executor]:
+    def executors(self) -> list[Executor]:
         """One for each thread that the cluster has now, and at least one to wait for a worker."""
-        return [_Remote(self) for _ in range(max(1, self._threads()))]
+        return [_DaskExecutor(self) for _ in range(max(1, self._threads()))]
 
-    def run(self, call: Call[Value]) -> Reply[Value]:
-        """The reply from whichever node takes the call. What it turns out to lack is sent on."""
-        assert call.table is not None
-        digest, frame = call.table.digest, call.table.frame
-        call, killings = replace(call, table=None), 0
-        while killings < MOST_KILLINGS:
-            remote_call = node.RemoteCall(self._run, digest, self._memory, self._packages, call)
+    def run(self, task: Task[Value]) -> Reply[Value]:
+        """Run a task on any node, and send the table or a module if that node lacks it."""
+        assert task.table is not None
+        digest, frame = task.table.digest, task.table.frame
+        task, kills = replace(task, table=None), 0
+        while kills < MAX_KILLS:
+            remote_call = RemoteCall(self._run_id, digest, self._memory, self._packages, task)
             try:
-                reply = self._submit(node.sealed(remote_call.run_here, versions(self._packages)))
+                reply = self._submit(_pickled_call(remote_call.run_here, versions(self._packages)))
             except distributed.KilledWorker:
-                killings += 1
+                kills += 1
                 continue
             except CancelledError:  # its input was lost with a worker
                 continue
             if reply is None:
-                call = replace(call, table=SharedTable(digest, frame))
+                task = replace(task, table=SharedTable(digest, frame))
                 continue
-            locator = call.task.locator
-            bundle = with_module(locator.bundle, reply.missing) if reply.missing else None
+            locator, missing = task.locator, reply.missing_module
+            bundle = with_module(locator.bundle, missing) if missing else None
             if bundle is None:
                 return reply
-            task = replace(call.task, locator=replace(locator, bundle=bundle))
-            call = replace(call, task=task, table=None)
+            task = replace(task, locator=replace(locator, bundle=bundle), table=None)
         return Reply(Failure("failed", "Every Dask worker that tried it died."))
 
     def close(self) -> None:
         self._closed = True
         with suppress(Exception):  # the cluster may be gone already
-            dismissal = node.sealed(node.dismiss, self._run)
-            self._client.run(pickle.loads, dismissal, on_error="ignore")
+            closing = _pickled_call(_close_run, self._run_id)
+            self._client.run(pickle.loads, closing, on_error="ignore")
         self._client.close()
 
     def _threads(self) -> int:
@@ -102,42 +110,119 @@ class Cluster:
         except Exception:  # a scheduler that has gone surfaces as any of several errors
             raise UsageError(LOST) from None
 
-    def _submit(self, sealed: bytes) -> "Reply[Any] | None":
-        future, staffed = None, time.monotonic()
-        while not self._closed and time.monotonic() < staffed + EMPTY_SECONDS:
+    def _submit(self, pickled: bytes) -> "Reply[Any] | None":
+        future, last_seen = None, time.monotonic()
+        while not self._closed and time.monotonic() < last_seen + NO_WORKER_SECONDS:
             if not self._threads():
                 time.sleep(0.5)
                 continue
-            staffed = time.monotonic()
+            last_seen = time.monotonic()
             with suppress(TimeoutError, OSError):
                 if future is None:
-                    large = len(sealed) > SCATTERED_FROM_BYTES
-                    given = self._client.scatter(sealed, hash=False) if large else sealed
+                    large = len(pickled) > SCATTERED_FROM_BYTES
+                    given = self._client.scatter(pickled, hash=False) if large else pickled
                     future = self._client.submit(pickle.loads, given, key=f"fit-{uuid.uuid4().hex}")
-                reply: Reply[Any] | None = _opened(future.exception(timeout=1) or future.result())
+                reply: Reply[Any] | None = _unpickled(
+                    future.exception(timeout=1) or future.result()
+                )
                 return reply
         raise UsageError(LOST)
 
 
-def _opened(answer: bytes | BaseException) -> Any:
-    """What `node.sealed` gave on a node, or the error that it met."""
-    if isinstance(answer, ImportError | AttributeError | TypeError):
-        raise UsageError(f"Install this version of the harness on every Dask worker: {answer}")
-    value = answer if isinstance(answer, BaseException) else pickle.loads(answer)
+def _unpickled(returned: bytes | BaseException) -> Any:
+    """The value that a `_pickled_call` returned on a node. An error there is raised here."""
+    if isinstance(returned, ImportError | AttributeError | TypeError):
+        raise UsageError(f"Install this version of the harness on every Dask worker: {returned}")
+    value = returned if isinstance(returned, BaseException) else pickle.loads(returned)
     if isinstance(value, BaseException):
         raise value
     return value
 
 
-class _Remote:
-    """Dask chooses the machine, so nothing is known to be loaded."""
+class _DaskExecutor:
+    """An executor for one Dask thread. Dask chooses the node, so no preload is known."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.loaded: set[str] = set()
+        self.preloaded: set[str] = set()
         self._cluster = cluster
 
-    def run(self, call: Call[Value]) -> Reply[Value]:
-        return self._cluster.run(call)
+    def run(self, task: Task[Value]) -> Reply[Value]:
+        return self._cluster.run(task)
 
-    def release(self) -> None:
+    def release_memory(self) -> None:
         pass
+
+
+# The rest of this file runs on a node, which holds a worker process for each run and thread, and
+# each run's table.
+_workers: dict[tuple[str, int], Worker] = {}
+_tables: dict[str, SharedTable] = {}
+
+
+def _pickled_call(function: Callable[..., object], *arguments: object) -> bytes:
+    """Bytes that call `function` when they are unpickled, and give its pickled value.
+
+    The scheduler sees only bytes and `pickle.loads`, so it need not have the harness.
+    """
+    return pickle.dumps(_CallOnUnpickle(function, arguments), pickle.HIGHEST_PROTOCOL)
+
+
+@dataclass(frozen=True)
+class _CallOnUnpickle:
+    function: Callable[..., object]
+    arguments: tuple[object, ...]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _call_and_pickle, (self.function, self.arguments)
+
+
+def _call_and_pickle(function: Callable[..., object], arguments: tuple[object, ...]) -> bytes:
+    try:
+        return pickle.dumps(function(*arguments), pickle.HIGHEST_PROTOCOL)
+    except UsageError as error:
+        return pickle.dumps(error)
+
+
+@dataclass(frozen=True)
+class RemoteCall:
+    """A task as it is sent to a node, with the `digest` of the table that it needs."""
+
+    run_id: str
+    digest: str
+    memory: int | None
+    packages: set[str]
+    task: Task[Any]
+
+    def run_here(self, expected: dict[str, str]) -> Reply[Any] | None:
+        """The reply, or None if this node has yet to be sent the table."""
+        _check_versions(self.packages, expected)  # a worker may have joined late
+        table = _tables.get(self.run_id)
+        if table is None or table.digest != self.digest:
+            if (table := self.task.table) is None:
+                return None
+            table.memory_map()
+            _tables[self.run_id] = table
+        key = self.run_id, threading.get_ident()
+        if key not in _workers:
+            threads = distributed.get_worker().state.nthreads
+            _workers[key] = Worker(self.memory or memory_share(threads))
+        return _workers[key].run(replace(self.task, table=table))
+
+
+def _close_run(run_id: str) -> None:
+    """Stop a run's workers on this node, and drop its table."""
+    for key in [key for key in _workers if key[0] == run_id]:
+        _workers.pop(key).close()
+    _tables.pop(run_id, None)
+
+
+def _check_versions(packages: set[str], ours: dict[str, str]) -> None:
+    """Refuse to work for a client whose libraries differ from this node's."""
+    theirs = versions(packages)
+    differences = [
+        f"{name} is {version} here and {theirs.get(name, 'missing')} there"
+        for name, version in ours.items()
+        if theirs.get(name) != version
+    ]
+    if differences:
+        raise UsageError(f"A Dask worker's versions do not match: {'; '.join(differences)}.")

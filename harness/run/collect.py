@@ -1,35 +1,43 @@
-"""Collect strategies: the bundled ones, then ./strategies, then any that were named."""
+"""Find the user's strategies and custom metrics, and select the strategies to run.
 
+The bundled strategies are collected first, then those in ./strategies, then any that were named.
+"""
+
+import ast
 import inspect
 import os
+import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
 
 import cloudpickle
 
+from harness.arrays import Floats, Ints
 from harness.description import Failure, StrategyDescription
-from harness.errors import UsageError, nearest
+from harness.errors import NothingCollectedError, UsageError, nearest
 from harness.locations import BUNDLED_STRATEGIES, is_library, published, shown
 from harness.options import FitOptions, SelectOptions
 from harness.plugins.bundle import SourceBundle, read_bundle
-from harness.plugins.select import select
 from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
-from harness.run.tasks import Call, Describe, Executor
-from harness.strategy import Strategy, kebab_case
+from harness.predictions import CustomMetric
+from harness.run.protocol import Executor
+from harness.run.tasks import ComputeMetric, Describe
+from harness.strategy import Strategy, has_model, kebab_case
 
 IN_MEMORY = "(in memory)"
 IMPORT_SECONDS = 120.0
-LEAST_IMPORT_SECONDS = 20.0  # a short --timeout is meant for fits, not for a slow import
+MIN_IMPORT_SECONDS = 20.0  # a short --timeout is meant for fits, not for a slow import
+WORD = re.compile(r"[^\s()]+")
+OPERATORS = ("and", "or", "not")
 
 
 @dataclass(frozen=True)
 class Collection:
-    """Every strategy that was found, those that are `selected`, and `notes` for the user."""
+    """The result of collection: all `specs`, the `selected` ones, and `notes` for the user."""
 
     specs: list[StrategySpec]
     selected: list[StrategySpec]
@@ -37,33 +45,36 @@ class Collection:
 
 
 def collect(
-    wanted: Sequence[Any], selection: SelectOptions, fitting: FitOptions, worker: Executor
+    wanted: Sequence[object], selection: SelectOptions, options: FitOptions, worker: Executor
 ) -> Collection:
-    """`wanted` holds paths, `file.py::Class`, strategy names and strategy classes."""
+    """Load the strategies in `worker`, and select among them.
+
+    `wanted` holds paths, `file.py::Class`, strategy names and strategy classes.
+    """
     texts = [os.fspath(item) for item in wanted if isinstance(item, str | os.PathLike)]
     paths = {text: _files_at(text.partition("::")[0]) for text in texts}
-    files, notes = _files([path for found in paths.values() for path in found])
+    files, notes = _files_to_load([path for found in paths.values() for path in found])
     if wanted and not texts:
         files, notes = [], []
-    by_file = {path: _from_file(path, fitting, worker) for path in files}
+    by_file = {path: _from_file(path, options, worker) for path in files}
     specs = [spec for found in by_file.values() for spec in found]
     named: list[StrategySpec] = []
     for text, found in paths.items():
         inside = [spec for path in found for spec in by_file[path]]
         word = text.partition("::")[2] if found else text
-        named += _called(word, inside if found else specs) if word else inside
+        named += _with_name(word, inside if found else specs) if word else inside
     for item in wanted:
         if not isinstance(item, str | os.PathLike):
-            given = _from_class(item, fitting, worker)
-            # A class given outright stands in for a collected strategy of its name.
+            given = _from_class(item, options, worker)
+            # A class given directly replaces a collected strategy of its name.
             taken = {spec.name for spec in given}
             specs = [s for s in specs if s.name not in taken or s.locator.pickled or s in named]
             specs += given
             named += given
     _check_names(specs)
-    once = list({spec.name: spec for spec in named}.values())
+    unique = list({spec.name: spec for spec in named}.values())
     return Collection(
-        specs, select(specs, once if wanted and not selection.all else None, selection), notes
+        specs, select(specs, unique if wanted and not selection.all else None, selection), notes
     )
 
 
@@ -88,8 +99,8 @@ def _files_in(folder: Path) -> list[Path]:
     return [path.resolve() for path in found if path.is_file() and path.name[0] not in "_."]
 
 
-def _files(named: list[Path]) -> tuple[list[Path], list[str]]:
-    """Each file once. A later file takes the place of an earlier one of its name."""
+def _files_to_load(named: list[Path]) -> tuple[list[Path], list[str]]:
+    """The files to load, and notes. A later file replaces an earlier one of the same name."""
     files: list[Path] = []
     notes = []
     for path in dict.fromkeys(
@@ -109,72 +120,70 @@ def strategy_files() -> list[tuple[Path, int]]:
     return [(path, path.stat().st_mtime_ns) for path in _files_in(Path("strategies"))]
 
 
-def _from_file(path: Path, fitting: FitOptions, worker: Executor) -> list[StrategySpec]:
+def _from_file(path: Path, options: FitOptions, worker: Executor) -> list[StrategySpec]:
     try:
-        task = Describe(StrategyLocator(read_bundle(path)), None, shown(path), fitting.seed)
-        found = _describe(task, fitting, worker)
+        task = Describe(shown(path), options.seed, locator=StrategyLocator(read_bundle(path)))
+        found = _describe(task, options, worker)
     except OSError as error:
         found = Failure("failed", f"It cannot be read: {error.strerror}")
     if isinstance(found, Failure):
-        about = StrategyDescription(path.name, published(str(path)))
-        return [StrategySpec(about, shown(path), failure=found, broken=True)]
+        description = StrategyDescription(path.name, published(str(path)))
+        return [StrategySpec(description, shown(path), failure=found, load_failed=True)]
     return found
 
 
-def _from_class(item: Any, fitting: FitOptions, worker: Executor) -> list[StrategySpec]:
-    subclass = isinstance(item, type) and issubclass(item, Strategy)
-    if not (subclass and (item.model is not None or "model" in item._axes)):
+def _from_class(item: object, options: FitOptions, worker: Executor) -> list[StrategySpec]:
+    if not (isinstance(item, type) and issubclass(item, Strategy) and has_model(item)):
         raise UsageError(f"{item!r} is not a subclass of Strategy that has a model.")
-    source, place = "", None
+    source, source_line = "", None
     with suppress(OSError, TypeError):
         lines, line = inspect.getsourcelines(item)
         source = textwrap.dedent("".join(lines))
-        place = SourceLine(published(inspect.getfile(item)), line, lines[0])
+        source_line = SourceLine(published(inspect.getfile(item)), line, lines[0])
     try:
-        locator = in_memory(item)
+        locator = _pickled_locator(item)
     except Exception as error:  # the class may hold anything
         text = f"It cannot be sent to a worker: {type(error).__name__}"
         found: list[StrategySpec] | Failure = Failure("failed", text, detail=f"{text}: {error}")
     else:
-        found = _describe(
-            Describe(locator, place, IN_MEMORY, fitting.seed, source), fitting, worker
-        )
+        task = Describe(IN_MEMORY, options.seed, source, locator=locator, source_line=source_line)
+        found = _describe(task, options, worker)
     if isinstance(found, Failure):
-        about = StrategyDescription(kebab_case(item.__name__), IN_MEMORY)
-        return [StrategySpec(about, IN_MEMORY, item.__name__, failure=found)]
+        description = StrategyDescription(kebab_case(item.__name__), IN_MEMORY)
+        return [StrategySpec(description, IN_MEMORY, item.__name__, failure=found)]
     return found
 
 
-def in_memory(item: Any) -> StrategyLocator:
-    """A class or function for a worker, as it is now and not as its file reads."""
+def _pickled_locator(item: Callable[..., object]) -> StrategyLocator:
+    """Pickle a class or function as it is in memory, which may differ from its file."""
     module = sys.modules.get(item.__module__)
-    own = module is not None and not is_library(getattr(module, "__file__", None) or "")
-    if own:
+    is_user_module = module is not None and not is_library(getattr(module, "__file__", None) or "")
+    if is_user_module:
         cloudpickle.register_pickle_by_value(module)
     try:
         return StrategyLocator(
             SourceBundle(folders=(os.getcwd(),)), pickled=cloudpickle.dumps(item)
         )
     finally:
-        if own:
+        if is_user_module:
             cloudpickle.unregister_pickle_by_value(module)
 
 
 def _describe(
-    task: Describe, fitting: FitOptions, worker: Executor
+    task: Describe, options: FitOptions, worker: Executor
 ) -> list[StrategySpec] | Failure:
-    seconds = max(fitting.timeout, LEAST_IMPORT_SECONDS) if fitting.timeout else IMPORT_SECONDS
-    reply = worker.run(Call(task, seconds))
+    seconds = max(options.timeout, MIN_IMPORT_SECONDS) if options.timeout else IMPORT_SECONDS
+    reply = worker.run(replace(task, timeout=seconds))
     if isinstance(reply.value, Failure):
         return reply.value
-    return [replace(spec, alters=reply.needs_restart) for spec in reply.value]
+    return [replace(spec, patches_libraries=reply.needs_restart) for spec in reply.value]
 
 
-def _called(word: str, specs: list[StrategySpec]) -> list[StrategySpec]:
+def _with_name(word: str, specs: list[StrategySpec]) -> list[StrategySpec]:
     found = [
         spec for spec in specs if word in (spec.name, spec.class_name, spec.name.partition("[")[0])
     ]
-    if not found and len(specs) == 1 and specs[0].broken:
+    if not found and len(specs) == 1 and specs[0].load_failed:
         return specs
     if not found:
         names = [spec.class_name if word[0].isupper() else spec.name for spec in specs]
@@ -190,3 +199,83 @@ def _check_names(specs: list[StrategySpec]) -> None:
                 f"Two strategies are named {spec.name!r}: {first.node} and {spec.node}. "
                 "Rename one, or set its `name`."
             )
+
+
+def matches(expression: str, holds: Callable[[str], bool]) -> bool:
+    """Evaluate a `-k` or `-m` expression. `holds` says whether one word is true."""
+
+    def value(node: ast.AST) -> bool:
+        match node:
+            case ast.Constant(value=truth):
+                return bool(truth)
+            case ast.UnaryOp(operand=operand):
+                return not value(operand)
+            case ast.BoolOp(op=operator, values=parts):
+                return (all if isinstance(operator, ast.And) else any)([value(p) for p in parts])
+        raise SyntaxError
+
+    truths = WORD.sub(
+        lambda word: word[0] if word[0] in OPERATORS else str(holds(word[0])), expression
+    )
+    try:
+        return value(ast.parse(" ".join(truths.split()) or "True", mode="eval").body)
+    except SyntaxError:
+        raise UsageError(f"{expression!r} is not words joined by and, or, not.") from None
+
+
+def select(
+    specs: list[StrategySpec], named: list[StrategySpec] | None, options: SelectOptions
+) -> list[StrategySpec]:
+    """The `named` strategies, or all, narrowed by `-k` and `-m`."""
+    candidates = specs if named is None else named
+    chosen = [
+        spec
+        for spec in candidates
+        if (spec.load_failed and named is not None) or _matches_options(spec, options)
+    ]
+    if chosen:
+        return chosen
+    hints = []
+    marks = sorted({mark for spec in specs for mark in spec.marks})
+    for expression, names in ((options.k, [spec.name for spec in specs]), (options.m, marks)):
+        for word in WORD.findall(expression or ""):
+            if word not in OPERATORS and not any(word.lower() in name.lower() for name in names):
+                hints.append(f"Nothing is called {word!r}. {nearest(word, names)}")
+    hints += [
+        f"{s.file} did not load: {s.failure.message}" for s in specs if s.load_failed and s.failure
+    ]
+    if not candidates:
+        hints.append("A strategy is a subclass of harness.Strategy that has a model.")
+    raise NothingCollectedError(" ".join(["No strategy was selected.", *hints]))
+
+
+def _matches_options(spec: StrategySpec, options: SelectOptions) -> bool:
+    names = f"{spec.name}\n{spec.class_name}\n{PurePath(spec.file).name}".lower()
+    return matches(options.k or "", lambda word: word.lower() in names) and matches(
+        options.m or "", spec.marks.__contains__
+    )
+
+
+def load_metric(
+    text: str, given: Callable[..., object] | None, worker: Executor, seconds: float
+) -> CustomMetric:
+    """Load the metric named MODULE:FUNCTION, or the `given` function, to be run in `worker`."""
+    module, _, function = text.rpartition(":")
+    if not module or not function.isidentifier():
+        raise UsageError(f"--metric takes MODULE:FUNCTION, such as metrics:lift, not {text!r}.")
+    locator = StrategyLocator(SourceBundle()) if given is None else _pickled_locator(given)
+    if module.endswith(".py"):
+        if not Path(module).is_file():
+            raise UsageError(f"--metric: there is no file {module}.")
+        locator = StrategyLocator(read_bundle(Path(module).resolve()))
+        module = locator.bundle.main
+
+    def compute(arrays: tuple[Ints, Floats, Ints] | None) -> Floats:
+        task = ComputeMetric(module, function, arrays, locator=locator, timeout=seconds)
+        value = worker.run(task).value
+        if isinstance(value, Failure):
+            raise UsageError(f"--metric {text} failed. {value.full_text}")
+        return value
+
+    compute(None)
+    return lambda y, scores, blocks: compute((y, scores, blocks))

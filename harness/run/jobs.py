@@ -1,11 +1,11 @@
-"""The fits that a strategy needs on a data set, each with its key in the store."""
+"""The fits that a strategy needs on a data set, each with its cache key and estimated cost."""
 
 import hashlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -16,65 +16,51 @@ from harness.data.splits import Fold, SplitRules
 from harness.data.times import as_numbers
 from harness.description import Failure
 from harness.errors import nearest
-from harness.options import DEFAULT_SECONDS, FitOptions
-from harness.plugins.spec import StrategySpec
-from harness.run import costs
+from harness.options import FitOptions
+from harness.plugins.spec import StrategySpec, Workload
 from harness.run.cache import FitResult, keras_settings, versions
-from harness.run.table import SharedTable
-from harness.run.tasks import (
-    Call,
-    Fit,
-    FitForExport,
-    FitLeaky,
-    PickledPipeline,
-    Task,
-    TrainSplit,
-    Value,
-)
+from harness.run.protocol import Task
+from harness.run.state import SharedTable, TrainSplit
+from harness.run.tasks import Fit, FitForExport, FitLeaky
 
 CURVE_SHARES = (0.1, 0.25, 0.5, 1.0)
 LEAK_FOLDS = 5  # if the run's own folds are fewer than two
 
-Kind = Literal["fold", "curve", "leak", "explain"]
+JobKind = Literal["fold", "curve", "leak", "explain"]
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One fit, on fold `number`. Jobs of one `split` can share stages."""
+    """One planned fit. Its task holds row indices, so it is made only when a worker is free.
+
+    Attributes:
+        kind: A plain fold, or a fit for `--learning-curves`, `--show-leak` or `--explain`.
+        number: The fold, from 0.
+        split: Jobs with the same value use the same rows, so they can share fitted steps.
+        key: The cache key.
+        seconds: The estimated time.
+        memory: The estimated peak, in bytes.
+        share: The share of the training rows that a learning curve's fit uses.
+    """
 
     spec: StrategySpec
-    kind: Kind
+    kind: JobKind
     number: int
     split: str
     key: str
     seconds: float
     memory: int
-    call: Callable[[], Call[FitResult]]
+    make_task: Callable[[], Task[FitResult]]
     share: float = 1.0
 
 
-def heavy_import(spec: StrategySpec) -> str:
-    """A library that takes seconds to import, which must not count against the time limit."""
-    if spec.alters or not spec.packages & {"keras", "tensorflow"}:
-        return ""
-    return "keras" if spec.own_keras else "harness.models.keras.network"
-
-
-def timed_call(
-    task: Task[Value], spec: StrategySpec, fitting: FitOptions, table: SharedTable | None = None
-) -> Call[Value]:
-    """A strategy's task, under the limit that applies to it."""
-    seconds = fitting.timeout or spec.timeout or DEFAULT_SECONDS
-    return Call(task, seconds, table, heavy_import(spec), spec.alters)
-
-
-def _hashed(*parts: Any) -> str:
+def _hashed(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A data set and its folds, and the plan for its `holdout`."""
+    """A data set with its folds, from which jobs are made. `holdout` is the holdout's own plan."""
 
     dataset: Dataset
     rules: SplitRules
@@ -88,7 +74,7 @@ class Plan:
 
     def share_table(self) -> None:
         """Have the data set and the workers use one copy of the features."""
-        self.table.map()
+        self.table.memory_map()
         self.dataset.move_features(self.table.frame)
 
     @cached_property
@@ -100,8 +86,8 @@ class Plan:
         count = sum(fold.repeat == 0 for fold in self.folds)
         return count if count > 1 else LEAK_FOLDS
 
-    def refusal(self, spec: StrategySpec) -> Failure | None:
-        """Why the strategy cannot run on this data, if that is plain before any fit."""
+    def known_failure(self, spec: StrategySpec) -> Failure | None:
+        """Why the strategy cannot run on this data, if that is known before any fit."""
         if spec.failure or spec.weight is None:
             return spec.failure
         columns = {**self.dataset.X, **self.dataset.aside}
@@ -109,87 +95,90 @@ class Plan:
         text = f"`weight` names no column of numbers. {nearest(spec.weight, numeric)}"
         return None if spec.weight in numeric else Failure("failed", text)
 
-    def row_key(self, spec: StrategySpec) -> str:
-        """It stands for the strategy's row on these folds."""
+    def strategy_key(self, spec: StrategySpec) -> str:
+        """The cache key of the strategy's last failure on these folds."""
         return self._key(spec, spec.name, self.folds_digest)
 
     def jobs(self, spec: StrategySpec) -> Iterator[Job]:
         """Every fit that the options ask for."""
         fitting, folds = self.fitting, range(len(self.folds))
-        yield from (self._fit(spec, "fold", number) for number in folds)
+        yield from (self._fit_job(spec, "fold", number) for number in folds)
         if fitting.learning_curves:
-            yield from (self._fit(spec, "curve", n, share) for share in CURVE_SHARES for n in folds)
+            yield from (
+                self._fit_job(spec, "curve", n, share) for share in CURVE_SHARES for n in folds
+            )
         if fitting.show_leak and spec.resamples:
-            yield from (self._leak(spec, number) for number in range(self.leak_folds))
+            yield from (self._leak_job(spec, number) for number in range(self.leak_folds))
         if fitting.explain:
-            yield from (self._fit(spec, "explain", number) for number in folds)
+            yield from (self._fit_job(spec, "explain", number) for number in folds)
 
-    def train_split(self, spec: StrategySpec, key: str, rows: Ints) -> TrainSplit:
-        """What a fit on these rows is sent."""
-        rules = self.rules.among(rows) if spec.splits_again else SplitRules()
-        weights = None if spec.weight is None else self._weights(spec.weight)[rows]
-        return TrainSplit(key, rows, self.dataset.y[rows].astype(np.int8), rules, weights)
-
-    def export_task(self, spec: StrategySpec, rows: Ints) -> Call[PickledPipeline]:
+    def export_task(self, spec: StrategySpec, rows: Ints) -> FitForExport:
         """The task that fits a strategy on these rows, and returns its pickled pipeline."""
         self.share_table()
-        split = self.train_split(spec, "keep", rows)
-        task = FitForExport(spec.locator, spec.place, spec, self.fitting.seed, split)
-        return timed_call(task, spec, self.fitting, self.table)
+        task = FitForExport(spec, self.fitting.seed, self._train_split(spec, "export", rows))
+        return task.configured(self.fitting, self.table)
 
     def curve_rows(self, number: int, share: float) -> tuple[Ints, Ints]:
         """A share of a fold's training rows, and as many of those as the fold has test rows."""
-        train = self._part(self.folds[number].train, share)
-        return train, self._part(train, self.folds[number].sizes[1] / len(train))
+        train = self._subsample(self.folds[number].train, share)
+        return train, self._subsample(train, self.folds[number].sizes[1] / len(train))
 
-    def _fit(self, spec: StrategySpec, kind: Kind, number: int, share: float = 1.0) -> Job:
+    def _train_split(self, spec: StrategySpec, key: str, rows: Ints) -> TrainSplit:
+        rules = self.rules.subset(rows) if spec.has_inner_split else SplitRules()
+        weights = None if spec.weight is None else self._weights(spec.weight)[rows]
+        return TrainSplit(key, rows, self.dataset.y[rows].astype(np.int8), rules, weights)
+
+    def _fit_job(self, spec: StrategySpec, kind: JobKind, number: int, share: float = 1.0) -> Job:
         fold = self.folds[number]
         split = fold.digest + f"/{share}" * (kind == "curve")
 
-        def call() -> Call[FitResult]:
+        def make_task() -> Task[FitResult]:
             train, test = fold.train, fold.test
-            if kind == "curve":  # it answers for the test rows, and then for some training rows
-                train, seen = self.curve_rows(number, share)
-                test = np.concatenate([test, seen])
-            train_split, seed = self.train_split(spec, split, train), self.fitting.seed
-            task = Fit(spec.locator, spec.place, spec, seed, train_split, test, kind == "explain")
-            return timed_call(task, spec, self.fitting, self.table)
+            if kind == "curve":  # predict the test rows, and then some training rows
+                train, train_sample = self.curve_rows(number, share)
+                test = np.concatenate([test, train_sample])
+            train_split = self._train_split(spec, split, train)
+            task = Fit(spec, self.fitting.seed, train_split, test, permute=kind == "explain")
+            return task.configured(self.fitting, self.table)
 
-        key = self._key(spec, kind, split, self._rules_digest if spec.splits_again else "")
-        return Job(spec, kind, number, split, key, *self._costs(spec, fold, share), call, share)
+        key = self._key(spec, kind, split, self._rules_digest if spec.has_inner_split else "")
+        return Job(
+            spec, kind, number, split, key, *self._costs(spec, fold, share), make_task, share
+        )
 
-    def _leak(self, spec: StrategySpec, number: int) -> Job:
-        def call() -> Call[FitResult]:
-            train_split = self.train_split(spec, "all", np.arange(len(self.dataset.y)))
-            arguments = spec, self.fitting.seed, train_split, self.leak_folds, number
-            task = FitLeaky(spec.locator, spec.place, *arguments)
-            return timed_call(task, spec, self.fitting, self.table)
+    def _leak_job(self, spec: StrategySpec, number: int) -> Job:
+        def make_task() -> Task[FitResult]:
+            split = self._train_split(spec, "all", np.arange(len(self.dataset.y)))
+            task = FitLeaky(spec, self.fitting.seed, split, self.leak_folds, number)
+            return task.configured(self.fitting, self.table)
 
         key = self._key(spec, "leak", self.leak_folds, number)
-        return Job(spec, "leak", number, "all", key, *self._costs(spec, self.folds[0], 1), call)
+        return Job(
+            spec, "leak", number, "all", key, *self._costs(spec, self.folds[0], 1), make_task
+        )
 
-    def _key(self, spec: StrategySpec, *particulars: Any) -> str:
+    def _key(self, spec: StrategySpec, *details: object) -> str:
         weights = None
-        if spec.weight is not None and self.refusal(spec) is None:
+        if spec.weight is not None and self.known_failure(spec) is None:
             weights = hashlib.sha256(self._weights(spec.weight).tobytes()).hexdigest()
         keras = keras_settings() if "keras" in spec.packages else None
         data, seed = self.dataset.digest, self.fitting.seed
-        return _hashed(spec.key, versions(spec.packages), keras, data, weights, seed, particulars)
+        return _hashed(spec.key, versions(spec.packages), keras, data, weights, seed, details)
 
     def _weights(self, name: str) -> Floats:
         return as_numbers(self.dataset.column(name))
 
     def _costs(self, spec: StrategySpec, fold: Fold, share: float) -> tuple[float, int]:
         rows = int(fold.sizes[0] * share)
-        size = costs.FoldSize(rows, int(self._rate * rows), fold.sizes[1], self._width)
-        return costs.seconds(spec.workload, size), costs.memory(spec.workload, size)
+        size = FoldSize(rows, int(self._positive_rate * rows), fold.sizes[1], self._n_columns)
+        return _estimate_seconds(spec.workload, size), _estimate_memory(spec.workload, size)
 
     @cached_property
-    def _rate(self) -> float:
+    def _positive_rate(self) -> float:
         return float(self.dataset.y.mean())
 
     @cached_property
-    def _width(self) -> int:
+    def _n_columns(self) -> int:
         """About how many columns the default preparation gives."""
         levels = (len(getattr(dtype, "categories", [0])) for dtype in self.dataset.X.dtypes)
         return sum(count if count <= MOST_LEVELS else 1 for count in levels)
@@ -200,7 +189,76 @@ class Plan:
         written = (b"" if value is None else np.asarray(value).tobytes() for value in values)
         return hashlib.sha256(b"/".join(written)).hexdigest()
 
-    def _part(self, rows: Ints, share: float) -> Ints:
+    def _subsample(self, rows: Ints, share: float) -> Ints:
         y = self.dataset.y[rows]
         negatives, positives = np.ceil(share * np.bincount(y)).astype(int)
         return rows[stratified_sample(y, (negatives, positives), self.fitting.seed)]
+
+
+# Estimates of a fit's cost order the work and warn of slow fits. They scale from one fold of the
+# card data.
+CARD_TRAIN_ROWS = 455_000  # after SMOTE
+CARD_TEST_ROWS = 57_000
+CARD_COLUMNS = 30
+# Seconds on that fold, by class. A subclass costs what its nearest listed base does.
+QUADRATIC = {"FastSVC": 9.0, "SVC": 1000.0, "NuSVC": 1000.0}
+NEIGHBORS = {"FastKNN": 4.0, "KNeighborsClassifier": 60.0}
+LINEAR = {"LinearClassifierMixin": 1.0, "KerasMLP": 3.0, "FastTree": 2.0, "BaseDecisionTree": 8.0}
+OTHER_SECONDS = 12.0
+# What a model adds in _estimate_memory, as a share of its training rows.
+MEMORY_SHARES = {"LinearClassifierMixin": 0.2, "HistGradientBoostingClassifier": 0.5}
+OTHER_MEMORY_SHARE = 1.5
+
+
+@dataclass(frozen=True)
+class FoldSize:
+    """The size of a fold: training `rows` and `positives`, `test` rows, and `columns`."""
+
+    rows: int
+    positives: int
+    test: int
+    columns: int
+
+    def resampled(self, workload: Workload) -> int:
+        """The number of rows that reach the model."""
+        negatives = self.rows - self.positives
+        return {"up": 2 * negatives, "down": 2 * self.positives, None: self.rows}[workload.resizes]
+
+
+def _family(bases: tuple[str, ...]) -> str:
+    return next((name for name in bases if name in QUADRATIC | NEIGHBORS | LINEAR), "")
+
+
+def is_quadratic(workload: Workload) -> bool:
+    """Whether the time grows with the square of the rows."""
+    return any(_family(bases) in QUADRATIC | NEIGHBORS for bases in workload.models)
+
+
+def _estimate_seconds(workload: Workload, size: FoldSize) -> float:
+    """The time of one fit on one core."""
+    share, total = size.resampled(workload) / CARD_TRAIN_ROWS, 0.0
+    for family in map(_family, workload.models):
+        if family in QUADRATIC:
+            total += QUADRATIC[family] * share**2
+        elif family in NEIGHBORS:
+            total += NEIGHBORS[family] * share * size.test / CARD_TEST_ROWS
+        else:
+            total += LINEAR.get(family, OTHER_SECONDS) * share
+    preparing = (0.2 if workload.undersamples_randomly else 0.5) * size.rows / CARD_TRAIN_ROWS
+    total = total * (1 + workload.n_candidates) + preparing * (4 if workload.n_candidates else 1)
+    return total * (size.columns + CARD_COLUMNS) / (2 * CARD_COLUMNS)
+
+
+def _estimate_memory(workload: Workload, size: FoldSize) -> int:
+    """The peak bytes of the preprocessed fold, its resampled copy and the model."""
+    shares = (
+        next((MEMORY_SHARES[n] for n in bases if n in MEMORY_SHARES), OTHER_MEMORY_SHARE)
+        for bases in workload.models
+    )
+    resampled = size.resampled(workload)
+    rows = (
+        size.rows
+        + size.test
+        + resampled * (bool(workload.resizes) + max(shares, default=OTHER_MEMORY_SHARE))
+    )
+    return int(8 * size.columns * rows)

@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import IO, Protocol
 
 from harness.locations import PACKAGE
-from harness.run import reaper
+from harness.machine import installation_stamp, kill_tree
 
 THREAD_SETTINGS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
@@ -40,9 +40,11 @@ READ_AT_START = (
     *("PYTHON", "LD_", "LC_", "LANG", "TZ", "TMP", "TEMP", "OMP_", "OPENBLAS_", "MKL_"),
     *("NPY_", "NUMPY_", "SCIPY_", "PANDAS_", "ARROW_", "SKLEARN_", "JOBLIB_", "LOKY_"),
 )
-COMMAND = (sys.executable, "-u", "-m", "harness.run.serve")
+# -P keeps the modules of one working folder out of a fork server that later serves another.
+COMMAND = (sys.executable, "-u", "-P", "-m", "harness.run.serve")
 FORKS = sys.platform == "linux"
 KILLED = -9
+SERVER_GONE = (EOFError, OSError, ValueError)
 
 
 def worker_environment() -> dict[str, str]:
@@ -64,16 +66,18 @@ class Process(Protocol):
 
 
 def launch(output: IO[bytes]) -> list[Process]:
-    """Start a worker that prints to `output`. It is the first of the processes to stop later."""
+    """Start a worker that prints to `output`. Return it, and its watcher if it needs one."""
     if FORKS:
-        return [_ForkedProcess(fork_server(), output)]
+        # If the server has died, a new interpreter will either work or show the user why not.
+        with suppress(*SERVER_GONE):
+            return [_ForkedProcess(fork_server(), output)]
     pipe, null = subprocess.PIPE, subprocess.DEVNULL
     worker = subprocess.Popen(
         COMMAND, stdin=pipe, stdout=pipe, stderr=output, start_new_session=True,
         env=worker_environment(),
     )  # fmt: skip
     watcher = subprocess.Popen(
-        [sys.executable, "-P", reaper.__file__, str(worker.pid)],
+        [*COMMAND, "--watch", str(worker.pid)], env=worker_environment(),
         stdin=pipe, stdout=null, stderr=null, start_new_session=True,
     )  # fmt: skip
     return [worker, watcher]
@@ -83,7 +87,7 @@ class ForkServer:
     """The parent's handle on a fork server. The server kills its workers when this is closed."""
 
     def __init__(self, environment: dict[str, str]) -> None:
-        self.workers = 0
+        self.workers: set[int] = set()  # their process IDs
         self._lock = threading.Lock()
         self._socket, theirs = socket.socketpair()
         with theirs:
@@ -128,9 +132,10 @@ _servers_lock = threading.Lock()
 
 
 def fork_server() -> ForkServer:
-    """The fork server for the present environment. A new one begins its imports at once."""
+    """The fork server for the present environment and packages. A new one starts at once."""
     environment = worker_environment()
-    key = repr(sorted(item for item in environment.items() if item[0].startswith(READ_AT_START)))
+    settings = sorted(item for item in environment.items() if item[0].startswith(READ_AT_START))
+    key = repr([settings, installation_stamp()])
     with _servers_lock:
         for other, server in list(_servers.items()):
             if not server.alive or (other != key and not server.workers):
@@ -161,21 +166,28 @@ class _ForkedProcess:
         self._code: int | None = None
         try:
             request = os.getcwd(), worker_environment()
-            self.pid = server.ask(request, (their_input, their_output, output.fileno())) or 0
+            pid = server.ask(request, (their_input, their_output, output.fileno()))
+        except BaseException:
+            self.stdin.close()
+            self.stdout.close()
+            raise
         finally:
             os.close(their_input)
             os.close(their_output)
-        server.workers += 1
+        assert pid is not None
+        self.pid = pid
+        server.workers.add(pid)
 
     def poll(self) -> int | None:
         with self._lock:
             if self._code is None:
                 try:
                     self._code = self._server.ask(self.pid)
-                except (EOFError, OSError, ValueError):  # the server itself was killed
-                    reaper.kill_tree(self.pid)
+                except SERVER_GONE:
+                    kill_tree(self.pid)
                     self._code = KILLED
-                self._server.workers -= self._code is not None
+                if self._code is not None:
+                    self._server.workers.remove(self.pid)
             return self._code
 
     def wait(self) -> int:

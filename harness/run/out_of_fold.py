@@ -1,4 +1,4 @@
-"""Turn a plan's runs into the table of out-of-fold scores that scoring takes."""
+"""Gather the results of a plan's jobs into the out-of-fold predictions that scoring takes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.arrays import Floats
 from harness.data.folds import time_scale_of
-from harness.data.frames import level_numbers
+from harness.data.frames import group_codes
 from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.splits import Fold
 from harness.data.times import as_numbers
@@ -21,41 +21,43 @@ from harness.predictions import (
     LearningCurveFit,
     OutOfFold,
     Predictions,
-    Segments,
+    SegmentCodes,
     StrategyPredictions,
 )
 from harness.run.cache import FitResult
-from harness.run.jobs import Job, Kind, Plan
+from harness.run.jobs import Job, JobKind, Plan
 from harness.run.runner import StrategyRun
 
-EXTRAS: tuple[Kind, Kind] = ("leak", "explain")
-NO_VALUE = "(missing)"
+EXTRAS: tuple[JobKind, JobKind] = ("leak", "explain")
+MISSING_LEVEL = "(missing)"
 
-Item = TypeVar("Item")
+Converted = TypeVar("Converted")
 
 
-class _OnDemand(Sequence[Item]):
-    """One item for each job, made from its outcome whenever it is asked for."""
+class _LazyResults(Sequence[Converted]):
+    """A sequence with one item for each job, made from its result each time it is read."""
 
-    def __init__(self, run: StrategyRun, jobs: list[Job], make: Callable[[Job, FitResult], Item]):
+    def __init__(
+        self, run: StrategyRun, jobs: list[Job], make: Callable[[Job, FitResult], Converted]
+    ):
         self._run, self._jobs, self._make = run, jobs, make
 
     def __len__(self) -> int:
         return len(self._jobs)
 
-    def __getitem__(self, place: Any) -> Any:
-        job = self._jobs[place]
+    def __getitem__(self, index: Any) -> Any:
+        job = self._jobs[index]
         if isinstance(job, list):
-            return _OnDemand(self._run, job, self._make)
-        return self._make(job, self._run.outcomes[job]())
+            return _LazyResults(self._run, job, self._make)
+        return self._make(job, self._run.results[job]())
 
 
 def out_of_fold(
-    plan: Plan, runs: Sequence[StrategyRun], own_metrics: Mapping[str, CustomMetric]
+    plan: Plan, runs: Sequence[StrategyRun], custom_metrics: Mapping[str, CustomMetric]
 ) -> OutOfFold:
-    """Every run's scores, with the labels and the columns by which they are judged."""
+    """Every run's predictions, with the labels and the other columns that scoring needs."""
     dataset, rules, roles = plan.dataset, plan.rules, plan.dataset.roles
-    strategies = [_scores(plan, run) for run in runs]
+    strategies = [_strategy_predictions(plan, run) for run in runs]
     if roles.baseline_score is not None:
         strategies.append(_baseline(plan, roles.baseline_score, {run.spec.name for run in runs}))
     days = (
@@ -65,66 +67,69 @@ def out_of_fold(
     )
     return OutOfFold(
         dataset.y,
-        [_tested(plan, fold) for fold in plan.folds],
+        [_fold_rows(plan, fold) for fold in plan.folds],
         strategies,
         dataset.split,
         units=rules.duplicates if rules.groups is None else rules.groups,
         days=days,
-        accounts=None if roles.account is None else level_numbers(dataset.column(roles.account)),
+        accounts=None if roles.account is None else group_codes(dataset.column(roles.account)),
         amounts=as_numbers(dataset.column(c)) if isinstance(c := roles.cost_fn, str) else None,
         segments={name: _segments(dataset.column(name)) for name in roles.by},
-        own_metrics=own_metrics,
+        custom_metrics=custom_metrics,
     )
 
 
-def _tested(plan: Plan, fold: Fold) -> FoldRows:
+def _fold_rows(plan: Plan, fold: Fold) -> FoldRows:
     train, test, times = fold.train, fold.test, plan.rules.times
-    tested = FoldRows(test, len(train), int(plan.dataset.y[train].sum()), fold.repeat)
+    rows = FoldRows(test, len(train), int(plan.dataset.y[train].sum()), fold.repeat)
     if times is None:
-        return tested
+        return rows
     period = time_scale_of(plan.dataset).period
-    return replace(tested, train_period=period(times[train]), test_period=period(times[test]))
+    return replace(rows, train_period=period(times[train]), test_period=period(times[test]))
 
 
-def _scores(plan: Plan, run: StrategyRun) -> StrategyPredictions:
+def _strategy_predictions(plan: Plan, run: StrategyRun) -> StrategyPredictions:
     if run.failure is not None:
-        return StrategyPredictions(run.spec.about, run.failure, run.selected)
+        return StrategyPredictions(run.spec.description, run.failure, run.selected)
     y = plan.dataset.y
 
-    def curve(job: Job, outcome: FitResult) -> LearningCurveFit:
-        test, (train, seen) = plan.folds[job.number].test, plan.curve_rows(job.number, job.share)
-        predictions, cut = outcome.predictions, len(test)
+    def curve(job: Job, result: FitResult) -> LearningCurveFit:
+        test, (train, train_sample) = (
+            plan.folds[job.number].test,
+            plan.curve_rows(job.number, job.share),
+        )
+        predictions, cut = result.predictions, len(test)
         assert predictions.labels is not None
         training, validation = (
             LabelledPredictions(
                 y[rows], Predictions(predictions.scores[part], predictions.labels[part])
             )
-            for rows, part in ((seen, slice(cut, None)), (test, slice(cut)))
+            for rows, part in ((train_sample, slice(cut, None)), (test, slice(cut)))
         )
         return LearningCurveFit(job.share, len(train), training, validation)
 
-    def leaky(_: Job, outcome: FitResult) -> LabelledPredictions:
-        assert outcome.truth is not None
-        return LabelledPredictions(outcome.truth, outcome.predictions)
+    def leaky(_: Job, result: FitResult) -> LabelledPredictions:
+        assert result.y_true is not None
+        return LabelledPredictions(result.y_true, result.predictions)
 
-    def permuted(_: Job, outcome: FitResult) -> Mapping[str | None, Floats]:
-        assert outcome.permuted is not None
-        return dict(zip([None, *plan.dataset.X.columns], outcome.permuted, strict=True))
+    def permuted(_: Job, result: FitResult) -> Mapping[str | None, Floats]:
+        assert result.permuted is not None
+        return dict(zip([None, *plan.dataset.X.columns], result.permuted, strict=True))
 
     leaks, explained = (run.done(kind) if run.complete(kind) else [] for kind in EXTRAS)
     asked = any(job.kind == "leak" for job in run.jobs) and (run.selected or bool(leaks))
     return StrategyPredictions(
-        run.spec.about,
+        run.spec.description,
         selected=run.selected,
-        folds=_OnDemand(run, run.done("fold"), lambda _, outcome: outcome.predictions),
-        curve=_OnDemand(run, run.done("curve"), curve),
-        leak=_OnDemand(run, leaks, leaky) if asked else None,
-        permuted=_OnDemand(run, explained, permuted),
+        folds=_LazyResults(run, run.done("fold"), lambda _, result: result.predictions),
+        curve=_LazyResults(run, run.done("curve"), curve),
+        leak=_LazyResults(run, leaks, leaky) if asked else None,
+        permuted=_LazyResults(run, explained, permuted),
     )
 
 
 def _baseline(plan: Plan, column: str, taken: set[str]) -> StrategyPredictions:
-    """The row of the system in use. Only scores of 0 and 1 come with a threshold of their own."""
+    """The `--baseline-score` column as a strategy. Only 0/1 scores have their own threshold."""
     scores = as_numbers(plan.dataset.column(column))
     binary, margin = np.isin(scores, (0, 1)).all(), bool(scores.min() < 0 or scores.max() > 1)
     parts = (scores[fold.test] for fold in plan.folds)
@@ -136,7 +141,8 @@ def _baseline(plan: Plan, column: str, taken: set[str]) -> StrategyPredictions:
     )
 
 
-def _segments(values: "pd.Series[Any]") -> Segments:
+def _segments(values: "pd.Series[Any]") -> SegmentCodes:
+    """The segments of a `--by` column: its months, its quintiles or its levels."""
     if kind_of(values) == "date":
         codes, months = pd.factorize(values.to_numpy("datetime64[M]"), sort=True)
         names = [str(month)[:7] for month in months]
@@ -147,5 +153,5 @@ def _segments(values: "pd.Series[Any]") -> Segments:
         codes, levels = pd.factorize(values, sort=True)
         names = [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels]
     if (codes < 0).any():
-        return Segments(np.where(codes < 0, len(names), codes), [*names, NO_VALUE])
-    return Segments(codes, names)
+        return SegmentCodes(np.where(codes < 0, len(names), codes), [*names, MISSING_LEVEL])
+    return SegmentCodes(codes, names)

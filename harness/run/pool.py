@@ -1,13 +1,18 @@
-"""A run's workers, kept busy within the machine's memory."""
+"""The pool of workers, and the order in which they take jobs."""
 
-from collections.abc import Callable, Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from harness import machine
+from harness.description import Failure
 from harness.options import WorkerOptions
-from harness.run.tasks import Executor, Reply
+from harness.plugins.recorder import UNTRACKED
+from harness.run.protocol import Executor, Reply, Task, Value
 from harness.run.worker import Worker, memory_share
 
 if TYPE_CHECKING:
@@ -15,98 +20,186 @@ if TYPE_CHECKING:
     from harness.run.cluster import Cluster
     from harness.run.jobs import Job
 
-IDLE_WORKER_BYTES = 1_200_000_000  # with TensorFlow loaded
+IDLE_WORKER_BYTES = 1_200_000_000  # with TensorFlow preloaded
 FITS_SHARE = 0.55  # of the machine, for the table and the fits; the rest is for their libraries
-
-Value = TypeVar("Value")
+LONG_SECONDS = 10.0
+SLOW_IMPORT_SECONDS = 4.0
 
 
 class Pool:
-    """`first` is a local worker, started at once, that loads the strategy files."""
+    """A run's workers, kept busy within the machine's memory.
 
-    def __init__(self, settings: WorkerOptions) -> None:
-        self._settings = settings
+    `first` is a local executor that starts at once. It loads the strategy files.
+    """
+
+    def __init__(self, options: WorkerOptions) -> None:
+        self._options = options
         self._threads = ThreadPoolExecutor(256)
-        self._local = [Worker(settings.memory or memory_share(1))]
+        self._local = [Worker(options.memory or memory_share(1))]
         self._local[0].start()
-        self._apart: Worker | None = None
+        self._metric_worker: Worker | None = None
         self._cluster: Cluster | None = None
         self.first: Executor = self._local[0]
-        if settings.pdb:
-            from harness.run.debugger import Debugger
-
+        if options.pdb:
             self.first = Debugger(self._local[0])
 
-    def apart(self) -> Worker:
+    def metric_worker(self) -> Worker:
         """A worker that never fits, so that it may be given test labels."""
-        self._apart = self._apart or Worker(self._settings.memory or memory_share(1))
-        return self._apart
+        self._metric_worker = self._metric_worker or Worker(self._options.memory or memory_share(1))
+        return self._metric_worker
 
     def close(self) -> None:
-        for worker in filter(None, (*self._local, self._apart, self._cluster)):
+        for worker in filter(None, (*self._local, self._metric_worker, self._cluster)):
             worker.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def meanwhile(self, work: Callable[[], Value]) -> "Future[Value]":
-        """Start a call that waits on a worker. The debugger needs the main thread, so it waits."""
-        if not self._settings.pdb:
+    def submit(self, work: Callable[[], Value]) -> Future[Value]:
+        """Call `work` on a thread, or at once under `--pdb`, which needs the main thread."""
+        if not self._options.pdb:
             return self._threads.submit(work)
         done: Future[Value] = Future()
         done.set_result(work())
         return done
 
-    def run(self, jobs: "list[Job]", table_bytes: int) -> "Iterator[tuple[Job, Reply[FitResult]]]":
-        """Each job with its reply, as they end. The caller may take jobs out of the list."""
-        from harness.run.order import Slot, next_job, sort_jobs
-
+    def run(self, jobs: list[Job], table_bytes: int) -> Iterator[tuple[Job, Reply[FitResult]]]:
+        """Yield each job with its reply as it ends. The caller may remove jobs from the list."""
         if not jobs:
             return
         sort_jobs(jobs)
-        slots = [Slot(runner) for runner in self._runners(jobs)]
+        slots = [Slot(executor) for executor in self._executors(jobs)]
         room = min(FITS_SHARE * machine.total_memory() - table_bytes, machine.available_memory())
         running: dict[Future[Reply[FitResult]], tuple[Slot, Job]] = {}
         while jobs or running:
             if self._cluster is not None:
-                slots += map(Slot, self._cluster.runners()[len(slots) : self._settings.jobs])
+                slots += map(Slot, self._cluster.executors()[len(slots) : self._options.jobs])
             for slot in (slot for slot in slots if jobs and not slot.busy):
                 used = sum(job.memory for _, job in running.values())
                 free = room - used if running and self._cluster is None else float("inf")
                 if not (possible := [job for job in jobs if job.memory <= free]):
-                    slot.runner.release()
+                    slot.executor.release_memory()
                     continue
                 job = slot.last = next_job(possible, slot, slots)
                 slot.busy = True
                 jobs.remove(job)
-                running[self.meanwhile(partial(slot.runner.run, job.call()))] = slot, job
+                running[self.submit(partial(slot.executor.run, job.make_task()))] = slot, job
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 slot, job = running.pop(future)
                 slot.busy = False
                 yield job, future.result()
         if table_bytes > IDLE_WORKER_BYTES:  # scoring needs the memory next
             for slot in slots:
-                slot.runner.release()
+                slot.executor.release_memory()
 
-    def _runners(self, jobs: "list[Job]") -> list[Executor]:
-        settings = self._settings
-        if settings.pdb:
+    def _executors(self, jobs: list[Job]) -> list[Executor]:
+        options = self._options
+        if options.pdb:
             return [self.first]
-        if settings.scheduler:
+        if options.scheduler:
             from harness.run.cluster import Cluster
 
-            self._cluster = self._cluster or Cluster(settings.scheduler, settings.memory)
-            self._cluster.expect({package for job in jobs for package in job.spec.packages})
-            return self._cluster.runners()[: settings.jobs]
+            self._cluster = self._cluster or Cluster(options.scheduler, options.memory)
+            self._cluster.check_workers({package for job in jobs for package in job.spec.packages})
+            return self._cluster.executors()[: options.jobs]
         smallest = min(job.memory for job in jobs)
-        count = min(settings.jobs or default_workers(smallest, len(self._local) - 1), len(jobs))
+        count = min(options.jobs or default_workers(smallest, len(self._local) - 1), len(jobs))
         self._local += [Worker(0) for _ in range(count - len(self._local))]
         for worker in self._local:
-            worker.memory = settings.memory or memory_share(count)
+            worker.memory = options.memory or memory_share(count)
         return list(self._local[:count])
 
 
-def default_workers(fit_bytes: int, already: int = 0) -> int:
-    """Every core that this process may use, as far as the free memory goes."""
+def default_workers(fit_bytes: int, started: int = 0) -> int:
+    """The number of cores that this process may use, or fewer if memory is short."""
     from joblib import cpu_count
 
-    fitting = machine.available_memory() // (IDLE_WORKER_BYTES + fit_bytes)
-    return max(1, min(int(cpu_count()), int(fitting) + already))
+    affordable = machine.available_memory() // (IDLE_WORKER_BYTES + fit_bytes)
+    return max(1, min(int(cpu_count()), int(affordable) + started))
+
+
+@dataclass(eq=False)
+class Slot:
+    """An executor's place in the pool, with the job that it is running or ran last."""
+
+    executor: Executor
+    last: Job | None = None
+    busy: bool = False
+
+
+def sort_jobs(jobs: list[Job]) -> None:
+    """Group jobs by split and sampler, so that they share fitted steps. Slow ones go first."""
+    slowest: dict[tuple[str, str], float] = {}
+    for job in jobs:
+        slowest[_shared_steps(job)] = max(slowest.get(_shared_steps(job), 0), job.seconds)
+    jobs.sort(key=lambda job: (
+        job.kind == "leak", job.kind == "curve", job.share, job.number * (job.kind != "leak"),
+        bool(job.spec.workload.n_candidates), -slowest[_shared_steps(job)], _shared_steps(job), -job.seconds,
+    ))  # fmt: skip
+
+
+def _shared_steps(job: Job) -> tuple[str, str]:
+    return job.split, job.spec.description.sampler.key
+
+
+def next_job(jobs: Sequence[Job], slot: Slot, slots: Sequence[Slot]) -> Job:
+    """The best of the sorted `jobs` for this slot, which keeps to one split while it can."""
+    longest = max(jobs, key=lambda job: job.seconds)
+    if longest.seconds > max(LONG_SECONDS, sum(job.seconds for job in jobs) / (2 * len(slots))):
+        return longest  # started later, it would keep the others waiting
+    others = [other for other in slots if other is not slot]
+    jobs = _avoiding_imports(jobs, slot, others)
+    if slot.last is not None:
+        same_split = [job for job in jobs if job.split == slot.last.split]
+        if same_split:
+            return next(
+                (j for j in same_split if _shared_steps(j) == _shared_steps(slot.last)),
+                same_split[0],
+            )
+    taken = {other.last.split for other in others if other.busy and other.last}
+    return next((job for job in jobs if job.split not in taken), jobs[0])
+
+
+def _avoiding_imports(jobs: Sequence[Job], slot: Slot, others: Sequence[Slot]) -> Sequence[Job]:
+    """The jobs to choose from, so that only one worker imports TensorFlow if one is enough."""
+    slow = [job for job in jobs if job.spec.slow_import]
+    if not slow or not others or sum(job.seconds for job in slow) > 2 * SLOW_IMPORT_SECONDS:
+        return jobs
+    elsewhere = any(o.executor.preloaded or (o.last and o.last.spec.slow_import) for o in others)
+    if slot.executor.preloaded or not elsewhere:
+        return slow
+    return [job for job in jobs if not job.spec.slow_import] or jobs
+
+
+class Debugger:
+    """The executor for `--pdb`: it runs tasks in this process, and opens pdb on a failure.
+
+    This process cannot be restarted, so code that may patch a library is tried in `worker` first,
+    and runs here only if it fails there.
+    """
+
+    def __init__(self, worker: Worker) -> None:
+        from harness.run.state import WorkerState
+
+        self.preloaded: set[str] = set()
+        self._worker, self._state = worker, WorkerState()
+        self._needs_restart = False
+
+    def run(self, task: Task[Value]) -> Reply[Value]:
+        from threadpoolctl import threadpool_limits
+
+        from harness.run.tasks import Describe
+
+        if task.patches_libraries or isinstance(task, Describe):
+            reply = self._worker.run(task)
+            if not isinstance(reply.value, Failure):
+                return reply
+        if task.table is not None and task.table.frame is not self._state.X:
+            self._state.set_table(task.table)
+        with threadpool_limits(1):
+            reply = task.execute(self._state, debug=True)
+        # What is fitted after a patch is never reused.
+        reply = replace(reply, reads={UNTRACKED: ""}) if self._needs_restart else reply
+        self._needs_restart |= reply.needs_restart
+        return reply
+
+    def release_memory(self) -> None:
+        pass

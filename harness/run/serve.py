@@ -11,34 +11,50 @@ import sys
 import traceback
 from contextlib import suppress
 
-from harness.run.reaper import kill_tree
+from harness._compat import exit_now
+from harness.machine import kill_tree
+from harness.run.protocol import Reply, SetUp
+
+# What tasks import as they run.
+LIBRARIES = (
+    *("harness.run.tasks", "harness.plugins.describe"),
+    *("harness.steps.assemble", "harness.steps.predict"),
+)
 
 
-def _import_libraries() -> None:
+def _preload(*modules: str) -> None:
+    """Import with the garbage collector off: what a library builds as it loads is never garbage."""
     gc.disable()
-    from harness.run.state import preload
-
-    preload("harness.plugins.describe", "harness.steps.assemble", "harness.run.fitting")
+    try:
+        for module in modules:
+            importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def serve() -> None:
     """Answer each message with a `Reply`, until the parent closes the pipe."""
     # The pipes move aside, so that nothing a plugin prints or reads can touch them.
-    calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    messages, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable(all_threads=False)
-    _import_libraries()
+    _preload(*LIBRARIES)
     from harness.run.state import WorkerState
-    from harness.run.tasks import Reply, SetUp
 
+    sys.path.insert(0, os.getcwd())
     state = WorkerState()
-    while calls.peek(1):
-        if isinstance(message := pickle.load(calls), SetUp):
-            state.set_up(message)
+    while messages.peek(1):
+        if isinstance(message := pickle.load(messages), SetUp):
+            if message.table is not None:
+                state.set_table(message.table)
+            if message.preload:
+                with suppress(Exception):  # the fit will meet the same error, and report it
+                    _preload(message.preload)
             reply: Reply[object] = Reply(None)
         else:
-            reply = state.carry_out(message)
+            reply = message.execute(state)
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
         del message, reply
@@ -50,9 +66,10 @@ def fork_workers() -> None:
     A working folder and an environment, sent with three standard streams, ask for a new worker's
     process ID. A process ID asks for that worker's exit code, which is None while it runs.
     """
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, exit codes are lost
     parent = socket.socket(fileno=os.dup(0))
     with suppress(Exception):  # each worker will meet the same error, and report it
-        _import_libraries()
+        _preload(*LIBRARIES)
     stream, workers = parent.makefile("rwb"), set[int]()
     with suppress(EOFError, OSError):
         while (received := socket.recv_fds(parent, 1, 3))[0]:
@@ -72,7 +89,7 @@ def fork_workers() -> None:
             stream.flush()
     for worker in workers:
         kill_tree(worker)
-    os._exit(0)
+    exit_now(0)
 
 
 def _become_worker(folder: str, environment: dict[str, str], descriptors: list[int]) -> None:
@@ -85,15 +102,30 @@ def _become_worker(folder: str, environment: dict[str, str], descriptors: list[i
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
-        sys.path[0] = folder
         importlib.invalidate_caches()
         serve()
     except BaseException:
         traceback.print_exc()
-        os._exit(1)
-    os._exit(0)
+        exit_now(1)
+    exit_now(0)
+
+
+def watch(pid: int) -> None:
+    """Kill a worker that has no fork server when the parent has gone, even by `kill -9`.
+
+    This takes a process of its own, as a worker stuck in C code cannot run a thread. Only the
+    parent holds the other end of its standard input.
+    """
+    sys.stdin.buffer.read()
+    kill_tree(pid)
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    fork_workers() if sys.argv[1:] == ["--fork"] else serve()
+    match sys.argv[1:]:
+        case ["--fork"]:
+            fork_workers()
+        case ["--watch", worker]:
+            watch(int(worker))
+        case _:
+            serve()

@@ -1,84 +1,123 @@
-"""What a worker keeps from one task to the next, and how it carries one out."""
+"""The data in a worker: the features, held once however many workers use them, and a split."""
 
 import gc
-import importlib
+import mmap
+import os
+import pickle
+import tempfile
 from contextlib import suppress
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING
 
 import pandas as pd
 
-from harness.arrays import Ints
-from harness.plugins.importer import Importer
-from harness.plugins.loading import PluginContext, running_plugin
-from harness.plugins.tracebacks import failure_from
-from harness.run.tasks import Reply, SetUp, Task, TrainSplit
-from harness.steps.training import FoldTrainer
+from harness.arrays import Floats, Ints
+from harness.data.splits import SplitRules
 
-Value = TypeVar("Value")
+if TYPE_CHECKING:
+    from harness.steps.training import FoldTrainer
+
+MAPPED_FROM_BYTES = 50_000_000
+ALIGNMENT = 64
+
+BufferSpans = list[tuple[int, int]]  # the offset and the length of each array in the file
+
+
+class SharedTable:
+    """The features, as they are sent to workers. After `memory_map`, only a file name is sent."""
+
+    def __init__(self, digest: str, frame: pd.DataFrame) -> None:
+        self.digest, self.frame = digest, frame
+        self._file: IO[bytes] | None = None
+        self._mapping: tuple[str, bytes, BufferSpans] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """About how many bytes it holds."""
+        return 8 * self.frame.size
+
+    def memory_map(self) -> None:
+        """Move a large frame to a temporary file, which every process on this machine can map."""
+        if self._file is not None or self.nbytes < MAPPED_FROM_BYTES:
+            return
+        buffers: list[pickle.PickleBuffer] = []
+        header, spans = pickle.dumps(self.frame, 5, buffer_callback=buffers.append), []
+        # A file with no name vanishes even if the run is killed. Linux can still open it.
+        descriptors = f"/proc/{os.getpid()}/fd"
+        anonymous = os.path.isdir(descriptors)
+        with suppress(OSError, ValueError):  # if it cannot be mapped, each worker gets a copy
+            file = (tempfile.TemporaryFile if anonymous else tempfile.NamedTemporaryFile)()
+            for buffer in buffers:
+                file.write(bytes(-file.tell() % ALIGNMENT))
+                spans.append((file.tell(), file.write(buffer.raw())))
+            file.flush()
+            path = f"{descriptors}/{file.fileno()}" if anonymous else file.name
+            self.frame = _mapped_frame(path, header, spans, mmap.ACCESS_COPY)
+            self._file, self._mapping = file, (path, header, spans)
+
+    def close(self) -> None:
+        """Delete the temporary file. The frame stays valid."""
+        if self._file is not None:
+            self._file.close()
+        self._file = self._mapping = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if self._mapping is None:
+            return SharedTable, (self.digest, self.frame)
+        return _reopened, (self.digest, *self._mapping)
+
+
+def _reopened(digest: str, path: str, header: bytes, spans: BufferSpans) -> SharedTable:
+    return SharedTable(digest, _mapped_frame(path, header, spans, mmap.ACCESS_READ))
+
+
+def _mapped_frame(path: str, header: bytes, spans: BufferSpans, access: int) -> pd.DataFrame:
+    # Windows shares a temporary file only with those who open it as one.
+    handle = os.open(path, os.O_RDONLY | getattr(os, "O_TEMPORARY", 0))
+    try:
+        whole = memoryview(mmap.mmap(handle, 0, access=access))
+    finally:
+        os.close(handle)
+    frame: pd.DataFrame = pickle.loads(header, buffers=[whole[at : at + n] for at, n in spans])
+    return frame
+
+
+@dataclass(frozen=True)
+class TrainSplit:
+    """The training rows of one split, with their labels and sample weights.
+
+    A worker holds the features of all rows, but these are the only labels that it is sent.
+
+    Attributes:
+        key: It is equal for splits with the same training and test rows.
+        rules: What an inner split of these rows must respect.
+    """
+
+    key: str
+    rows: Ints
+    y: Ints
+    rules: SplitRules
+    weights: Floats | None = None
 
 
 class WorkerState:
-    """The table of features, and the stages of the last split that was trained on."""
+    """What a worker keeps between tasks: the features, and the fitted steps of the last split."""
 
     def __init__(self) -> None:
-        self.table = pd.DataFrame()
+        self.X = pd.DataFrame()
         self._last: tuple[tuple[str, int], FoldTrainer] | None = None
 
-    def set_up(self, wanted: SetUp) -> None:
-        if wanted.table is not None:
-            self._last = None
-            self.table = wanted.table.frame
-        if wanted.preload:
-            with suppress(Exception):  # the fit will meet the same error, and report it
-                preload(wanted.preload)
+    def set_table(self, table: SharedTable) -> None:
+        """Use these features from now on."""
+        self.X, self._last = table.frame, None
 
-    def training(self, train_split: TrainSplit, test: Ints | None, seed: int) -> FoldTrainer:
-        """The split's training, with its fitted stages if it was also the last one."""
-        if self._last is None or self._last[0] != (train_split.key, seed):
+    def trainer(self, split: TrainSplit, test: Ints | None, seed: int) -> "FoldTrainer":
+        """The trainer for a split. Consecutive tasks on one split share its fitted steps."""
+        from harness.steps.training import FoldTrainer
+
+        if self._last is None or self._last[0] != (split.key, seed):
             self._last = None
             gc.collect(1)
-            training = FoldTrainer(
-                self.table, train_split.rows, train_split.y.astype(int), test, seed
-            )
-            self._last = (train_split.key, seed), training
+            trainer = FoldTrainer(self.X, split.rows, split.y.astype(int), test, seed)
+            self._last = (split.key, seed), trainer
         return self._last[1]
-
-    def carry_out(self, task: Task[Value], debug: bool = False) -> Reply[Value]:
-        """The reply to a task, whatever the plugin raises."""
-        context = PluginContext(task.locator, Importer(task.locator.bundle))
-        try:
-            with running_plugin(context):
-                value = task.run(context, self)
-        except BaseException as error:
-            if debug and (
-                isinstance(error, KeyboardInterrupt) or type(error).__name__ == "BdbQuit"
-            ):
-                raise KeyboardInterrupt from None
-            failure = failure_from(error, task.place)
-            if debug:
-                import pdb
-
-                print(failure.detail)
-                pdb.post_mortem(error.__traceback__)
-            return Reply(failure, context.reads(), context.needs_restart, _missing_module(error))
-        return Reply(value, context.reads(), context.needs_restart)
-
-
-def _missing_module(error: BaseException | None) -> str | None:
-    while error is not None and not isinstance(error, ImportError):
-        error = error.__cause__
-    if error is None or isinstance(error, ModuleNotFoundError):
-        return None if error is None else error.name
-    # `from package import module` says only in its message which module it was.
-    return ".".join([str(error.name), *str(error).split("'")[1:2]])
-
-
-def preload(*modules: str) -> None:
-    """Import with the collector off: what a library builds as it loads is never garbage."""
-    gc.disable()
-    try:
-        for module in modules:
-            importlib.import_module(module)
-    finally:
-        gc.freeze()
-        gc.enable()

@@ -1,162 +1,205 @@
-"""The tasks that a worker can be given. It holds the features, and is sent only training labels."""
+"""The tasks that a worker can be given, each with the work that it does there.
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+The parent process builds them, so they import scikit-learn only as they run.
+"""
 
-from harness.description import Failure
+import importlib
+import pickle
+import time
+import warnings
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from harness._compat import safe_indexing
+from harness.arrays import Flags, Floats, Ints
+from harness.description import ParameterFormatter
+from harness.errors import StrategyError, StrategyWarning
+from harness.options import DEFAULT_SECONDS, FitOptions
 from harness.plugins.bundle import ModuleSource
-from harness.plugins.reads import Reads
-from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
-
-if TYPE_CHECKING:
-    from harness.arrays import Flags, Floats, Ints
-    from harness.data.splits import SplitRules
-    from harness.plugins.loading import PluginContext
-    from harness.run.cache import FitResult
-    from harness.run.state import WorkerState
-
+from harness.plugins.recorder import ABSENT
+from harness.plugins.spec import StrategySpec
+from harness.predictions import FitInfo, Parameter, Predictions
+from harness.run.cache import FitResult
+from harness.run.protocol import Task, Value
+from harness.run.state import SharedTable, TrainSplit, WorkerState
 
 if TYPE_CHECKING:
     from harness.plugins.loading import PluginContext
-    from harness.run.state import WorkerState
-    from harness.run.table import SharedTable
+    from harness.steps.pipeline import StrategyPipeline
+    from harness.steps.training import FittedPipeline
 
-Value = TypeVar("Value")
-
-
-@dataclass(frozen=True)
-class Task(ABC, Generic[Value]):
-    """Work that runs a plugin's code. A failure is put down to `place` if it names no line."""
-
-    locator: StrategyLocator
-    place: SourceLine | None
-
-    @abstractmethod
-    def run(self, context: "PluginContext", state: "WorkerState") -> Value:
-        """Do the work, in a worker. Imports are made here, so that the parent is spared them."""
-
-
-@dataclass(frozen=True)
-class Call(Generic[Value]):
-    """A task with its limit in `seconds`. Sending `table` and importing `preload` are not timed.
-
-    A call that `alters` libraries gets a process that has loaded no heavy one yet.
-    """
-
-    task: Task[Value]
-    seconds: float
-    table: "SharedTable | None" = None
-    preload: str = ""
-    alters: bool = False
-
-
-@dataclass(frozen=True)
-class Reply(Generic[Value]):
-    """The task's value, and what it `reads`.
-
-    Attributes:
-        spoilt: Whether the plugin changed the worker's process.
-        missing: The module whose absence failed the task.
-    """
-
-    value: Value | Failure
-    reads: Reads = field(default_factory=dict)
-    needs_restart: bool = False
-    missing: str | None = None
-
-
-@dataclass(frozen=True)
-class SetUp:
-    """Has a worker take a table, or import a library."""
-
-    table: "SharedTable | None" = None
-    preload: str = ""
-
-
-class Executor(Protocol):
-    """Makes calls, one at a time. `loaded` holds the heavy libraries that it has imported."""
-
-    loaded: set[str]
-
-    def run(self, call: Call[Value]) -> Reply[Value]: ...
-
-    def release(self) -> None:
-        """Give back the memory that earlier calls left in use."""
-
-
-GRID = 70
-
-
-@dataclass(frozen=True)
-class DecisionRegions:
-    """The rows after sampling, and the model's label at each point of a square grid."""
-
-    points: "Floats"
-    y: "Ints"
-    alerts: "Flags"
+GRID_SIZE = 70  # the points along each side of a plot of decision regions
+LOSS_POINTS = 100
+CHECKED_ROWS = 20  # the rows that an exported pipeline must score after it is unpickled
 
 
 @dataclass(frozen=True)
 class Describe(Task[list[StrategySpec]]):
-    """Load a `file`, or a class whose source is `text`, and say what it defines."""
+    """The task that loads a `file`, or a class with this `source`, and lists its strategies."""
 
     file: str
     seed: int
-    text: str = ""
+    source: str = ""
 
-    def run(self, context: "PluginContext", state: "WorkerState") -> list[StrategySpec]:
+    def run(self, context: "PluginContext", state: WorkerState) -> list[StrategySpec]:
         from harness.plugins.describe import describe
 
-        return describe(context, self.file, self.seed, self.text, self.place)
+        return describe(context, self.file, self.seed, self.source, self.source_line)
 
 
 @dataclass(frozen=True)
-class TrainSplit:
-    """Training rows with their labels. `key` is the same for equal rows and test rows."""
-
-    key: str
-    rows: "Ints"
-    y: "Ints"
-    rules: "SplitRules"
-    weights: "Floats | None" = None
-
-
-@dataclass(frozen=True)
-class Fit(Task["FitResult"]):
-    """Fit on the lesson and answer for the `test` rows, also with each column shuffled if asked."""
+class StrategyTask(Task[Value]):
+    """The base of the tasks that fit a strategy. Call `configured` before running one."""
 
     spec: StrategySpec
     seed: int
-    train_split: TrainSplit
-    test: "Ints"
+
+    def configured(self, options: FitOptions, table: SharedTable | None = None) -> Self:
+        """A copy that carries the strategy's code, its time limit and the features."""
+        spec = self.spec
+        return replace(
+            self, locator=spec.locator, source_line=spec.source_line, table=table,
+            timeout=options.timeout or spec.timeout or DEFAULT_SECONDS,
+            preload=spec.slow_import, patches_libraries=spec.patches_libraries,
+        )  # fmt: skip
+
+    def _fit(
+        self, context: "PluginContext", state: WorkerState, split: TrainSplit, test: Ints | None
+    ) -> "tuple[StrategyPipeline, FittedPipeline]":
+        """The strategy's fitted pipeline with any grid search, and the pipeline that predicts."""
+        from harness.steps.search import get_search
+        from harness.steps.training import FitParams
+
+        trainer = state.trainer(split, test, self.seed)
+        pipeline = context.pipeline(self.seed, self.spec.calls_keras)
+        context.share_with_subprocesses()
+        search, reuse = get_search(pipeline), context.reuse_policy(self.patches_libraries)
+        fit_params = FitParams(split.rules, split.weights)
+        if search is None:
+            return pipeline, trainer.fit(pipeline, fit_params, reuse)
+        return pipeline, search.train(trainer, fit_params, reuse)
+
+
+@dataclass(frozen=True)
+class Fit(StrategyTask[FitResult]):
+    """The task that fits a strategy on the training rows and predicts the `test` rows.
+
+    With `permute`, it also makes the scores that permutation importance needs.
+    """
+
+    split: TrainSplit
+    test: Ints
     permute: bool = False
 
-    def run(self, context: "PluginContext", state: "WorkerState") -> "FitResult":
-        from harness.run.fitting import fit_and_answer
+    def run(self, context: "PluginContext", state: WorkerState) -> FitResult:
+        from harness.plugins.tracebacks import recording_warnings
+        from harness.steps.predict import predict_all
 
-        return fit_and_answer(self, context, state)
+        formatter = ParameterFormatter(self.spec.description.source, self.spec.reads_outside)
+        with recording_warnings(self.source_line, formatter) as warned:
+            pipeline, fitted = self._fit(context, state, self.split, self.test)
+            start = time.perf_counter()
+            predictions = predict_all(fitted.model, fitted.test)
+            if predictions.scores.min() == predictions.scores.max():
+                text = "The scores are constant: the model tells no rows apart."
+                warnings.warn(text, StrategyWarning, stacklevel=1)
+            seconds, permuted = time.perf_counter() - start, None
+            if self.permute:
+                permuted = _permuted_scores(fitted, state.X.iloc[self.test], self.seed)
+        info = FitInfo(
+            fitted.seconds, seconds, np.bincount(self.split.y).tolist(), fitted.counts,
+            _best_params(pipeline, formatter), _loss_curve(fitted.model),
+            list(dict.fromkeys(warned.values())), list(warned),
+        )  # fmt: skip
+        return FitResult(replace(predictions, info=info), permuted=permuted)
+
+
+def _columns_used(fitted: "FittedPipeline", X: pd.DataFrame) -> list[str]:
+    name, first = fitted.pipeline.steps[0]
+    return list(first.names_ if name == "columns" else X.columns)
+
+
+def _permuted_scores(fitted: "FittedPipeline", X: pd.DataFrame, seed: int) -> Floats:
+    """The scores of `X` as it is, and then with each column permuted in turn."""
+    from harness.steps.predict import predict_scores, transformed
+    from harness.steps.training import step_positions
+
+    preprocessing = [steps[n][1] for steps, n in step_positions(fitted.pipeline)[0]]
+    order, used = np.random.default_rng(seed).permutation(len(X)), _columns_used(fitted, X)
+    scores = np.empty((1 + X.shape[1], len(X)))
+    scores[:] = predict_scores(fitted.model, transformed(preprocessing, X))
+    for position, name in enumerate(X.columns, 1):
+        if name in used:
+            permuted = X.copy(deep=False)
+            permuted[name] = X[name].array[order]
+            scores[position] = predict_scores(fitted.model, transformed(preprocessing, permuted))
+    return scores
+
+
+def _best_params(
+    pipeline: "StrategyPipeline", formatter: ParameterFormatter
+) -> dict[str, Parameter] | None:
+    """The hyperparameters that a grid search chose, in a form that may be published."""
+    from harness.steps.estimators import walk
+    from harness.steps.search import get_search
+
+    if (search := get_search(pipeline)) is None:
+        return None
+    formatter.allow_documented(*walk(search.pipeline))
+    return {k: formatter.json_value(v, k in search.drawn) for k, v in search.best_params_.items()}
+
+
+def _loss_curve(model: object) -> list[list[float]] | None:
+    """Evenly spaced (step, loss) pairs, if the model keeps its losses."""
+    from harness.plugins.describe import final_estimator
+
+    model = final_estimator(model)
+    losses = getattr(model, "loss_curve_", getattr(model, "loss_history_", None))
+    if not (isinstance(losses, list | np.ndarray) and np.ndim(losses) == 1 and len(losses) > 1):
+        return None
+    steps = np.unique(np.linspace(0, len(losses) - 1, LOSS_POINTS).astype(int)).tolist()
+    return [[step, float(losses[step])] for step in steps if np.isfinite(losses[step])]
 
 
 @dataclass(frozen=True)
-class FitLeaky(Task["FitResult"]):
-    """The mistake that the harness exists to prevent: resample every row, and only then split."""
+class FitLeaky(StrategyTask[FitResult]):
+    """The task behind `--show-leak`: it resamples all rows, and only then takes one `fold`.
 
-    spec: StrategySpec
-    seed: int
-    train_split: TrainSplit
-    folds: int
+    That is the mistake that the harness exists to prevent. No grid is searched.
+    """
+
+    split: TrainSplit
+    n_folds: int
     fold: int
 
-    def run(self, context: "PluginContext", state: "WorkerState") -> "FitResult":
-        from harness.run.fitting import fit_leaky
+    def run(self, context: "PluginContext", state: WorkerState) -> FitResult:
+        from sklearn.model_selection import StratifiedKFold
 
-        return fit_leaky(self, context, state)
+        from harness.steps.predict import predict_all
+
+        with warnings.catch_warnings(action="ignore"):
+            preprocessing, model = context.untuned_steps(self.seed, self.spec.calls_keras)
+            context.share_with_subprocesses()
+            reuse = context.reuse_policy(self.patches_libraries)
+            resampled = state.trainer(self.split, None, self.seed).stages(preprocessing, reuse)[-1]
+            X, y = resampled.X, resampled.y
+            cv = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
+            train, test = list(cv.split(y, y))[self.fold]
+            model.fit(safe_indexing(X, train), y[train])
+            found = predict_all(model, safe_indexing(X, test))
+        return FitResult(Predictions(found.scores, found.labels, margin=found.margin), y[test])
 
 
 @dataclass(frozen=True)
 class PickledPipeline:
-    """A fitted pipeline, the modules and `columns` that it needs, and what else it `reads`."""
+    """A fitted pipeline as bytes, with the user's modules and the `columns` that it needs.
+
+    `reads` lists the files and environment variables that the user's code in it read.
+    """
 
     pickled: bytes
     sources: dict[str, ModuleSource]
@@ -165,30 +208,92 @@ class PickledPipeline:
 
 
 @dataclass(frozen=True)
-class FitForExport(Task[PickledPipeline]):
-    """Fit on the lesson, for export."""
+class FitForExport(StrategyTask[PickledPipeline]):
+    """The task that fits a strategy, pickles it, and checks that the unpickled copy predicts."""
 
-    spec: StrategySpec
-    seed: int
-    train_split: TrainSplit
+    split: TrainSplit
 
-    def run(self, context: "PluginContext", state: "WorkerState") -> PickledPipeline:
-        from harness.run.fitting import fit_to_keep
+    def run(self, context: "PluginContext", state: WorkerState) -> PickledPipeline:
+        from harness.steps.predict import predict_all
 
-        return fit_to_keep(self, context, state)
+        pipeline, fitted = self._fit(context, state, self.split, None)
+        context.cleanup.close()  # the user's modules are saved as source, so pickle them by name
+        pickled: bytes = cloudpickle.dumps(pipeline, 5)
+        predict_all(pickle.loads(pickled), state.X.iloc[:CHECKED_ROWS])
+        sources = context.importer.sources
+        has_user_code = any(module.encode() in pickled for module in sources)
+        reads = [
+            label
+            for label, digest in context.recorder.reads.items()
+            if has_user_code and digest != ABSENT and label.startswith(("file:", "env:"))
+        ]
+        return PickledPipeline(pickled, sources, _columns_used(fitted, state.X), reads)
 
 
 @dataclass(frozen=True)
-class FitInPlane(Task["DecisionRegions"]):
-    """Fit on `points` in a plane, and label a grid over the `box`."""
+class DecisionRegions:
+    """Two-dimensional `points` after resampling, and the model's `alerts` on a square grid."""
 
-    spec: StrategySpec
-    seed: int
-    points: "Floats"
-    y: "Ints"
-    box: "Floats"
+    points: Floats
+    y: Ints
+    alerts: Flags
 
-    def run(self, context: "PluginContext", state: "WorkerState") -> "DecisionRegions":
-        from harness.run.fitting import draw
 
-        return draw(self, context)
+@dataclass(frozen=True)
+class FitDecisionRegions(StrategyTask[DecisionRegions]):
+    """The task that fits on two-dimensional `points`, and predicts a grid that covers `box`.
+
+    The points are preprocessed already, so only the strategy's samplers and model are used.
+    """
+
+    points: Floats
+    y: Ints
+    box: Floats
+
+    def run(self, context: "PluginContext", state: WorkerState) -> DecisionRegions:
+        from harness.steps.prepare import DefaultPreparation
+        from harness.steps.training import FoldTrainer
+
+        axes = np.linspace(self.box[0], self.box[1], GRID_SIZE).T
+        grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+        with warnings.catch_warnings(action="ignore"):
+            preprocessing, model = context.untuned_steps(self.seed, self.spec.calls_keras)
+            samplers = [step for step in preprocessing if hasattr(step, "fit_resample")]
+            steps = [DefaultPreparation(), *samplers]
+            rows: Ints = np.arange(len(self.y))
+            trainer = FoldTrainer(pd.DataFrame(self.points), rows, self.y, None, self.seed)
+            resampled = trainer.stages(steps, context.reuse_policy(self.patches_libraries))[-1]
+            points = np.array(resampled.X)
+            model.fit(points, resampled.y)
+            alerts = np.asarray(model.predict(grid)) == 1
+        return DecisionRegions(points, np.array(resampled.y), alerts)
+
+
+@dataclass(frozen=True)
+class ComputeMetric(Task[Floats]):
+    """The task that computes a custom metric on all rows, then without each block of rows.
+
+    `arrays` holds the labels, the scores and each row's block. Without them, the metric is only
+    loaded. It sees test labels, so it must run in a worker that never fits.
+    """
+
+    module: str
+    function: str
+    arrays: tuple[Ints, Floats, Ints] | None = None
+
+    def run(self, context: "PluginContext", state: WorkerState) -> Floats:
+        if self.locator.pickled:
+            metric = pickle.loads(self.locator.pickled)
+        else:
+            metric = getattr(importlib.import_module(self.module), self.function)
+        if not callable(metric):
+            raise StrategyError("It is not a function.")
+        if self.arrays is None:
+            return np.empty(0)
+        y, scores, blocks = self.arrays
+        parts = [np.ones(len(y), bool), *(blocks != n for n in range(blocks.max() + 1))]
+        np.random.seed(0)  # noqa: NPY002
+        values = np.array([float(metric(y[part], scores[part])) for part in parts])
+        if not np.isfinite(values[0]):
+            raise StrategyError("It returned NaN or infinity.")
+        return np.where(np.isfinite(values), values, values[0])

@@ -17,7 +17,7 @@ REQUIREMENT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(-?\d*\.?\d+(?:[eE][+-]?\d+)?)\
 
 
 @dataclass(frozen=True)
-class Breach:
+class GateFailure:
     """A gate that a strategy did not meet."""
 
     strategy: str
@@ -43,10 +43,10 @@ class Gates:
         if options.compare is not None:
             self._baseline = self._read_baseline(Path(options.compare), sha256, folds_sha256)
 
-    def breaches(self, results: Results) -> list[Breach]:
+    def breaches(self, results: Results) -> list[GateFailure]:
         """Every gate that a selected strategy does not meet."""
         selected = [each for each in results.strategies if each.name in self._selected]
-        return [Breach(each.name, text) for each in selected for text in self._check(each)]
+        return [GateFailure(each.name, text) for each in selected for text in self._check(each)]
 
     def _check(self, strategy: ScoredStrategy | UnscoredStrategy) -> list[str]:
         baseline, tolerance = self._baseline.get(strategy.name, {}), self._options.tolerance

@@ -95,7 +95,7 @@ class Metric:
             if self.of_scores:
                 function = influence.leaving_blocks_out(partial(self.of_scores, **keywords))
             else:  # the user's own
-                function = cv.oof.own_metrics[self.name]
+                function = cv.oof.custom_metrics[self.name]
             ranks = cv.options.rank_by in (self.name, *self.aliases)
             found = influence.jackknife(cv, scores.folds, self.name, function, ranks)
         return replace(found, sample_size=self.sample_size(scores)) if self.sample_size else found

@@ -55,7 +55,7 @@ class StrategyScorer:
 
     def __init__(self, oof: OutOfFold, options: ScoreOptions) -> None:
         self.options, self.cv = options, CrossValidation(oof, options)
-        self.metrics = run_metrics(options, oof.own_metrics)
+        self.metrics = run_metrics(options, oof.custom_metrics)
         self.metric_records = {name: each.record(options) for name, each in self.metrics.items()}
         ranking = lookup(options.rank_by)
         self.rank_by = ranking.name

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.arrays import Floats, Ints
 from harness.formats.results.thresholds import Confusion, Interval, Segment, SegmentTable
-from harness.predictions import Segments
+from harness.predictions import SegmentCodes
 from harness.score.cross_validation import CrossValidation
 from harness.score.inference import critical_value, wilson
 from harness.score.strategy_scores import StrategyScores
@@ -19,7 +19,7 @@ MAX_NAMED = 40
 class Segmenter:
     """The counted folds' rows, grouped by one column, ready to break any strategy's counts down."""
 
-    def __init__(self, cv: CrossValidation, column: str, segments: Segments) -> None:
+    def __init__(self, cv: CrossValidation, column: str, segments: SegmentCodes) -> None:
         self._cv, self._column = cv, column
         folds = [cv.folds[number] for number in cv.counted]
         in_test = np.zeros(len(segments.codes), bool)

@@ -6,7 +6,7 @@ from harness.formats.results.strategy import ScoredStrategy
 from harness.options import Goal
 
 
-def goal_words(run: RunRecord, goal: Goal) -> str:
+def describe_goal(run: RunRecord, goal: Goal) -> str:
     """What a threshold aims at, to follow "the threshold for"."""
     return {
         "f1": "the best F1",

@@ -45,7 +45,7 @@ class ScoreFile(Task[Batch | UsageError]):
 
     def _score(self) -> Batch:
         from harness.report.scores import as_parquet, check_parquet
-        from harness.report.tables import inert
+        from harness.report.tables import escape_formula
         from harness.serving.model import Model
 
         parquet = (self.output or "").endswith(".parquet")
@@ -62,10 +62,10 @@ class ScoreFile(Task[Batch | UsageError]):
             content = as_parquet(predictions)
         else:
             safe = predictions.rename(
-                columns=inert
+                columns=escape_formula
             )  # a spreadsheet must not take text for a formula
             for name, values in safe.select_dtypes(exclude="number").items():
-                safe[name] = values.astype(object).map(inert)
+                safe[name] = values.astype(object).map(escape_formula)
             content = safe.to_csv(index=False, lineterminator="\n").encode()
         return Batch(content, len(predictions), int(predictions["alert"].sum()), report)
 
@@ -75,14 +75,16 @@ def _check_no_column_is_lost(path: Path, parquet: bool, names: list[str]) -> Non
     import pandas as pd
     import pyarrow.parquet as pq
 
-    from harness.report.tables import inert
+    from harness.report.tables import escape_formula
 
     old = (
         pq.read_schema(path).names
         if parquet
         else pd.read_csv(path, nrows=0, encoding_errors="replace")
     )
-    if lost := [name for name in old if name not in (*names, *map(inert, names), "probability")]:
+    if lost := [
+        name for name in old if name not in (*names, *map(escape_formula, names), "probability")
+    ]:
         raise UsageError(
             f"{path} has the column {lost[0]!r}, which would be lost. Move the file, or choose "
             "another place with --output."

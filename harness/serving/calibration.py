@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from harness.arrays import Floats, Ints, stratified_sample
-from harness.formats.model import ProbabilityTable
+from harness.formats.model import CalibrationTable
 
 MAX_ROWS_PER_CLASS = 500_000
 EPSILON = 1e-7
 TABLE_STEPS = 1000
 
 
-def calibrate(y: Ints, scores: Floats, margin: bool) -> ProbabilityTable:
+def calibrate(y: Ints, scores: Floats, margin: bool) -> CalibrationTable:
     """Tabulate the mean of a sigmoid (Platt) and an isotonic calibration.
 
     The sigmoid is smooth but may be the wrong shape; isotonic steps fit any shape, but are coarse.
@@ -35,10 +35,10 @@ def calibrate(y: Ints, scores: Floats, margin: bool) -> ProbabilityTable:
     sigmoid = platt.predict_proba(grid[:, None])[:, 1]
     if platt.coef_[0, 0] < 0:  # a higher score must never get a lower probability
         sigmoid[:] = np.average(y, weights=weights)
-    return ProbabilityTable(margin, centre, spread, ((isotonic + sigmoid) / 2).tolist())
+    return CalibrationTable(margin, centre, spread, ((isotonic + sigmoid) / 2).tolist())
 
 
-def probability_function(calibration: ProbabilityTable) -> Callable[[Floats], Floats]:
+def probability_function(calibration: CalibrationTable) -> Callable[[Floats], Floats]:
     """A function from scores to probabilities, which interpolates the table without a search."""
     table = np.array(calibration.chances)
     slopes, half = np.diff(table, append=table[-1]), (len(table) - 1) / 2

@@ -9,7 +9,7 @@ import numpy as np
 from harness.data.folds import time_scale_of
 from harness.description import Failure
 from harness.errors import UsageError, nearest
-from harness.formats.model import Manifest, ModelFile, ProbabilityTable
+from harness.formats.model import CalibrationTable, Manifest, ModelFile
 from harness.options import Options
 from harness.plugins.spec import StrategySpec
 from harness.predictions import OutOfFold
@@ -17,7 +17,7 @@ from harness.run.cache import versions
 from harness.run.jobs import Plan
 from harness.run.protocol import Executor
 from harness.run.tasks import PickledPipeline
-from harness.score.verdict import goal_words
+from harness.score.verdict import describe_goal
 from harness.serving.calibration import calibrate
 from harness.session import DatasetRun
 
@@ -49,7 +49,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     scored = next(each for each in result.results.passed if each.name == name)
     if (goal := options.goal or record.goal) not in scored.goals:
         raise UsageError("--goal cost needs --cost-fp and --cost-fn.")
-    chosen, goal_text = scored.goals[goal], goal_words(record, goal)
+    chosen, goal_text = scored.goals[goal], describe_goal(record, goal)
     if chosen.exact is None and goal != "cost":
         raise UsageError(f"No threshold of {name} catches a positive at this goal: {goal_text}.")
     with ThreadPoolExecutor(1) as thread:  # this process would only wait for the fit
@@ -81,7 +81,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     return Exported(ModelFile(manifest, fitted.pickled, fitted.sources), summary, needs)
 
 
-def _calibration(oof: OutOfFold, name: str) -> ProbabilityTable:
+def _calibration(oof: OutOfFold, name: str) -> CalibrationTable:
     folds = next(each.folds for each in oof.strategies if each.about.name == name)
     y = np.concatenate([oof.y[fold.rows] for fold in oof.folds])
     return calibrate(y, np.concatenate([each.scores for each in folds]), folds[0].margin)

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from harness.arrays import Floats, Ints
-from harness.data.frames import as_frame, stacked
+from harness.data.frames import as_frame, concat_rows
 from harness.errors import UsageError, listing
 from harness.formats.model import Manifest, read_model
 from harness.formats.model.migrations import load_pipeline
@@ -24,13 +24,13 @@ from harness.plugins.importer import Importer
 from harness.read.drift import check_drift
 from harness.read.formats.files import from_frame, read_table
 from harness.read.infer.typed import apply_schema
-from harness.read.new_rows import with_columns
-from harness.read.sources import about_file
+from harness.read.new_rows import require_columns
+from harness.read.sources import errors_prefixed
 from harness.read.table import RawTable
-from harness.read.target import known_labels
+from harness.read.target import encode_known_labels
 from harness.run.cache import versions
 from harness.serving.calibration import probability_function
-from harness.steps.predict import predictions_of, scores_of
+from harness.steps.predict import predict_all, predict_scores
 from harness.steps.prepare import DefaultPreparation
 
 Rows: TypeAlias = pd.DataFrame | ArrayLike | str | os.PathLike[str]
@@ -107,8 +107,8 @@ class Model:
             UsageError: If a column or the history is missing, or a column has drifted too far.
         """
         manifest, settings = self.manifest, ReadOptions(**reading)
-        with about_file(_path_of(frame)):
-            table = with_columns(
+        with errors_prefixed(_path_of(frame)):
+            table = require_columns(
                 _read_rows(frame, manifest, settings), manifest.schema.columns, "The model"
             )
             patterns = [keep] if isinstance(keep, str) else keep
@@ -141,9 +141,9 @@ class Model:
             return np.empty(0), np.empty(0)
         with self._own_modules():
             if self._calibrate is None:
-                predictions = predictions_of(self.pipeline, X)
+                predictions = predict_all(self.pipeline, X)
                 return predictions.scores, predictions.probabilities
-            scores = scores_of(self.pipeline, X)
+            scores = predict_scores(self.pipeline, X)
         return scores, self._calibrate(scores)
 
     @contextmanager
@@ -208,11 +208,11 @@ def _features(
         raise UsageError(
             f"Column {log.time!r} has no value in row {listing(rows.index[undated], 5)}."
         )
-    with about_file(_path_of(history)):
+    with errors_prefixed(_path_of(history)):
         table = _read_rows(history, manifest, reading)
-        table = with_columns(table, [*log.inputs, manifest.target], "The history")
+        table = require_columns(table, [*log.inputs, manifest.target], "The history")
         past = apply_schema(table, manifest.schema.only(log.inputs), reading).frame
-        labels = known_labels(
+        labels = encode_known_labels(
             table.frame[manifest.target], manifest.positive, manifest.negatives, table.unit
         )
     relevant = np.any([past[name].isin(rows[name]) for name in log.entities], axis=0)
@@ -227,7 +227,7 @@ def _positions_in(past: pd.DataFrame, rows: pd.DataFrame) -> Ints | None:
     """Each new row's position in the history, or None unless the history holds them all."""
     if rows.empty or past.empty or not rows.iloc[:, 0].isin(past.iloc[:, 0]).all():
         return None
-    hashes = pd.util.hash_pandas_object(stacked([past, rows]), index=False)
+    hashes = pd.util.hash_pandas_object(concat_rows([past, rows]), index=False)
     old, new = (
         pd.MultiIndex.from_arrays([part, part.groupby(part).cumcount()])
         for part in (hashes[: len(past)], hashes[len(past) :])

@@ -30,7 +30,7 @@ def transformed(steps: Iterable[BaseEstimator], X: Matrix) -> Matrix:
     return X
 
 
-def scores_of(model: BaseEstimator, X: Matrix) -> Floats:
+def predict_scores(model: BaseEstimator, X: Matrix) -> Floats:
     """Scores from `decision_function`, else from `predict_proba`, which can saturate into ties."""
     for method in METHODS[:2]:
         if hasattr(model, method):
@@ -38,21 +38,21 @@ def scores_of(model: BaseEstimator, X: Matrix) -> Floats:
     raise StrategyError(f"{type(model).__name__} has neither decision_function nor predict_proba.")
 
 
-def predictions_of(model: BaseEstimator, X: Matrix) -> Predictions:
+def predict_all(model: BaseEstimator, X: Matrix) -> Predictions:
     """The model's scores, labels and probabilities, in one pass over the rows where possible."""
     if isinstance(model, Pipeline) and _uses_library_methods(model):
         *steps, last = (step for _, step in model.steps)
-        return predictions_of(last, transformed(steps, X))
+        return predict_all(last, transformed(steps, X))
     rows, margin = np.shape(X)[0], hasattr(model, "decision_function")
     name = type(model).__name__ if _uses_library_methods(model) else None
     if name and type(model).__module__.startswith("harness.") and hasattr(model, "answer"):
         scores, labels, probabilities = model.answer(X)
         scores = _checked(scores, rows, "The model")
     elif name in LOGIT_MODELS and model.loss == "log_loss":
-        scores = scores_of(model, X)
+        scores = predict_scores(model, X)
         labels, probabilities = scores > 0, expit(scores)
     else:
-        scores = scores_of(model, X)
+        scores = predict_scores(model, X)
         probabilities = None if margin else scores
         if margin and hasattr(model, "predict_proba"):
             probabilities = _checked(model.predict_proba(X), rows, "predict_proba")

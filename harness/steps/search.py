@@ -21,7 +21,7 @@ from harness.sorted_scores import SortedScores
 from harness.steps.estimators import Matrix, with_params
 from harness.steps.fingerprint import fingerprint
 from harness.steps.pipeline import fit_inputs
-from harness.steps.predict import scores_of
+from harness.steps.predict import predict_scores
 from harness.steps.training import FitParams, FittedPipeline, FoldTrainer, ReusePolicy
 
 Grid: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
@@ -45,14 +45,14 @@ def _if_pipeline_has(method: str) -> Callable[[Any], Any]:
     return decorator
 
 
-def search_in(pipeline: Pipeline) -> "GridSearch | None":
+def get_search(pipeline: Pipeline) -> "GridSearch | None":
     """A strategy's search, if its pipeline has one."""
     return pipeline[-1] if isinstance(pipeline[-1], GridSearch) else None
 
 
-def untuned(pipeline: Pipeline) -> Pipeline:
+def without_search(pipeline: Pipeline) -> Pipeline:
     """A strategy's pipeline without its search, so with the hyperparameters as it declares them."""
-    search = search_in(pipeline)
+    search = get_search(pipeline)
     return pipeline if search is None else search.pipeline
 
 
@@ -163,7 +163,7 @@ class GridSearch(ClassifierMixin, BaseEstimator):
 
     def _score(self, fitted: FittedPipeline, y: Ints) -> float:
         if self.scoring == "average_precision":
-            return SortedScores.of(y, scores_of(fitted.model, fitted.test)).average_precision()
+            return SortedScores.of(y, predict_scores(fitted.model, fitted.test)).average_precision()
         if not np.isfinite(score := get_scorer(self.scoring)(fitted.model, fitted.test, y)):
             raise StrategyError("Its score is not finite.")
         return float(score)
@@ -184,8 +184,8 @@ def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
     for folds in filter(None, splits):
         if all(fold.has_both_classes(y) for fold in folds):
             return folds
-    if rules.gap:
-        folds = inner_folds(replace(rules, gap=0), y, seed)
+    if rules.label_delay:
+        folds = inner_folds(replace(rules, label_delay=0), y, seed)
         text = "The training fold is too short for --gap, so the search ignores the label delay."
         warnings.warn(text, StrategyWarning, stacklevel=1)
         return folds

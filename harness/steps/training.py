@@ -47,7 +47,7 @@ class FitParams:
     def subset(self, rows: Ints) -> "FitParams":
         """The fit parameters of these rows alone."""
         weights = None if self.weights is None else self.weights[rows]
-        return FitParams(self.rules.among(rows), weights)
+        return FitParams(self.rules.subset(rows), weights)
 
 
 @dataclass(frozen=True)
@@ -147,10 +147,10 @@ class FoldTrainer:
         split = None
         if size := pipeline.validation:
             # Every training label is known by the time of the fit, so no label delay applies.
-            split = replace(fit_params.rules, gap=0).set_aside(self.y, size, self.seed)
+            split = replace(fit_params.rules, label_delay=0).set_aside(self.y, size, self.seed)
             if not split.has_both_classes(self.y):
                 raise StrategyError(f"`validation = {size:g}` leaves a side with only one class.")
-        positions, model = step_places(pipeline)
+        positions, model = step_positions(pipeline)
         fitted = self.stages([steps[n][1] for steps, n in positions], reuse, split)
         for (steps, n), each in zip(positions, fitted, strict=False):
             steps[n] = steps[n][0], each.step
@@ -229,7 +229,7 @@ class FoldTrainer:
         return FittedStep(self.table.iloc[train], y, [self.table.iloc[each] for each in held_out])
 
 
-def step_places(
+def step_positions(
     pipeline: Pipeline, flatten: bool = False
 ) -> tuple[list[tuple[Steps, int]], BaseEstimator]:
     """Each step before the model, as a `steps` list and an index into it; and the model.
@@ -243,7 +243,7 @@ def step_places(
     if type(model) in (Pipeline, ImbalancedPipeline) and (
         flatten or any(hasattr(step, "fit_resample") for _, step in model.steps)
     ):
-        nested, model = step_places(model, flatten)
+        nested, model = step_positions(model, flatten)
         found += nested
     return found, model
 

@@ -18,8 +18,8 @@ from harness import machine
 from harness.cli import build_parser, main
 from harness.errors import UsageError
 from harness.options import Options
-from harness.plugins.select import matches
 from harness.run import pool
+from harness.run.collect import matches
 from harness.session import Session
 
 SMOTE_FOREST = '''
@@ -35,6 +35,8 @@ class SmoteForest(Strategy):
     sampler = SMOTE()
     model = RandomForestClassifier()
 '''
+# All that is imported before a worker starts.
+EARLY_IMPORTS = "import harness.pytest_plugin, harness.cli.commands; from harness import evaluate"
 MODELS = ("lr", "knn", "svc", "tree", "mlp")
 
 
@@ -63,7 +65,7 @@ def test_selection(project):
     assert "Did you mean smote-lr" in project.run("-k", "smoet-lr", code=5)
 
 
-def test_a_dropped_in_file_adds_its_row(project):
+def test_a_dropped_in_file_adds_its_strategy(project):
     output = project.run("smote-lr", "-j1", "--durations", 1)
     assert "positive label 1" in output
     assert "slowest durations" in output
@@ -184,8 +186,8 @@ def test_pdb_opens_in_the_failing_frame(project):
     assert run.returncode == 1
 
 
-def test_help_and_the_pytest_plugin_import_no_numeric_library():
-    for words in (["-m", "harness", "--help"], ["-c", "import harness.pytest_plugin"]):
+def test_no_numeric_library_is_imported_before_a_worker_starts():
+    for words in (["-m", "harness", "--help"], ["-c", EARLY_IMPORTS]):
         command = [sys.executable, "-X", "importtime", *words]
         log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         imported = {line.split("|")[-1].strip() for line in log.splitlines()}
@@ -283,7 +285,7 @@ def test_a_library_from_before_an_upgrade_asks_for_a_restart(monkeypatch):
         harness.evaluate(make_frame())
 
 
-def test_an_own_metric_ranks_and_runs_apart_from_the_fits():
+def test_a_custom_metric_ranks_and_runs_apart_from_the_fits():
     def top_hit(y, scores):
         assert not hasattr(sys, "has_fitted")
         return y[np.argsort(scores)[-5:]].mean()
@@ -301,3 +303,8 @@ def test_an_own_metric_ranks_and_runs_apart_from_the_fits():
     assert run.results["strategies"][0]["metrics"]["top_hit"] == pytest.approx(expected.mean())
     with pytest.raises(UsageError, match="ModuleNotFoundError"):
         harness.evaluate(make_frame(), strategies=Mine, metric="absent:lift")
+
+
+def test_the_parent_builds_tasks_without_scikit_learn():
+    code = "import sys, harness.run.runner, harness.run.collect; sys.exit('sklearn' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

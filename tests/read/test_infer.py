@@ -14,7 +14,7 @@ from harness.options import ReadOptions
 from harness.read.formats.files import from_frame
 from harness.read.infer.kinds import likely_codes, reason_to_leave_out
 from harness.read.infer.typed import infer_types
-from harness.read.target import known_labels
+from harness.read.target import encode_known_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
 DAYS = pd.date_range("2023-01-05", periods=120, freq="3D", unit="us")
@@ -212,11 +212,11 @@ def test_corrupt_labels_and_totals_are_refused_with_their_lines(slips, lines, po
 
 def test_later_labels_follow_the_first():
     later = pd.Series(["YES", "1.0", "false", None, "no"], name="y")
-    np.testing.assert_equal(known_labels(later, "Yes", ["No"]), [1, 1, 0, np.nan, 0])
-    assert known_labels(pd.Series([0, 0]), "1", ["0"]).tolist() == [0, 0]
-    assert known_labels(pd.Series(["a", "d"]), "a", ["b", "c"]).tolist() == [1, 0]
+    np.testing.assert_equal(encode_known_labels(later, "Yes", ["No"]), [1, 1, 0, np.nan, 0])
+    assert encode_known_labels(pd.Series([0, 0]), "1", ["0"]).tolist() == [0, 0]
+    assert encode_known_labels(pd.Series(["a", "d"]), "a", ["b", "c"]).tolist() == [1, 0]
     with pytest.raises(harness.UsageError, match="line 1 holds neither: '2'"):
-        known_labels(pd.Series([0, 2]), "1", ["0"])
+        encode_known_labels(pd.Series([0, 2]), "1", ["0"])
 
 
 def test_a_schema_survives_json():

@@ -21,7 +21,7 @@ def explored(data):
         points, _, box = plane(found, 0)
         values = page_values(data, found, 0, box, list)
     assert np.isfinite(points).all()
-    page = Site("site").write_exploration(data, values).read_text(encoding="utf-8")
+    page = Site("site").write_explore_page(data, values).read_text(encoding="utf-8")
     assert not re.search(r"\b(nan|inf)\b", page)
     return page
 

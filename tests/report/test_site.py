@@ -51,7 +51,7 @@ def results_on(dataset, scores=(0.9, 0.8, 0.7, 0.6), day=1, rank_by="average_pre
 
 def publish(name="data", seed=0, **how):
     dataset, site = data(name, seed), Site("site")
-    site.write_board(dataset, results_on(dataset, **how))
+    site.write_leaderboard(dataset, results_on(dataset, **how))
     return site
 
 
@@ -59,7 +59,7 @@ def explore(dataset):
     found = profile(dataset, 0)
     with threadpool_limits(1):
         values = page_values(dataset, found, 0, plane(found, 0)[2], list)
-    Site("site").write_exploration(dataset, values)
+    Site("site").write_explore_page(dataset, values)
 
 
 def files():
@@ -186,13 +186,13 @@ def test_a_function_is_called_under_the_lock_and_history_is_carried_over():
 
     def results():
         later = results_on(dataset, (0.5, 0.4, 0.3, 0.2), day=2)
-        other.append(threading.Thread(target=Site("site").write_board, args=(dataset, later)))
+        other.append(threading.Thread(target=Site("site").write_leaderboard, args=(dataset, later)))
         other[0].start()
         other[0].join(0.5)
         assert other[0].is_alive()
         return results_on(dataset)
 
-    Site("site").write_board(dataset, results)
+    Site("site").write_leaderboard(dataset, results)
     other[0].join()
     history = read_results(Path("site/data/results.json")).history
     assert [run.strategies[NAMES[0]].metrics["average_precision"] for run in history] == [0.9, 0.5]
@@ -204,7 +204,7 @@ def test_control_characters_reach_no_file():
     results = results_on(dataset)
     rows = [replace(row, name=row.name + odd, doc=odd, warnings=[odd]) for row in results.passed]
     for _ in range(2):
-        Site("site").write_board(dataset, replace(results, verdict=[odd], strategies=rows))
+        Site("site").write_leaderboard(dataset, replace(results, verdict=[odd], strategies=rows))
     explore(dataset)
     assert len(files()) == 6
     for name, content in files().items():

@@ -14,12 +14,12 @@ from harness.predictions import FitInfo, StrategyPredictions
 from harness.report import junit, pages, tables
 from harness.report.leaderboard_charts import score_axis
 from harness.report.terminal import Terminal
-from harness.score.gates import Breach
+from harness.score.gates import GateFailure
 
 
 def test_junit_gives_each_reason_as_text_and_is_told_from_pytests():
     results = results_of(with_failure(made_up(), "it \x00\x1b[2Jbroke \ud800"))
-    report = junit.junit_xml([(results, [Breach("good", "recall is low")])], {"good", "bad"})
+    report = junit.junit_xml([(results, [GateFailure("good", "recall is low")])], {"good", "bad"})
     failures = ElementTree.fromstring(report).findall("*/*/failure")
     assert [each.text for each in failures] == ["recall is low", "a traceback"]
     assert b"whole error" not in report

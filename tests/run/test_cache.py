@@ -1,6 +1,7 @@
-"""The store: refit just what changed, and survive whatever ends a run."""
+"""The cache: refit just what changed, and survive whatever ends a run."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,6 +9,9 @@ import sys
 import psutil
 import pytest
 from helpers import fitted, make_frame, wait_for
+
+from harness.locations import PACKAGE
+from harness.run.cache import fitting_code_digest, versions
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
@@ -68,7 +72,7 @@ def test_a_local_module_that_hides_an_installed_one_is_tracked(project):
         assert fitted(project, "helped") == ["helped"]
 
 
-def test_a_partial_run_keeps_valid_rows_and_drops_stale_or_gone_ones(project):
+def test_a_partial_run_keeps_valid_strategies_and_drops_stale_or_gone_ones(project):
     for name in ("Kept", "Stale", "Gone"):
         project.plugin(f"my_{name}", f"class {name}(Strategy):\n    model = LogisticRegression()\n")
     project.run("-k", "my_", "-j1")
@@ -78,7 +82,7 @@ def test_a_partial_run_keeps_valid_rows_and_drops_stale_or_gone_ones(project):
     assert sorted(project.rows()) == ["kept", "smote-lr"]
 
 
-def test_failures_are_never_stored_and_lf_reruns_only_them(project):
+def test_failures_are_never_cached_and_lf_reruns_only_them(project):
     project.plugin(
         "flaky",
         """
@@ -158,7 +162,7 @@ def test_a_full_disk_leaves_the_site_whole_and_the_next_run_resumes(project):
     site = project.site()
     quiet = {"PYTHONDONTWRITEBYTECODE": "1"}
     output = project.run("smote-tree", "-j1", code=4, preexec_fn=room_for(900), env=quiet)
-    assert "could not be stored" in output
+    assert "could not be cached" in output
     output = project.run("smote-tree", "-j1", code=4, preexec_fn=room_for(9000), env=quiet)
     assert "The site cannot be written" in output
     assert project.site() == site
@@ -188,3 +192,28 @@ def test_two_files_of_one_name_get_two_folders(project):
         project.run("smote-lr", "-j1", "--data", "later/data.csv")
     folders = [path.parent.name for path in project.path.glob("leaderboard/*/results.json")]
     assert sorted(project.results(name)["dataset"]["rows"] for name in folders) == [300, 400]
+
+
+def test_only_code_that_can_change_a_fit_is_in_the_key(tmp_path):
+    package = shutil.copytree(PACKAGE, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc"))
+
+    def edit_changes_key(name):
+        before = fitting_code_digest.__wrapped__(package)
+        (package / name).write_bytes((package / name).read_bytes() + b"# edited")
+        return fitting_code_digest.__wrapped__(package) != before
+
+    harmless = "options.py api.py session.py record.py cli/__init__.py report/terminal.py"
+    assert not list(filter(edit_changes_key, harmless.split()))
+    fitting = "strategy.py sorted_scores.py run/tasks.py steps/prepare.py data/splits.py"
+    assert all(map(edit_changes_key, fitting.split()))
+
+
+def test_an_upgrade_changes_the_key_without_a_restart(project, monkeypatch):
+    about = "site-packages/tinylib-{0}.dist-info/METADATA"
+    project.write(about.format(1), "Name: tinylib\nVersion: 1\n")
+    os.utime("site-packages", (0, 0))
+    monkeypatch.syspath_prepend(project.path / "site-packages")
+    assert versions(["tinylib"])["tinylib"] == "1"
+    shutil.rmtree("site-packages/tinylib-1.dist-info")
+    project.write(about.format(2), "Name: tinylib\nVersion: 2\n")
+    assert versions(["tinylib"])["tinylib"] == "2"

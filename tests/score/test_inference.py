@@ -174,7 +174,7 @@ def test_an_own_metric_gets_about_the_interval_of_its_built_in_twin():
     y, scores = sample(np.random.default_rng(0), 3000, 300)
     own = {"mine": in_process(metrics.roc_auc_score)}
     for kind in ("five", "one"):
-        oof = table(y, scores, folds_of(y, kind), own_metrics=own)
+        oof = table(y, scores, folds_of(y, kind), custom_metrics=own)
         assert 0.6 < width(oof, "mine", ScoreOptions(rank_by="mine")) / width(oof, "roc_auc") < 1.7
 
 

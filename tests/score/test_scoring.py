@@ -20,7 +20,7 @@ from sklearn.naive_bayes import GaussianNB
 from harness import Strategy, UsageError, evaluate
 from harness.description import Component, Failure, StrategyDescription
 from harness.options import ScoreOptions
-from harness.predictions import Predictions, Segments, StrategyPredictions
+from harness.predictions import Predictions, SegmentCodes, StrategyPredictions
 from harness.score import curves, score_run
 from harness.score.cross_validation import CrossValidation
 from harness.score.fold_scores import Counts
@@ -276,7 +276,7 @@ EVERY = ScoreOptions(**COSTS, account="card", metric=("mine.py:lift",))
 @pytest.mark.parametrize("name", [*run_metrics(EVERY), "precision_at_k"])
 def test_every_metric_can_rank(name):
     own = {"lift": in_process(lambda y, s: s[y == 1].mean() - 100)}
-    oof = made_up(accounts=np.arange(2000) % 700, own_metrics=own)
+    oof = made_up(accounts=np.arange(2000) % 700, custom_metrics=own)
     good, poor = oof.strategies
     resampled = replace(good, about=replace(good.about, sampler=Component("SMOTE", "", "key")))
     scored = score_run(replace(oof, strategies=[poor, resampled]), replace(EVERY, rank_by=name))
@@ -308,7 +308,7 @@ def test_a_metric_that_the_run_cannot_have_is_refused(options, message):
 
 def test_an_own_metric_must_be_a_number():
     with pytest.raises(UsageError, match="finite number"):
-        results_of(made_up(own_metrics={"odd": in_process(lambda y, s: np.nan)}))
+        results_of(made_up(custom_metrics={"odd": in_process(lambda y, s: np.nan)}))
 
 
 def test_only_scores_clearly_worse_than_chance_are_called_reversed():
@@ -322,8 +322,8 @@ def test_only_scores_clearly_worse_than_chance_are_called_reversed():
 def test_segments_recount_and_name_no_small_level():
     codes = np.r_[np.arange(1962) % 3, [3] * 19, [4] * 19]
     by = {
-        "shop": Segments(codes, list("abcde")),
-        "many": Segments(np.arange(2000) % 50, [*map(str, range(50))]),
+        "shop": SegmentCodes(codes, list("abcde")),
+        "many": SegmentCodes(np.arange(2000) % 50, [*map(str, range(50))]),
     }
     once = made_up(segments=by)
     tests, scores = [fold.rows for fold in once.folds], {"a": saved(once).score.to_numpy()}

@@ -16,10 +16,10 @@ from sklearn.preprocessing import StandardScaler
 import harness
 from harness import Strategy
 from harness.data.duplicates import find_duplicates
-from harness.data.folds import make_folds, rules_for
+from harness.data.folds import make_folds, split_rules
 from harness.models import FastKNN, FastSVC
 from harness.options import SplitOptions
-from harness.steps.predict import scores_of
+from harness.steps.predict import predict_scores
 from harness.steps.prepare import DefaultPreparation
 
 
@@ -33,7 +33,7 @@ class Memoriser(Strategy):
 
 def default_score(strategy, frame, scoring="roc_auc"):
     data = harness.load(frame)
-    folds = make_folds(data, rules_for(data, SplitOptions()), SplitOptions())
+    folds = make_folds(data, split_rules(data, SplitOptions()), SplitOptions())
     pairs = [(fold.train, fold.test) for fold in folds]
     return cross_val_score(strategy().pipeline(), data.X, data.y, cv=pairs, scoring=scoring).mean()
 
@@ -75,7 +75,7 @@ def test_the_default_score_tracks_the_score_on_fresh_rows(source, duplicated, mo
         table = pd.concat([table] * 3, ignore_index=True)
     data, later = harness.load(table), harness.load(fresh, positive=1)
     fitted = model().pipeline().fit(data.X, data.y)
-    truth = roc_auc_score(later.y, scores_of(fitted, later.X))
+    truth = roc_auc_score(later.y, predict_scores(fitted, later.X))
     assert default_score(model, table) == pytest.approx(truth, abs=0.05)
 
 
@@ -92,12 +92,12 @@ def test_a_rows_score_does_not_depend_on_the_rows_beside_it(source, estimator):
         harness.load(mixed_table(source, 400, 2)),
     )
     fitted = Resampled().pipeline().fit(data.X, data.y)
-    together = scores_of(fitted, later.X)
+    together = predict_scores(fitted, later.X)
     for rows in ([7], [399, 3, 3], list(range(0, 400, 9))):
         alone = later.X.iloc[rows].apply(
             lambda c: c.cat.remove_unused_categories() if c.dtype == "category" else c
         )
-        np.testing.assert_allclose(scores_of(fitted, alone), together[rows], atol=1e-9)
+        np.testing.assert_allclose(predict_scores(fitted, alone), together[rows], atol=1e-9)
 
 
 def test_equal_rows_of_few_levels_are_split_like_any_others():
@@ -125,7 +125,7 @@ def test_true_duplicates_stay_together_whatever_their_labels(columns, levels):
     noise = thrice.assign(Class=np.tile(random.random(600) < 0.3, 3))
     assert default_score(Memoriser, noise) == pytest.approx(0.5, abs=0.08)
     disagreeing = harness.load(thrice.assign(Class=random.random(1800) < 0.2))
-    for fold in make_folds(disagreeing, rules_for(disagreeing, SplitOptions()), SplitOptions()):
+    for fold in make_folds(disagreeing, split_rules(disagreeing, SplitOptions()), SplitOptions()):
         assert not set(fold.train % 600) & set(fold.test % 600)
 
 

@@ -21,7 +21,7 @@ PIPELINE = "pipeline.pkl"
 
 
 @dataclass(frozen=True)
-class ProbabilityTable:
+class CalibrationTable:
     """A calibration curve: a lookup table from a score to the probability of a positive.
 
     Let s be the score if it is a `margin` (a decision function), or else its logit, and let
@@ -56,7 +56,7 @@ class Manifest:
     threshold: float | None
     goal: str
     expected: dict[str, float]
-    calibration: ProbabilityTable | None
+    calibration: CalibrationTable | None
     schema: Schema
     features: list[str]
     log: LogFeatures | None
@@ -117,7 +117,7 @@ def read_model(path: Path) -> ModelFile:
 def _manifest(stored: dict[str, Any]) -> Manifest:
     parts: dict[str, Any] = {
         "schema": Schema.from_json(stored["schema"]),
-        "calibration": stored["calibration"] and ProbabilityTable(**stored["calibration"]),
+        "calibration": stored["calibration"] and CalibrationTable(**stored["calibration"]),
         "log": stored["log"] and LogFeatures(**stored["log"]),
     }
     return Manifest(**stored | parts)

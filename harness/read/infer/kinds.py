@@ -127,8 +127,8 @@ def _are_days(values: Floats, births: bool) -> bool:
 
 def _is_flag(texts: TextCells) -> bool:
     # "None" beside yes and no is a third answer, not a missing value.
-    answers = ~texts.among(MISSING | {"na", "-"})
-    worded = texts.among(BOOLEAN_WORDS)
+    answers = ~texts.subset(MISSING | {"na", "-"})
+    worded = texts.subset(BOOLEAN_WORDS)
     # F or N alone is a letter, such as a sex or a direction.
     if not worded.any() or set(texts.lowercase.filter(worded).to_pylist()) in ({"f"}, {"n"}, {"t"}):
         return False

@@ -43,7 +43,7 @@ def infer_levels(texts: TextCells, declared: bool) -> "pd.Categorical[str]":
         keys = texts.lowercase
         if (stopped := texts.matching(FULL_STOP)).any():
             keys = pc.if_else(stopped, pc.utf8_rtrim(keys, "."), keys)
-    absent = texts.among([""] if declared else MISSING)
+    absent = texts.subset([""] if declared else MISSING)
     floats, filled = texts.matching(WHOLE_AS_FLOAT), texts.filled
     if not declared and filled.any() and (texts.matching(WHOLE) | floats)[filled].all():
         absent, digits = ~filled, map(_digits, original.filter(floats).to_pylist())

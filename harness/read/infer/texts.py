@@ -95,9 +95,9 @@ class TextCells:
     @cached_property
     def filled(self) -> Flags:
         """Which texts are not a way to write a missing number or date."""
-        return ~self.among(MISSING_NUMBER)
+        return ~self.subset(MISSING_NUMBER)
 
-    def among(self, words: Iterable[str]) -> Flags:
+    def subset(self, words: Iterable[str]) -> Flags:
         """Which texts are one of these lower-case words, in any case."""
         return np.array(pc.is_in(self.lowercase, pa.array(words, TEXT)), dtype=bool)
 

@@ -241,9 +241,9 @@ class DataProfile:
     correlation: "pd.Series[float]"
     noise_level: float
 
-    def strongest(self, count: int, among: Iterable[str] | None = None) -> list[str]:
+    def strongest(self, count: int, subset: Iterable[str] | None = None) -> list[str]:
         """The columns most correlated with the target, strongest first."""
-        chosen = self.correlation if among is None else self.correlation[list(among)]
+        chosen = self.correlation if subset is None else self.correlation[list(subset)]
         return list(chosen.abs().nlargest(count).index)
 
 

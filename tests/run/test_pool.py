@@ -12,10 +12,10 @@ from harness import machine
 from harness.description import StrategyDescription
 from harness.options import WorkerOptions
 from harness.plugins.spec import StrategySpec
-from harness.run import runner, table
+from harness.run import runner, state
 from harness.run.jobs import Job
 from harness.run.pool import Pool
-from harness.run.tasks import Reply
+from harness.run.protocol import Reply
 
 
 def test_a_mapped_table_is_sent_by_name_and_gives_the_same_scores(monkeypatch):
@@ -23,12 +23,12 @@ def test_a_mapped_table_is_sent_by_name_and_gives_the_same_scores(monkeypatch):
         shop=["x", "y"] * 2000, flag=[True, False, None, True] * 1000
     )
     plain = harness.evaluate(frame, strategies="undersample-lr", no_cache=True, jobs=1)
-    monkeypatch.setattr(table, "MAPPED_FROM_BYTES", 0)
-    monkeypatch.setattr(runner, "HELD_SCORES", 0)
+    monkeypatch.setattr(state, "MAPPED_FROM_BYTES", 0)
+    monkeypatch.setattr(runner, "MAX_SCORES_IN_MEMORY", 0)
     mapped = harness.evaluate(frame, strategies="undersample-lr", jobs=1)
     pd.testing.assert_frame_equal(mapped.scores, plain.scores, check_exact=True)
-    shared = table.SharedTable("", mapped.data.X)
-    shared.map()
+    shared = state.SharedTable("", mapped.data.X)
+    shared.memory_map()
     sent = pickle.dumps(shared)
     assert len(sent) < 5000
     pd.testing.assert_frame_equal(pickle.loads(sent).frame, plain.data.X)
@@ -46,8 +46,10 @@ def test_a_fit_that_would_not_fit_beside_the_others_waits(monkeypatch):
         return Reply(None)
 
     spec, pool = StrategySpec(StrategyDescription("x"), ""), Pool(WorkerOptions())
-    runners = [SimpleNamespace(loaded=set(), run=run, release=lambda: None) for _ in range(2)]
-    monkeypatch.setattr(pool, "_runners", lambda jobs: runners)
+    executors = [
+        SimpleNamespace(preloaded=set(), run=run, release_memory=lambda: None) for _ in range(2)
+    ]
+    monkeypatch.setattr(pool, "_executors", lambda jobs: executors)
     monkeypatch.setattr(machine, "total_memory", lambda: 200)
     monkeypatch.setattr(machine, "available_memory", lambda: 200)
     sizes = [70, 70, 30, 500]

@@ -1,4 +1,4 @@
-"""No score is stale, no strategy changes another, nothing private is published, no row is lost."""
+"""No score is stale, no strategy changes another, nothing private is published, no result is lost."""
 
 import random
 import shutil
@@ -80,7 +80,7 @@ def test_whatever_a_strategy_reads_is_in_its_key(project):
     assert all(row["metrics"]["roc_auc"] < 0.2 for row in project.rows().values())
 
 
-def test_after_any_series_of_changes_the_rows_equal_a_run_without_the_store(project):
+def test_after_any_series_of_changes_the_scores_equal_a_run_without_the_cache(project):
     names, draw = ["in-src", "late", "opened", "variable"], random.Random(4)
     write_signed(project, names)
     env, options = set_sign(project, 1), ["--folds", 2]
@@ -277,7 +277,7 @@ class Slow(Strategy):
 """
 
 
-def test_no_row_is_lost_to_another_run(project):
+def test_no_strategy_is_lost_to_another_run(project):
     words = "--folds", 2, "-j1", "--show-leak"
     project.plugin("slow", WAITS)
     project.plugin(
@@ -330,7 +330,7 @@ class Second(First):
 """
 
 
-def test_what_a_shared_stage_read_counts_for_each_row_that_uses_it(project):
+def test_what_a_shared_step_read_counts_for_each_strategy_that_uses_it(project):
     project.plugin("sharing", SHARED_READER)
     for column in "ac":
         project.write("column.txt", column)

@@ -1,4 +1,4 @@
-"""No plugin can spoil a run. One run holds every kind of bad plugin."""
+"""No plugin can break a run. One run holds every kind of bad plugin."""
 
 from xml.etree import ElementTree
 
@@ -49,7 +49,7 @@ GOOD = "class Good(Strategy):\n    sampler, model = SMOTE(), LogisticRegression(
 
 
 @pytest.fixture(scope="module")
-def needs_restart(tmp_path_factory):
+def faulty_run(tmp_path_factory):
     project = new_project(tmp_path_factory.mktemp("isolation"))
     project.plugin("x_good", GOOD)
     project.run("-k", "x_good", "--folds", 3, "--no-cache")
@@ -91,8 +91,8 @@ def needs_restart(tmp_path_factory):
     (FITS | ANSWERS | FILES | CLASSES).items(),
     ids=lambda x: x if isinstance(x, str) else "",
 )
-def test_a_fault_gets_its_own_row_with_the_reason_and_no_score(needs_restart, name, fault):
-    project, _, output = needs_restart
+def test_a_fault_gets_its_own_entry_with_the_reason_and_no_score(faulty_run, name, fault):
+    project, _, output = faulty_run
     name = f"x_{name}" if name in FILES else name
     row = project.rows()[name]
     assert row["status"] == ("timeout" if name == "hangs" else "failed")
@@ -102,14 +102,14 @@ def test_a_fault_gets_its_own_row_with_the_reason_and_no_score(needs_restart, na
     assert f'id="s-{name}"' in project.site()["leaderboard/data/index.html"].decode()
 
 
-def test_the_good_row_is_unchanged(needs_restart):
-    project, alone, _ = needs_restart
+def test_the_good_strategy_is_unchanged(faulty_run):
+    project, alone, _ = faulty_run
     assert project.rows()["good"]["metrics"] == alone["metrics"]
     assert project.rows()["patcher"]["confusion"] == {"tp": 40, "fp": 360, "fn": 0, "tn": 0}
 
 
-def test_a_missing_requirement_skips_with_a_hint(needs_restart):
-    rows = needs_restart[0].rows()
+def test_a_missing_requirement_skips_with_a_hint(faulty_run):
+    rows = faulty_run[0].rows()
     for name in ("optional", "lazy"):
         assert (rows[name]["status"], rows[name]["error"]) == (
             "skipped",
@@ -117,8 +117,8 @@ def test_a_missing_requirement_skips_with_a_hint(needs_restart):
         )
 
 
-def test_a_failure_shows_the_users_frames_prints_and_warnings(needs_restart):
-    project, _, output = needs_restart
+def test_a_failure_shows_the_users_frames_prints_and_warnings(faulty_run):
+    project, _, output = faulty_run
     traceback = project.rows()["raises"]["traceback"]
     assert traceback.count("File ") == 1
     assert 'File "strategies/x_raises.py", line 10, in fit' in traceback
@@ -127,8 +127,8 @@ def test_a_failure_shows_the_users_frames_prints_and_warnings(needs_restart):
     assert "\r" not in output
 
 
-def test_junit_counts_each_outcome(needs_restart):
-    suite = ElementTree.parse(needs_restart[0].path / "j.xml").find("testsuite")
+def test_junit_counts_each_outcome(faulty_run):
+    suite = ElementTree.parse(faulty_run[0].path / "j.xml").find("testsuite")
     bad = len(FITS | ANSWERS | FILES | CLASSES)
     assert [int(suite.get(n)) for n in ("tests", "failures", "skipped")] == [bad + 4, bad, 2]
 

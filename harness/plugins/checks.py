@@ -1,0 +1,143 @@
+"""Check a strategy class before any fit: for misspelt attributes, and for missing modules."""
+
+import ast
+import difflib
+import importlib.util
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from types import CodeType, FunctionType
+from typing import Any
+
+from harness.description import Failure, StrategyDescription
+from harness.errors import StrategyError
+from harness.locations import published
+from harness.machine import CORE_LIBRARIES
+from harness.plugins.bundle import ModuleSource
+from harness.plugins.spec import StrategySpec
+from harness.plugins.syntax import class_nodes, names_read
+from harness.steps.estimators import walk
+from harness.strategy import Strategy, kebab_case
+
+ATTRIBUTES = [
+    name for name in Strategy.__annotations__ if not name.startswith("_") and name != "seed"
+]
+LIKELY_MEANT = {
+    **dict.fromkeys(("sample_weight", "sample_weights", "class_weight"), "weight"),
+    **dict.fromkeys(("features", "cols", "drop", "feature_names"), "columns"),
+    **dict.fromkeys(("preprocess", "preprocessor", "preprocessing", "transformer"), "prepare"),
+    **dict.fromkeys(("estimator", "classifier", "clf", "pipeline", "fit"), "model"),
+    **dict.fromkeys(("eval_set", "early_stopping", "validation_fraction"), "validation"),
+    "params": "grid",
+    "param_grid": "grid",
+    "n_iter": "trials",
+    "resampler": "sampler",
+}
+
+
+def check_attributes(cls: type[Strategy], trees: Sequence[ast.AST]) -> None:
+    """Refuse an attribute that nothing reads: a misspelt `sampler` would mean no resampling.
+
+    `trees` holds the parsed source of the class and of the modules around it, if any.
+    """
+    values = {name: getattr(cls, name) for name in dir(cls) if not name.startswith("_")}
+    extra = {
+        name: value for name, value in values.items() if name not in (*ATTRIBUTES, *dir(Strategy))
+    }
+    if not callable(values["pipeline"]):
+        extra["pipeline"] = values["pipeline"]
+    if not extra:
+        return
+    read = _read_by_methods(cls) | {name for tree in trees for name in _read_in(tree, cls)}
+    # Without a class's source, a value that is part of a real attribute must have been read.
+    written = {
+        node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef)
+    }
+    unseen = {name for base in cls.__mro__ if base.__name__ not in written for name in vars(base)}
+    parts = [each for name in ATTRIBUTES for each in walk(values[name])]
+    read |= {name for name in extra.keys() & unseen if any(_same(extra[name], p) for p in parts)}
+    for name in sorted(extra.keys() - read):
+        meant = LIKELY_MEANT.get(name) or difflib.get_close_matches(name, ATTRIBUTES, 1, 0)[0]
+        advice = "Start a helper's name with an underscore."
+        if "threshold" in name or "cutoff" in name:
+            meant, advice = "model", "Wrap that in FixedThresholdClassifier to fix its threshold."
+        raise StrategyError(
+            f"{cls.__name__} sets {name!r}, which nothing reads. Is it {meant!r}? {advice}"
+        )
+
+
+def _read_by_methods(cls: type[Strategy]) -> set[str]:
+    members = (each for base in cls.__mro__ if base is not Strategy for each in vars(base).values())
+    functions = (getattr(each, "__func__", getattr(each, "fget", each)) for each in members)
+    codes = [each.__code__ for each in functions if isinstance(each, FunctionType)]
+    names: set[str] = set()
+    for code in codes:
+        names |= {*code.co_names, *(text for text in code.co_consts if isinstance(text, str))}
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    return names
+
+
+def _read_in(tree: ast.AST, cls: type[Strategy]) -> Iterator[str]:
+    """The names that the class's body reads, and those read anywhere as `Class.name`."""
+    family = {base.__name__ for base in cls.__mro__}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef) and node.name in family:
+            yield from names_read(node)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in family:
+            yield node.attr
+
+
+def _same(value: object, part: object) -> bool:
+    simple = isinstance(value, str | int | float) and type(part) is type(value)
+    return value is part or (simple and value == part)  # pickling copies numbers and strings
+
+
+PIP_NAMES = {**CORE_LIBRARIES, "cv2": "opencv-python"}
+
+
+def as_strings(value: str | Iterable[str]) -> tuple[str, ...]:
+    """One string or several, as a tuple."""
+    found = (value,) if isinstance(value, str) else tuple(value)
+    if not all(isinstance(word, str) for word in found):
+        raise StrategyError("`marks` and `requires` hold text.")
+    return found
+
+
+def skip_if_missing(modules: tuple[str, ...]) -> Failure | None:
+    """A skip, with a hint, for the first of these modules that is not installed."""
+    for module in modules:
+        top = module.partition(".")[0]
+        if top not in sys.modules and importlib.util.find_spec(top) is None:
+            return Failure("skipped", f"needs {module}: pip install {PIP_NAMES.get(top, top)}")
+    return None
+
+
+def skipped_specs(
+    source: ModuleSource, file: str, error: ModuleNotFoundError
+) -> list[StrategySpec]:
+    """The skipped strategies of a file that cannot load without a module that it `requires`."""
+    missing = (error.name or "").partition(".")[0]
+    declared: dict[str, dict[str, Any]] = {}
+    for name, node in class_nodes(source).items():
+        bases = [ast.unparse(base).rpartition(".")[2] for base in node.bases]
+        if "Strategy" not in bases and not declared.keys() & set(bases):
+            continue
+        values = {k: v for base in bases for k, v in declared.get(base, {}).items() if k != "name"}
+        for line in node.body:
+            if isinstance(line, ast.Assign):
+                try:
+                    values[ast.unparse(line.targets[0])] = ast.literal_eval(line.value)
+                except ValueError:
+                    values[ast.unparse(line.targets[0])] = ()
+        declared[name] = values
+    required = {
+        w.partition(".")[0] for v in declared.values() for w in as_strings(v.get("requires", ()))
+    }
+    skip = skip_if_missing((missing,)) if missing in required else None
+    specs = []
+    for name, values in declared.items():
+        if skip and "model" in values:
+            title = str(values.get("name") or kebab_case(name))
+            marks = as_strings(values.get("marks", ()))
+            description = StrategyDescription(title, published(source.path), marks=marks)
+            specs.append(StrategySpec(description, file, name, failure=skip))
+    return specs
