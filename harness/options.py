@@ -56,6 +56,7 @@ class _ScoringColumnOptions:
     """The options that name columns which loading must find and scoring uses."""
 
     account: str | None = _option(None, "logs", "what analysts review and block; adds account_precision", "COL")
+    weight: str | None = _option(None, "input", "how many rows of the population each row stands for", "COL")
     cost_fn: float | str | None = _option(None, "reporting", "the cost of a false negative: a number or a column", "COST", parsers.cost)
 
 
@@ -72,7 +73,7 @@ class ColumnRoles(_ScoringColumnOptions):
     group: str | None = _option(None, "splitting", "keep rows that share this column's value in one fold", "COL")
     time: str | None = _option(None, "splitting", "train on the past and test on what follows", "COL")
     fold_column: str | None = _option(None, "splitting", "take each row's fold from this column", "COL")
-    entity: tuple[str, ...] = _option((), "logs", "build history features for each card, terminal or the like", "COL")
+    entity: tuple[str, ...] = _option((), "logs", "build history features for each card, terminal or the like; A+B takes each pair", "COL")
     amount: str | None = _option(None, "logs", "the amount, for history features", "COL")
     by: tuple[str, ...] = _option((), "reporting", "show results for each category of a column, or each month of a date", "COL")
     carry: tuple[str, ...] = _option((), "reporting", "copy a column into the saved scores", "COL")
@@ -131,6 +132,7 @@ class FitOptions(_ExtraFitOptions, _SeedOptions):
     """The options that say which fits are made, and how."""
 
     timeout: float | None = _option(None, "running", f"the time limit on one fit; the default is the strategy's own, else {DEFAULT_SECONDS:g}", "SECONDS", parsers.positive)
+    time_limit: float | None = _option(None, "running", "fit the most promising strategies first, and stop after this long, such as 90s or 10min", "SPAN", parsers.duration)
     exitfirst: bool = _option(False, "running", "stop at the first failure", flags=("-x", "--exitfirst"))
     explain: bool = _option(False, "running", "also measure each column's permutation importance")
 
@@ -142,6 +144,7 @@ class ScoreOptions(_ExtraFitOptions, _ScoringColumnOptions):
     rank_by: str = _option("average_precision", "reporting", "the metric to rank by", "METRIC")
     min_precision: float = _option(0.8, "reporting", "the precision at which recall is reported", "P", parsers.share)
     top_k: int = _option(100, "reporting", "the number of top alerts whose precision is reported", "K", parsers.whole(1))
+    daily_alerts: int | None = _option(None, "reporting", "under a split by time, the budget goal in alerts a day", "N", parsers.whole(1))
     max_fpr: float = _option(0.01, "reporting", "the false positive rate at which recall is reported", "P", parsers.share)
     metric: tuple[str, ...] = _option((), "reporting", "add your own metric of (y, scores); higher is better", "MODULE:FUNCTION")
     cost_fp: float | None = _option(None, "reporting", "the cost of a false positive", "COST", parsers.amount)
@@ -176,7 +179,7 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
 
     lf: bool = _option(False, "selection", "run only what failed last time, or all if none did", flags=("--lf", "--last-failed"))
     collect_only: bool = _option(False, "selection", "list the selected strategies and stop")
-    data: tuple[str, ...] = _option((), "input", "a data file, or 'creditcard'; the default is the bundled sample", "FILE")
+    data: tuple[str, ...] = _option((), "input", "a data file, a pattern such as 'sets/*.csv', or 'creditcard'; the default is the bundled sample", "FILE")
     name: str | None = _option(None, "input", "the data set's folder in the site", "NAME")
     cache_dir: str = _option(".harness_cache", "running", "the folder of the cache", "DIR")
     no_cache: bool = _option(False, "running", "neither read nor write the cache")
@@ -186,6 +189,7 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
     junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
     goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", parsers.choice(*get_args(Goal)))
     history: str | None = _option(None, "serving", "the labelled past, for a model with history features", "FILE")
+    reasons: int | None = _option(None, "serving", "name the N input columns that raised each alert most", "N", parsers.whole(1))
     allow_drift: bool = _option(False, "serving", "score a batch in which a column has only missing values or only new categories")
 
     def updated(self, values: Mapping[str, Any]) -> "Options":

@@ -54,6 +54,16 @@ def size(text: str) -> int:
     return int(float(match[1]) * 1000 ** "BKMGT".index(unit.upper()))
 
 
+def duration(text: str) -> float:
+    """A parser of a running time such as 90s, 10min or 2h, in seconds. A bare number is seconds."""
+    match = re.fullmatch(
+        r"(\d*\.?\d+) ?(?:(s)(?:ec|econd)?|(m)(?:in|inute)?|(h)(?:our)?)?s?", text.strip()
+    )
+    if not match or not float(match[1]):
+        raise ValueError("a length of time such as 90s, 10min or 2h")
+    return float(match[1]) * (3600 if match[4] else 60 if match[3] else 1)
+
+
 def separator(text: str) -> str:
     """One character, or the name of one."""
     text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)

@@ -119,6 +119,7 @@ class OutOfFold:
         units: Rows that share a number are not independent: a group, or duplicates.
         days: Each row's day, under a split by time. For a numeric time, it is the whole part.
         accounts: A number for each row's account.
+        weights: How many rows of the population each row stands for.
         amounts: The cost of a false negative on each row.
         segments: The columns to show results by.
         own_metrics: The user's metrics, by name. Calling one may raise `UsageError`.
@@ -132,5 +133,6 @@ class OutOfFold:
     days: Ints | None = None
     accounts: Ints | None = None
     amounts: Floats | None = None
+    weights: Floats | None = None
     segments: Mapping[str, SegmentCodes] = field(default_factory=dict)
     custom_metrics: Mapping[str, CustomMetric] = field(default_factory=dict)

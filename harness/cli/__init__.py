@@ -1,6 +1,7 @@
 """The command line. Nothing numeric is imported until a command runs."""
 
 import argparse
+import importlib
 import io
 import os
 import sys
@@ -19,11 +20,13 @@ class Command:
     """The description of one command, from which its parser is built.
 
     Attributes:
+        module: The module of `harness.cli` that has a function of the command's name.
         arguments: The name, `nargs` and help of each positional argument.
         options: The options that it takes, by name or by group.
         output: The help of `-o`, if it has that option.
     """
 
+    module: str
     summary: str
     arguments: tuple[tuple[str, str | None, str], ...]
     options: tuple[str, ...]
@@ -32,33 +35,39 @@ class Command:
 
 READING = ("input", "reading")
 WORKING = ("jobs", "timeout", "memory", "pdb", "quiet", "verbose")
-GOALS = ("goal", "min_precision", "max_fpr", "top_k", "cost_fp", "cost_fn")
+GOALS = ("goal", "min_precision", "max_fpr", "top_k", "daily_alerts", "cost_fp", "cost_fn")
 # What most people need, which --help shows first.
 COMMON = ("all", "k", "data", "target", "drop", "categorical", "time", "group", "entity", "rank_by")
 COMMANDS = {
     "run": Command(
+        "leaderboard",
         "Cross-validate strategies, and write the leaderboard.",
         (("strategy", "*", "a file, a folder, file.py::Class or a strategy's name"),),
         ("selection", *READING, "splitting", "logs", "running", "reporting", "gates"),
     ),
     "explore": Command(
+        "exploration",
         "Write a page that describes the data, and what each sampler does to it.",
         (("strategy", "*", "strategies to draw; the default is the core ones and their controls"),),
         (*READING, "splitting", "logs", "k", "m", "out", *WORKING),
     ),
     "export": Command(
+        "deployment",
         "Fit one strategy on all rows, and save it with its tuned threshold.",
         (("strategy", None, "a strategy's name, or file.py::Class"),),
         (*READING, "splitting", "logs", *WORKING, "cache_dir", "no_cache", *GOALS),
         "where to save the model; the default is NAME.model.zip",
     ),
     "predict": Command(
+        "deployment",
         "Score the rows of a file with an exported model.",
         (("model", None, "a file from `export`"), ("file", None, "the rows to score")),
         ("reading", "keep", "history", "allow_drift", "timeout", "memory"),
         "a CSV or Parquet file to write; the default is CSV on standard output",
     ),
-    "new": Command("Write a starter file in ./strategies.", (("title", None, "its name"),), ()),
+    "new": Command(
+        "leaderboard", "Write a starter file in ./strategies.", (("title", None, "its name"),), ()
+    ),
 }
 
 
@@ -127,8 +136,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         given = vars(build_parser(name).parse_intermixed_args(words))
         known = {option.name for option in fields(Options)}
         options = configured().updated({key: given.pop(key) for key in known & given.keys()})
-        from harness.cli import commands
-
+        commands = importlib.import_module(f"harness.cli.{COMMANDS[name].module}")
         code: int = getattr(commands, name)(options, **given)
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)
