@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.tree import DecisionTreeClassifier
 
 import harness
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.predictions import Predictions, SplitKind
 
 FOLDS = 5
@@ -157,7 +157,7 @@ class Log:
             frame[f"known {window}"], frame[f"risk {window}"] = rows, frauds / rows.clip(1)
         return cls(_standardised(frame, y), y, terminals, days - days.min())
 
-    def _terminals(self, random: np.random.Generator) -> tuple[Ints, Flags, Flags]:
+    def _terminals(self, random: np.random.Generator) -> tuple[Ints, Bools, Bools]:
         """Each row's terminal in a random order, the rows drawn, and three times as many others."""
         place = random.permutation(self.terminals.max() + 1)[self.terminals]
         share = place / place.max()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from harness import session as sessions
 from harness.description import Failure
 from harness.errors import UsageError
-from harness.files import check_ours, write_file
+from harness.files import check_overwritable, write_file
 from harness.options import Options, TerminalOptions, configured, flag
 from harness.session import DatasetRun, Session
 from harness.strategy import Strategy
@@ -106,7 +106,7 @@ class Evaluation:
         fitted = [run.spec.name for run in self._result.runs]
         name = name or next(each for each in self.ranking.index if each in fitted)
         file = Path(path or f"{Path(name).name}{SUFFIX}")
-        check_ours(file, MANIFEST.encode(), "`path`")
+        check_overwritable(file, MANIFEST.encode(), "`path`")
         options = self._options.updated({"goal": goal or self._options.goal, "scheduler": None})
         with Session([], replace(options, no_cache=True, cache_clear=False)) as session:
             exported = export(self._result, name, options, session.pool.first)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
+Bools = NDArray[np.bool_]
 
 
 def chunks(length: int, size: int) -> Iterator[slice]:

@@ -28,20 +28,20 @@ class NothingCollectedError(UsageError):
     exit_code = Exit.NOTHING_COLLECTED
 
 
-def listing(items: Iterable[object], most: int = 12) -> str:
+def join_names(items: Iterable[object], most: int = 12) -> str:
     """The first few items with commas between, and a count of the rest."""
     names = [str(item) for item in items]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
-def nearest(word: str, names: Iterable[str]) -> str:
+def did_you_mean(word: str, names: Iterable[str]) -> str:
     """A sentence with the names most like `word`, or with all of them when none is close."""
     by_folded = {name.casefold(): name for name in names}
     close = difflib.get_close_matches(word.casefold(), by_folded, n=5, cutoff=0.5)
     if close:
-        return f"Did you mean {listing(by_folded[name] for name in close)}?"
-    return f"There are: {listing(by_folded.values(), 40)}."
+        return f"Did you mean {join_names(by_folded[name] for name in close)}?"
+    return f"There are: {join_names(by_folded.values(), 40)}."
 
 
 class StrategyError(ValueError):

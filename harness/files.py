@@ -85,8 +85,8 @@ def remove_abandoned(folder: Path) -> None:
                 draft.unlink()
 
 
-def check_ours(path: Path, signature: bytes | None, option: str) -> None:
-    """Refuse to overwrite a file unless the harness wrote it, as `signature` near its start shows."""
+def check_overwritable(path: Path, signature: bytes | None, option: str) -> None:
+    """Refuse to overwrite a file that lacks the harness's `signature` near its start."""
     blocker = next((parent for parent in path.parents if parent.is_file()), None)
     if blocker is None and path.is_file():
         with path.open("rb") as file:

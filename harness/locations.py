@@ -13,13 +13,13 @@ TEMPLATES = _HOME / "templates"
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """A path as a user would type it: relative if it is below the working folder."""
     base = _HOME if path.parent == BUNDLED_STRATEGIES else Path.cwd().resolve()
     return path.relative_to(base).as_posix() if path.is_relative_to(base) else str(path)
 
 
-def published(path: str) -> str:
+def public_path(path: str) -> str:
     """A file's name for the site: with no folder, unless that is `strategies`."""
     folder, name = os.path.split(path)
     return f"strategies/{name}" if os.path.basename(folder) == "strategies" else name
@@ -36,7 +36,7 @@ def is_library(path: str) -> bool:
 
 
 @cache
-def is_own_code(path: str) -> bool:
+def is_user_code(path: str) -> bool:
     """Whether a frame's file is the user's: a source file, or a line typed at a prompt."""
     typed = path.startswith(("<stdin", "<ipython", "<python-input"))
     return typed or (path.endswith(".py") and not is_library(path))

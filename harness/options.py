@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 from harness import parsers
-from harness.errors import UsageError, nearest
+from harness.errors import UsageError, did_you_mean
 
 DEFAULT_SECONDS = 900.0  # the time limit on one fit
 OptionSubset = TypeVar("OptionSubset")
@@ -199,7 +199,7 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
         for key, value in values.items():
             name = {"j": "jobs", "x": "exitfirst"}.get(key, key.replace("-", "_"))
             if name not in known:
-                raise UsageError(f"There is no option {key!r}. {nearest(name, known)}")
+                raise UsageError(f"There is no option {key!r}. {did_you_mean(name, known)}")
             default, parse = known[name].default, known[name].metadata["parse"]
             if name == "cv" and type(value) is int:
                 name, default, parse = "folds", SplitOptions.folds, known["folds"].metadata["parse"]

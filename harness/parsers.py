@@ -57,7 +57,7 @@ def size(text: str) -> int:
 def duration(text: str) -> float:
     """A parser of a running time such as 90s, 10min or 2h, in seconds. A bare number is seconds."""
     match = re.fullmatch(
-        r"(\d*\.?\d+) ?(?:(s)(?:ec|econd)?|(m)(?:in|inute)?|(h)(?:our)?)?s?", text.strip()
+        r"(\d*\.?\d+) ?(?:(s)(?:ec|econd)?|(m)(?:in|inute)?|(h)(?:our)?)?s?(?<!ms)", text.strip()
     )
     if not match or not float(match[1]):
         raise ValueError("a length of time such as 90s, 10min or 2h")

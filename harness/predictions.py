@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.description import Failure, StrategyDescription
 
 SplitKind = Literal["stratified", "group", "time", "given"]
@@ -45,7 +45,7 @@ class Predictions:
     """
 
     scores: Floats
-    labels: Flags | None
+    labels: Bools | None
     probabilities: Floats | None = None
     margin: bool = True
     info: FitInfo = FitInfo()

@@ -11,7 +11,7 @@ from harness.data.dataset import Dataset
 from harness.formats.results import GENERATOR, Results
 from harness.formats.results.migrations import Json
 from harness.formats.results.run import DatasetRecord, RunRecord
-from harness.locations import shown
+from harness.locations import display_path
 from harness.options import GROUPS, Options, ScoreOptions, flag
 from harness.predictions import OutOfFold, SplitKind
 from harness.score import score_run
@@ -106,7 +106,7 @@ def command(dataset: Dataset, options: Options, split: SplitKind, selection: Seq
 
 def _public_path(text: str) -> str:
     """A path that may be published: a file outside the working folder keeps only its name."""
-    path = Path(shown(Path(text)) if Path(text).is_absolute() else text)
+    path = Path(display_path(Path(text)) if Path(text).is_absolute() else text)
     if path.is_absolute() or text.startswith(("~", "..")):
         return path.name
     return path.as_posix() if Path(text).is_absolute() else text

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class SortedScores:
     negatives: Floats
 
     @classmethod
-    def of(cls, y: Ints | Flags, scores: Floats) -> "SortedScores":
+    def of(cls, y: Ints | Bools, scores: Floats) -> "SortedScores":
         """Split the scores by label, and sort them."""
         return cls(np.sort(scores[y == 1]), np.sort(scores[y != 1]))
 

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any, ClassVar, Self, TypeVar
 
 from harness.description import HIDDEN, ParameterFormatter
-from harness.errors import StrategyError, nearest
+from harness.errors import StrategyError, did_you_mean
 
 # Every subclass, in order of definition. Loading a strategy file claims the ones that it adds.
 DEFINED: list[type["Strategy"]] = []
@@ -175,7 +175,7 @@ def _labelled(key: str, values: object, formatter: ParameterFormatter) -> list[t
     """Each value of one `parametrize` key, with its label for the strategy's name."""
     root, _, parameter = key.partition("__")
     if root.rstrip("0123456789") not in (ESTIMATOR_ATTRIBUTES if parameter else PARAMETRIZABLE):
-        hint = nearest(root, PARAMETRIZABLE)
+        hint = did_you_mean(root, PARAMETRIZABLE)
         raise StrategyError(
             f"parametrize: nothing reads {key!r}. Write model__NAME for one. {hint}"
         )

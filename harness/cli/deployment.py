@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.description import Failure
-from harness.errors import Exit, UsageError, listing
-from harness.files import check_ours, write_file
+from harness.errors import Exit, UsageError, join_names
+from harness.files import check_overwritable, write_file
 from harness.options import Options, ReadOptions, TerminalOptions
 from harness.run.worker import Worker, memory_share
 from harness.session import Session
@@ -39,10 +39,10 @@ def export(options: Options, strategy: str, output: str | None) -> int:
         spec, *others = selected = session.collection.selected
         if others:
             raise UsageError(
-                f"Name one strategy. That selects {listing(s.name for s in selected)}."
+                f"Name one strategy. That selects {join_names(s.name for s in selected)}."
             )
         path = Path(output or f"{Path(spec.name).name}{SUFFIX}")
-        check_ours(path, MANIFEST.encode(), "--output")
+        check_overwritable(path, MANIFEST.encode(), "--output")
         Terminal(options.only(TerminalOptions)).dataset(plan.dataset, plan.dataset.split_reason)
         progress = ProgressBar(options.only(TerminalOptions))
         result = session.score(plan, session.fit(plan, progress), progress)
@@ -52,7 +52,9 @@ def export(options: Options, strategy: str, output: str | None) -> int:
         return Exit.FAILED
     write_file(path, exported.file.to_bytes())
     if exported.needs:
-        note(f"Its code reads {listing(exported.needs)}, which the model may need where it runs.")
+        note(
+            f"Its code reads {join_names(exported.needs)}, which the model may need where it runs."
+        )
     log = exported.file.manifest.log
     words = f"{shlex.quote(str(path))} FILE" + " --history PAST" * bool(log and log.entities)
     say(f"Saved {path}, with {exported.summary}")

@@ -8,7 +8,7 @@ from string import Template
 from typing import TYPE_CHECKING
 
 from harness.errors import Exit, UsageError
-from harness.files import check_ours, write_file
+from harness.files import check_overwritable, write_file
 from harness.locations import BUNDLED_STRATEGIES, TEMPLATES
 from harness.options import Options, TerminalOptions
 from harness.session import DatasetRun, Session
@@ -63,7 +63,7 @@ def _run(session: Session, start: float) -> int:
     for plan in plans:
         site.check(plan.dataset)
     if options.junitxml:
-        check_ours(Path(options.junitxml), junit.SIGNATURE, "--junitxml")
+        check_overwritable(Path(options.junitxml), junit.SIGNATURE, "--junitxml")
     if options.save_scores:
         scores.check_path(Path(options.save_scores), site.root)
     for text in found.notes:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes
 from harness.data.notes import Note
 from harness.data.schema import kind_of
 from harness.data.times import as_numbers
-from harness.errors import listing
+from harness.errors import join_names
 from harness.options import SplitOptions
 
 STABLE_POSITIVES_PER_FOLD = 10
@@ -42,7 +42,7 @@ def _ordinal_encode(values: pd.Series) -> Floats:
 
 
 def _check_target_leakage(
-    dataset: Dataset, columns: dict[str, Floats], positive: Flags
+    dataset: Dataset, columns: dict[str, Floats], positive: Bools
 ) -> Iterator[Note]:
     names = [
         name
@@ -53,14 +53,14 @@ def _check_target_leakage(
     if names:
         yield Note(
             "giveaway",
-            f"{listing(names)} may be target leakage: some values are found only, or almost "
+            f"{join_names(names)} may be target leakage: some values are found only, or almost "
             "only, among the positives. If a column is not known before the outcome, every score "
             f"here is too high. Leave it out with --drop {shlex.quote(','.join(names))}",
             "warning",
         )
 
 
-def _leaks_target(values: Floats, positive: Flags, ordered: bool) -> bool:
+def _leaks_target(values: Floats, positive: Bools, ordered: bool) -> bool:
     """Whether one value, or all beyond the negatives' range, marks many positives alone."""
     of_positives = values[positive]
     # Fewer rows than this could all be positive by chance.
@@ -91,10 +91,10 @@ def _check_missing_values(dataset: Dataset) -> Iterator[Note]:
     counts = len(dataset.y) - dataset.X.count()
     read = (name for name in dataset.X.columns if name in dataset.schema.columns)
     if incomplete := [f"{name} ({counts[name]:,})" for name in read if counts[name]]:
-        yield Note("missing", f"Missing or infinite values: {listing(incomplete)}.")
+        yield Note("missing", f"Missing or infinite values: {join_names(incomplete)}.")
 
 
-def _check_duplicates(dataset: Dataset, repeated: Flags, options: SplitOptions) -> Iterator[Note]:
+def _check_duplicates(dataset: Dataset, repeated: Bools, options: SplitOptions) -> Iterator[Note]:
     if not repeated.any():
         return
     text = (
@@ -125,7 +125,7 @@ def _duplicates_span_groups(dataset: Dataset) -> bool:
 
 
 def _check_oversampling(
-    columns: dict[str, Floats], repeated: Flags, positive: Flags
+    columns: dict[str, Floats], repeated: Bools, positive: Bools
 ) -> Iterator[Note]:
     signs = []
     if 0.48 <= positive.mean() <= 0.52:
@@ -140,7 +140,9 @@ def _check_oversampling(
         and not (values[~positive] % 1 > 0).any()
     ]
     if interpolated:
-        signs.append(f"only positives have fractions in {listing(interpolated, 3)}, as after SMOTE")
+        signs.append(
+            f"only positives have fractions in {join_names(interpolated, 3)}, as after SMOTE"
+        )
     if signs:
         yield Note(
             "over-sampled",

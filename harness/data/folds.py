@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from harness.arrays import Flags
+from harness.arrays import Bools
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes
 from harness.data.splits import TEST, TRAIN, Fold, SplitRules
@@ -133,7 +133,7 @@ def _user_folds(dataset: Dataset, options: SplitOptions) -> list[Fold]:
     return folds
 
 
-def _from_column(dataset: Dataset, name: str) -> Iterator[tuple[Flags, Flags]]:
+def _from_column(dataset: Dataset, name: str) -> Iterator[tuple[Bools, Bools]]:
     """Each value is a test fold. As in `PredefinedSplit`, -1 is never tested; nor is a blank."""
     values = dataset.column(name)
     codes, levels = pd.factorize(values.mask(values == "-1"), sort=True)
@@ -145,7 +145,7 @@ def _from_column(dataset: Dataset, name: str) -> Iterator[tuple[Flags, Flags]]:
     return ((codes != number, codes == number) for number in range(len(levels)))
 
 
-def _from_cv(dataset: Dataset, cv: Any) -> Iterator[tuple[Flags, Flags]]:
+def _from_cv(dataset: Dataset, cv: Any) -> Iterator[tuple[Bools, Bools]]:
     """Yield train and test masks from a splitter, or from pairs of positions.
 
     A splitter sees the labelled rows. Positions count all the rows that the user passed.
@@ -166,7 +166,7 @@ def _from_cv(dataset: Dataset, cv: Any) -> Iterator[tuple[Flags, Flags]]:
         ) from None
 
 
-def _as_mask(rows: ArrayLike, count: int) -> Flags:
+def _as_mask(rows: ArrayLike, count: int) -> Bools:
     mask = np.zeros(count, bool)
     rows = np.asarray(rows)
     mask[rows] = True

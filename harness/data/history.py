@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.data.frames import concat_rows, group_codes
 from harness.data.times import TimeScale, as_numbers
 from harness.errors import UsageError
@@ -171,7 +171,7 @@ class _EntityTimeline:
         sums = pd.Series(np.nan_to_num(values)).groupby(self._entities, sort=False).cumsum()
         return np.concatenate([[0.0], sums.to_numpy()])
 
-    def since(self, mask: Flags, end: Ints) -> Floats:
+    def since(self, mask: Bools, end: Ints) -> Floats:
         """The time since the entity's last `mask` row before `end`, or NaN if it has none."""
         places = np.where(mask, np.arange(len(mask)), -1)
         latest = np.maximum.accumulate(np.concatenate([[-1], places]))[end]
@@ -179,7 +179,7 @@ class _EntityTimeline:
         return np.where(latest >= self.first, times - times[latest], np.nan)
 
 
-def _cumulative_count(mask: Flags) -> Ints:
+def _cumulative_count(mask: Bools) -> Ints:
     """The number of true values before each position."""
     return np.concatenate([[0], np.cumsum(mask)])
 

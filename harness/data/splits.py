@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 
 FREQUENT_SHARE = 0.1  # of a test fold; a larger set of duplicates is not kept together
 UNUSED, TRAIN, TEST = range(3)
@@ -26,7 +26,7 @@ class Fold:
     repeat: int = 0
 
     @classmethod
-    def of(cls, train: Flags, test: Flags, repeat: int = 0) -> Self:
+    def of(cls, train: Bools, test: Bools, repeat: int = 0) -> Self:
         """A fold from two boolean masks."""
         return cls(train * np.int8(TRAIN) + test * np.int8(TEST), repeat)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.description import Failure, StrategyDescription
 from harness.errors import StrategyError
-from harness.locations import published
+from harness.locations import public_path
 from harness.machine import CORE_LIBRARIES
 from harness.plugins.bundle import ModuleSource
 from harness.plugins.spec import StrategySpec
@@ -138,6 +138,6 @@ def skipped_specs(
         if skip and "model" in values:
             title = str(values.get("name") or kebab_case(name))
             marks = as_strings(values.get("marks", ()))
-            description = StrategyDescription(title, published(source.path), marks=marks)
+            description = StrategyDescription(title, public_path(source.path), marks=marks)
             specs.append(StrategySpec(description, file, name, failure=skip))
     return specs

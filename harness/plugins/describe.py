@@ -23,7 +23,7 @@ from sklearn.pipeline import Pipeline
 
 from harness.description import Component, ParameterFormatter, StrategyDescription
 from harness.errors import StrategyError
-from harness.locations import published
+from harness.locations import public_path
 from harness.plugins import syntax
 from harness.plugins.bundle import SourceBundle
 from harness.plugins.checks import as_strings, check_attributes, skip_if_missing, skipped_specs
@@ -62,9 +62,11 @@ def describe(
         if main is not None:
             text, node = syntax.class_text(cls, main), syntax.class_nodes(main).get(cls.__name__)
             line = node.lineno if node else 1
-            source_line = SourceLine(published(main.path), line, linecache.getline(main.path, line))
+            source_line = SourceLine(
+                public_path(main.path), line, linecache.getline(main.path, line)
+            )
         description = StrategyDescription(
-            kebab_case(cls.__name__), published(main.path) if main else file,
+            kebab_case(cls.__name__), public_path(main.path) if main else file,
             inspect.cleandoc(cls.__doc__ or ""), text,
         )  # fmt: skip
         base = StrategySpec(
@@ -269,7 +271,8 @@ def _step_texts(pipeline: StrategyPipeline, formatter: ParameterFormatter) -> tu
         candidates = ParameterGrid(search.grid)
         over = formatter.text(search.grid)
         if isinstance(search.grid, list) and len(search.grid) == len(candidates) > 1:
-            over = f"{len(candidates)} candidates of {', '.join(sorted({k for c in candidates for k in c}))}"
+            keys = sorted({key for candidate in candidates for key in candidate})
+            over = f"{len(candidates)} candidates of {', '.join(keys)}"
         texts.append(f"searched by {formatter.text(search.scoring)} over {over}")
     return tuple(texts)
 

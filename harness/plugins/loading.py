@@ -25,7 +25,7 @@ import psutil
 import sklearn
 
 from harness._compat import decode_environ, raw_environ
-from harness.locations import is_own_code
+from harness.locations import is_user_code
 from harness.plugins import syntax
 from harness.plugins.importer import Importer, write_sources
 from harness.plugins.recorder import InputRecorder, recording
@@ -220,7 +220,7 @@ def _new_namespaces(own_modules: set[str]) -> Iterator[tuple[str, Any]]:
         if name in _seen_modules or name in own_modules or type(module) is not ModuleType:
             continue
         _seen_modules[name] = module
-        if not is_own_code(str(vars(module).get("__file__"))) and name != "__main__":
+        if not is_user_code(str(vars(module).get("__file__"))) and name != "__main__":
             yield name, module
             classes = (v for v in list(vars(module).values()) if issubclass(type(v), type))
             yield from ((name, cls) for cls in classes if vars(cls).get("__module__") == name)
@@ -230,7 +230,7 @@ def _is_users(value: object, own_modules: set[str]) -> bool:
     if type(value) in (staticmethod, classmethod):
         value = getattr(value, "__func__")  # noqa: B009
     if type(value) is FunctionType:
-        return is_own_code(value.__code__.co_filename)
+        return is_user_code(value.__code__.co_filename)
     home = vars(value if issubclass(type(value), type) else type(value)).get("__module__")
     return isinstance(home, str) and home in own_modules
 

@@ -21,7 +21,7 @@ from types import FrameType
 from typing import Any, Literal
 
 from harness._compat import Environ, get_frame
-from harness.locations import is_library, is_own_code, is_standard
+from harness.locations import is_library, is_standard, is_user_code
 
 # From a label, such as "file:settings.json" or "env:REGION", to a digest of what was read.
 Reads = Mapping[str, str]
@@ -77,7 +77,7 @@ def caller(importing: bool = False) -> Literal["user", "library", "import"]:
         path = frame.f_code.co_filename
         if not importing and (path == _WRAPPERS[1] or path.startswith("<frozen importlib")):
             return "import"
-        if is_own_code(path):
+        if is_user_code(path):
             return "library" if through_library else "user"
         if path not in _WRAPPERS and not is_standard(path):
             if frame.f_code.co_name == "<module>" and frame.f_back is not None:
@@ -211,7 +211,7 @@ def recording() -> Iterator[InputRecorder]:
     recorder = InputRecorder()
 
     def imported(name: str | None) -> None:
-        if _active and name and is_own_code(get_frame(2).f_code.co_filename):
+        if _active and name and is_user_code(get_frame(2).f_code.co_filename):
             _active[-1].libraries.add(name.partition(".")[0])
 
     def checked_path(path: object) -> None:

@@ -1,4 +1,4 @@
-"""Errors and warnings in two forms: full_text for the terminal, and without their text for the site.
+"""Errors and warnings in two forms: in full for the terminal, and redacted for the site.
 
 A message from outside code may hold a cell, a secret or a path. So the site gets its type, the
 user's file and line, and that line of source. Only the harness's own messages are published.
@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 
 from harness.description import Failure, ParameterFormatter
 from harness.errors import StrategyError, StrategyWarning
-from harness.locations import PACKAGE, is_own_code, published
+from harness.locations import PACKAGE, is_user_code, public_path
 from harness.plugins.spec import SourceLine
 from harness.steps.search import FailedCandidateWarning
 
@@ -26,9 +26,9 @@ TASK_FILE = os.path.join("harness", "run", "protocol.py")
 
 def _last_user_line(frames: Iterable[traceback.FrameSummary]) -> SourceLine | None:
     """The innermost of these frames that is the user's."""
-    own = [frame for frame in frames if is_own_code(frame.filename)]
+    own = [frame for frame in frames if is_user_code(frame.filename)]
     return (
-        SourceLine(published(own[-1].filename), own[-1].lineno or 0, own[-1].line or "")
+        SourceLine(public_path(own[-1].filename), own[-1].lineno or 0, own[-1].line or "")
         if own
         else None
     )
@@ -39,9 +39,9 @@ def public_text(problem: BaseException, source_line: SourceLine | None) -> str:
     if isinstance(problem, StrategyError | StrategyWarning):
         return str(problem)
     source_line = _last_user_line(traceback.extract_tb(problem.__traceback__)) or source_line
-    if isinstance(problem, SyntaxError) and is_own_code(problem.filename or ""):
+    if isinstance(problem, SyntaxError) and is_user_code(problem.filename or ""):
         source_line = SourceLine(
-            published(str(problem.filename)), problem.lineno or 0, problem.text or ""
+            public_path(str(problem.filename)), problem.lineno or 0, problem.text or ""
         )
     text = type(problem).__name__ + (f" at {source_line}" if source_line else "")
     if isinstance(problem, ValueError) and "read-only" in str(problem):
@@ -53,14 +53,14 @@ def failure_from(error: BaseException, source_line: SourceLine | None = None) ->
     """An exception as a `Failure`, with its traceback trimmed to the user's code."""
     described = traceback.TracebackException.from_exception(error)
     public = "".join(
-        f'  File "{published(frame.filename)}", line {frame.lineno}, in {frame.name}\n'
+        f'  File "{public_path(frame.filename)}", line {frame.lineno}, in {frame.name}\n'
         f"    {frame.line}\n"
         for frame in described.stack
-        if is_own_code(frame.filename)
+        if is_user_code(frame.filename)
     )
     link: traceback.TracebackException | None = described
     while link is not None:
-        users = [frame for frame in link.stack if is_own_code(frame.filename)]
+        users = [frame for frame in link.stack if is_user_code(frame.filename)]
         # With no frame of the user's, the library's last ones still show where it happened.
         others = [
             frame for frame in link.stack if not frame.filename.startswith((str(PACKAGE), "<"))
@@ -89,11 +89,9 @@ def recording_warnings(
             return
         if isinstance(message, FailedCandidateWarning):
             reason = public_text(message.error, source_line)
-            recorded[full_text] = (
-                f"The hyperparameters {formatter.text(message.choice)} failed: {reason}"
-            )
-        elif is_own_code(path):
-            own = SourceLine(published(path), line, linecache.getline(path, line))
+            recorded[full_text] = f"The candidate {formatter.text(message.choice)} failed: {reason}"
+        elif is_user_code(path):
+            own = SourceLine(public_path(path), line, linecache.getline(path, line))
             recorded[full_text] = public_text(message, own)
         else:
             recorded[full_text] = public_text(

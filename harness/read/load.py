@@ -16,7 +16,7 @@ from harness.data.dataset import Dataset
 from harness.data.history import log_features
 from harness.data.notes import Note
 from harness.data.schema import Kind
-from harness.errors import UsageError, listing
+from harness.errors import UsageError, join_names
 from harness.options import ColumnRoles, Options, ReadOptions
 from harness.read.infer.kinds import likely_codes
 from harness.read.infer.typed import TypedTable, infer_types
@@ -108,7 +108,7 @@ def _infer_table(table: RawTable, roles: ColumnRoles, reading: ReadOptions) -> T
 
 def _unlabelled_note(table: RawTable, labels: Floats) -> list[Note]:
     places = table.frame.index[np.isnan(labels)]
-    text = f"Left out {len(places):,} row(s) with no label: {table.unit} {listing(places, 5)}."
+    text = f"Left out {len(places):,} row(s) with no label: {table.unit} {join_names(places, 5)}."
     return [Note("unlabelled", text, "warning")] if len(places) else []
 
 
@@ -116,7 +116,7 @@ def _codes_hint(features: pd.DataFrame) -> list[Note]:
     if not (codes := likely_codes(features)):
         return []
     text = (
-        f"{listing(codes)} look(s) like codes, but would be used as quantities. To read them as "
+        f"{join_names(codes)} look(s) like codes, but would be used as quantities. To read them as "
         f"categories, add: --categorical {shlex.quote(','.join(codes))}"
     )
     return [Note("codes", text, "warning")]

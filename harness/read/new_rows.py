@@ -9,7 +9,7 @@ import numpy as np
 from harness.arrays import Floats
 from harness.data.dataset import Dataset
 from harness.data.notes import Note
-from harness.errors import UsageError, listing
+from harness.errors import UsageError, join_names
 from harness.options import ReadOptions
 from harness.read.drift import check_drift
 from harness.read.formats.files import read_table
@@ -28,7 +28,7 @@ def require_columns(table: RawTable, wanted: Iterable[str], needed_by: str) -> R
         return table
     renamed = [name if name in needed else absent.pop(name.casefold(), name) for name in names]
     if absent:
-        missing = listing(map(repr, absent.values()))
+        missing = join_names(map(repr, absent.values()))
         raise UsageError(f"{needed_by} needs the missing column(s) {missing}.")
     return replace(table, frame=table.frame.set_axis(renamed, axis=1))
 

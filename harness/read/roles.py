@@ -11,7 +11,7 @@ from harness.arrays import Floats, Ints
 from harness.data.history import LogFeatures
 from harness.data.notes import Note
 from harness.data.schema import Kind, kind_of
-from harness.errors import UsageError, listing
+from harness.errors import UsageError, join_names
 from harness.options import ColumnRoles
 from harness.read.infer.kinds import MAX_EXACT_FLOAT, reason_to_leave_out
 from harness.read.table import RawTable
@@ -45,7 +45,7 @@ def resolve_roles(roles: ColumnRoles, table: RawTable, target: str) -> ColumnRol
         if [target] in lists:
             raise UsageError(f"{option}: {target!r} is the target.")
     if both := set(found["keep"]) & set(found["drop"]):
-        raise UsageError(f"Both --keep and --drop name {listing(sorted(both))}.")
+        raise UsageError(f"Both --keep and --drop name {join_names(sorted(both))}.")
     return replace(roles, **found)
 
 
@@ -95,7 +95,7 @@ def left_out_notes(reasons: dict[str, str | None]) -> list[Note]:
             left_out[reason].append(name)
     undo = " --keep uses a column all the same."
     return [
-        Note("left-out", f"Left out {why}: {listing(names)}.{undo * (why != 'by --drop')}")
+        Note("left-out", f"Left out {why}: {join_names(names)}.{undo * (why != 'by --drop')}")
         for why, names in left_out.items()
     ]
 
@@ -117,7 +117,7 @@ def check_roles(frame: pd.DataFrame, labels: Floats, roles: ColumnRoles, unit: s
             wanted = "neither numbers nor dates" if timed else "no numbers"
             raise UsageError(f"{option}: column {name!r} holds {wanted}.")
         if (missing := frame[name].isna().to_numpy() & needed).any():
-            places = listing(frame.index[missing], 5)
+            places = join_names(frame.index[missing], 5)
             raise UsageError(f"{option}: column {name!r} has no value in {unit} {places}.")
     if cost is not None and (frame[cost][labels == 1] < 0).any():
         raise UsageError(f"--cost-fn: column {cost!r} must hold amounts of 0 or more.")

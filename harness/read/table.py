@@ -9,7 +9,7 @@ import psutil
 
 from harness import machine
 from harness.data.notes import Note
-from harness.errors import UsageError, nearest
+from harness.errors import UsageError, did_you_mean
 
 BYTES_PER_CELL = 45  # the table, a prepared fold, its over-sampled copy and a model's own
 MEMORY_PER_FILE_BYTE = 5
@@ -33,7 +33,7 @@ class RawTable:
     def column(self, wanted: str, option: str) -> str:
         """The column that a user means by `wanted`: its name, in any case, or its number."""
         if (name := self._find(wanted)) is None:
-            hint = nearest(wanted, self.frame.columns)
+            hint = did_you_mean(wanted, self.frame.columns)
             raise UsageError(f"{option}: there is no column {wanted!r}. {hint}")
         return name
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Flags, Floats, Ints
-from harness.errors import UsageError, listing
+from harness.arrays import Bools, Floats, Ints
+from harness.errors import UsageError, join_names
 from harness.read.infer.texts import BOOLEAN_WORDS, MISSING, MISSING_NUMBER, TextCells, clean
 from harness.read.table import RawTable
 
@@ -26,7 +26,7 @@ class Labels:
     """An encoded target. `y` is 1 for the positive label, among the `labelled` rows."""
 
     y: Ints
-    labelled: Flags
+    labelled: Bools
     positive: str
     negatives: tuple[str, ...]
 
@@ -42,7 +42,7 @@ def find_target(table: RawTable, wanted: str | None) -> str:
     fitting = named if len(named) == 1 else [c for c in named if _is_binary(frame[c])]
     if len(fitting) == 1:
         return fitting[0]
-    choices = listing((repr(c) for c in frame.columns if _is_binary(frame[c])), 30)
+    choices = join_names((repr(c) for c in frame.columns if _is_binary(frame[c])), 30)
     hint = f"The columns with two values are {choices}." if choices else "No column has two values."
     raise UsageError(f"Name the column to predict with --target. {hint}")
 
@@ -51,17 +51,17 @@ def read_labels(cells: pd.Series, wanted: str | None, unit: str = "line") -> Lab
     """Encode a target. The positive label is `wanted`, or else the rarer of two."""
     codes, classes = _encode_classes(cells)
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
-    found = listing(f"{text!r} ({count:,})" for text, count in zip(classes, counts, strict=True))
+    found = join_names(f"{text!r} ({count:,})" for text, count in zip(classes, counts, strict=True))
     if len(classes) < 2:
         raise UsageError(f"The target {cells.name!r} needs two classes but has {found or 'none'}.")
     keys = list(_keys(classes))
     key = None if wanted is None else _keys(pd.Series([clean(wanted)], dtype="str")).iloc[0]
     strays = _stray_labels(counts)
     if strays and key not in [keys[stray] for stray in strays]:
-        places = listing(cells.index[np.isin(codes, strays)], 10)
+        places = join_names(cells.index[np.isin(codes, strays)], 10)
         raise UsageError(
             f"The target {cells.name!r} has two classes, but {unit} {places} holds neither: "
-            f"{listing((repr(classes.iloc[stray]) for stray in strays), 5)}. Fix the label, or "
+            f"{join_names((repr(classes.iloc[stray]) for stray in strays), 5)}. Fix the label, or "
             f"remove the {unit} if it is a total or a note."
         )
     if wanted is not None:
@@ -69,7 +69,7 @@ def read_labels(cells: pd.Series, wanted: str | None, unit: str = "line") -> Lab
             raise UsageError(f"--positive: {cells.name!r} has no label {wanted!r}, only {found}.")
         positive = keys.index(key)
     elif len(classes) > 2:
-        places = listing(cells.index[codes == counts.argmin()], 3)
+        places = join_names(cells.index[codes == counts.argmin()], 3)
         raise UsageError(
             f"The target {cells.name!r} has {len(classes):,} labels: {found}. The rarest is in "
             f"{unit} {places}. If all are real classes, name the one to find with --positive. "
@@ -106,8 +106,8 @@ def encode_known_labels(
     if len(negatives) == 1 and other.any():
         raise UsageError(
             f"The target {cells.name!r} is {positive!r} or {negatives[0]!r}, but {unit} "
-            f"{listing(cells.index[other[texts.codes]], 5)} holds neither: "
-            f"{listing(map(repr, texts.distinct[other]), 5)}."
+            f"{join_names(cells.index[other[texts.codes]], 5)} holds neither: "
+            f"{join_names(map(repr, texts.distinct[other]), 5)}."
         )
     labels[other] = 0
     return labels[texts.codes]

@@ -12,7 +12,7 @@ from pandas.api.extensions import ExtensionArray
 from harness.arrays import Floats, Ints
 from harness.data.dataset import Dataset
 from harness.errors import UsageError
-from harness.files import check_ours, write_file
+from harness.files import check_overwritable, write_file
 from harness.predictions import OutOfFold
 
 METADATA_KEY = b"imbalance-harness"
@@ -59,7 +59,7 @@ def check_parquet(path: Path, option: str) -> None:
     with suppress(OSError, pa.ArrowException):
         if METADATA_KEY in (pq.read_schema(path).metadata or {}):
             return
-    check_ours(path, None, option)
+    check_overwritable(path, None, option)
 
 
 def check_path(path: Path, site: Path) -> None:

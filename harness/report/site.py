@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from harness.data.dataset import Dataset
 from harness.errors import UsageError
-from harness.files import PartlyWrittenError, check_ours, drafts_in, write_together
+from harness.files import PartlyWrittenError, check_overwritable, drafts_in, write_together
 from harness.formats.results import FORMAT, GENERATOR, NotResultsError, Results, read_results
 from harness.formats.results.run import DatasetRecord
 from harness.report import pages, tables
@@ -210,7 +210,7 @@ class Site:
 
 def _check_replaceable(path: Path) -> None:
     """Refuse a file of the user's, and a page that a later release wrote."""
-    check_ours(path, SIGNATURES[path.name].encode(), "--out")
+    check_overwritable(path, SIGNATURES[path.name].encode(), "--out")
     version = _meta_tag(path, "harness-format") if path.suffix == ".html" else ""
     if version.isdecimal() and int(version) > FORMAT:
         raise UsageError(f"{path} has format {version}, from a later release. Upgrade the harness.")

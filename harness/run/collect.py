@@ -18,8 +18,8 @@ import cloudpickle
 
 from harness.arrays import Floats, Ints
 from harness.description import Failure, StrategyDescription
-from harness.errors import NothingCollectedError, UsageError, nearest
-from harness.locations import BUNDLED_STRATEGIES, is_library, published, shown
+from harness.errors import NothingCollectedError, UsageError, did_you_mean
+from harness.locations import BUNDLED_STRATEGIES, display_path, is_library, public_path
 from harness.options import FitOptions, SelectOptions
 from harness.plugins.bundle import SourceBundle, read_bundle
 from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
@@ -89,8 +89,8 @@ def _files_at(text: str) -> list[Path]:
     if path.is_file():
         raise UsageError(f"{text} is not a Python file. If it is data, pass --data {text}")
     if path.suffix == ".py" or len(path.parts) > 1:
-        others = [shown(each) for each in _files_in(Path(text).parent)]
-        raise UsageError(f"There is no file {text}. {nearest(text, others) if others else ''}")
+        others = [display_path(each) for each in _files_in(Path(text).parent)]
+        raise UsageError(f"There is no file {text}. {did_you_mean(text, others) if others else ''}")
     return []
 
 
@@ -110,7 +110,9 @@ def _files_to_load(named: list[Path]) -> tuple[list[Path], list[str]]:
             files.remove(earlier)
             if earlier.read_bytes() != path.read_bytes():
                 which = "the bundled " if earlier.parent == BUNDLED_STRATEGIES else ""
-                notes.append(f"{shown(path)} is used in place of {which}{shown(earlier)}.")
+                notes.append(
+                    f"{display_path(path)} is used in place of {which}{display_path(earlier)}."
+                )
         files.append(path)
     return files, notes
 
@@ -122,13 +124,15 @@ def strategy_files() -> list[tuple[Path, int]]:
 
 def _from_file(path: Path, options: FitOptions, worker: Executor) -> list[StrategySpec]:
     try:
-        task = Describe(shown(path), options.seed, locator=StrategyLocator(read_bundle(path)))
+        task = Describe(
+            display_path(path), options.seed, locator=StrategyLocator(read_bundle(path))
+        )
         found = _describe(task, options, worker)
     except OSError as error:
         found = Failure("failed", f"It cannot be read: {error.strerror}")
     if isinstance(found, Failure):
-        description = StrategyDescription(path.name, published(str(path)))
-        return [StrategySpec(description, shown(path), failure=found, load_failed=True)]
+        description = StrategyDescription(path.name, public_path(str(path)))
+        return [StrategySpec(description, display_path(path), failure=found, load_failed=True)]
     return found
 
 
@@ -139,7 +143,7 @@ def _from_class(item: object, options: FitOptions, worker: Executor) -> list[Str
     with suppress(OSError, TypeError):
         lines, line = inspect.getsourcelines(item)
         source = textwrap.dedent("".join(lines))
-        source_line = SourceLine(published(inspect.getfile(item)), line, lines[0])
+        source_line = SourceLine(public_path(inspect.getfile(item)), line, lines[0])
     try:
         locator = _pickled_locator(item)
     except Exception as error:  # the class may hold anything
@@ -187,7 +191,7 @@ def _with_name(word: str, specs: list[StrategySpec]) -> list[StrategySpec]:
         return specs
     if not found:
         names = [spec.class_name if word[0].isupper() else spec.name for spec in specs]
-        raise UsageError(f"No strategy is called {word!r}. {nearest(word, names)}")
+        raise UsageError(f"No strategy is called {word!r}. {did_you_mean(word, names)}")
     return found
 
 
@@ -240,7 +244,7 @@ def select(
     for expression, names in ((options.k, [spec.name for spec in specs]), (options.m, marks)):
         for word in WORD.findall(expression or ""):
             if word not in OPERATORS and not any(word.lower() in name.lower() for name in names):
-                hints.append(f"Nothing is called {word!r}. {nearest(word, names)}")
+                hints.append(f"Nothing is called {word!r}. {did_you_mean(word, names)}")
     hints += [
         f"{s.file} did not load: {s.failure.message}" for s in specs if s.load_failed and s.failure
     ]

@@ -15,7 +15,7 @@ from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.splits import Fold, SplitRules
 from harness.data.times import as_numbers
 from harness.description import Failure
-from harness.errors import nearest
+from harness.errors import did_you_mean
 from harness.options import FitOptions
 from harness.plugins.spec import StrategySpec, Workload
 from harness.run.cache import FitResult, keras_settings, versions
@@ -92,7 +92,7 @@ class Plan:
             return spec.failure
         columns = {**self.dataset.X, **self.dataset.aside}
         numeric = [str(name) for name, v in columns.items() if kind_of(v) in ("number", "flag")]
-        text = f"`weight` names no column of numbers. {nearest(spec.weight, numeric)}"
+        text = f"`weight` names no column of numbers. {did_you_mean(spec.weight, numeric)}"
         return None if spec.weight in numeric else Failure("failed", text)
 
     def strategy_key(self, spec: StrategySpec) -> str:

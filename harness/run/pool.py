@@ -132,7 +132,8 @@ def sort_jobs(jobs: list[Job]) -> None:
         slowest[_shared_steps(job)] = max(slowest.get(_shared_steps(job), 0), job.seconds)
     jobs.sort(key=lambda job: (
         job.kind == "leak", job.kind == "curve", job.share, job.number * (job.kind != "leak"),
-        bool(job.spec.workload.n_candidates), -slowest[_shared_steps(job)], _shared_steps(job), -job.seconds,
+        bool(job.spec.workload.n_candidates), -slowest[_shared_steps(job)],
+        _shared_steps(job), -job.seconds,
     ))  # fmt: skip
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from harness._compat import safe_indexing
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.description import ParameterFormatter
 from harness.errors import StrategyError, StrategyWarning
 from harness.options import DEFAULT_SECONDS, FitOptions
@@ -236,7 +236,7 @@ class DecisionRegions:
 
     points: Floats
     y: Ints
-    alerts: Flags
+    alerts: Bools
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.errors import UsageError
 from harness.formats.results.run import FoldRecord
 from harness.options import ScoreOptions
@@ -35,12 +35,12 @@ class ScoringFold:
     """
 
     rows: Ints
-    y: Flags
+    y: Bools
     bins: Ints
     fn_costs: Floats
     n_blocks: int
 
-    def block_sums(self, values: Floats | None = None, where: Flags | Ints | None = None) -> Floats:
+    def block_sums(self, values: Floats | None = None, where: Bools | Ints | None = None) -> Floats:
         """The sum of `values` over the rows `where`, by block and label. By default it counts."""
         bins = self.bins if where is None else self.bins[where]
         return np.bincount(bins, values, 2 * self.n_blocks).astype(float).reshape(-1, 2)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.formats.results.strategy import CalibrationCurve, Points
 from harness.sorted_scores import SortedScores
 
@@ -41,7 +41,7 @@ def roc(folds: Sequence[SortedScores]) -> Points:
     return [(0.0, 0.0), *_points(np.mean(rates, axis=0), RECALLS), (1.0, 1.0)]
 
 
-def calibration(folds: Iterable[tuple[Flags, Floats]]) -> CalibrationCurve:
+def calibration(folds: Iterable[tuple[Bools, Floats]]) -> CalibrationCurve:
     """The calibration curve and the Brier score, from each fold's labels and probabilities."""
     sums, squares = np.zeros((3, CALIBRATION_BINS)), 0.0
     for y, probabilities in folds:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.score.cross_validation import ScoringFold
 from harness.sorted_scores import SortedScores
 
@@ -26,7 +26,7 @@ class Counts(NamedTuple):
     tn: int
 
     @classmethod
-    def of(cls, y: Flags, alerts: Flags) -> "Counts":
+    def of(cls, y: Bools, alerts: Bools) -> "Counts":
         """The counts of predicted labels against true ones."""
         tp, predicted, positives = (int(np.count_nonzero(x)) for x in (y & alerts, alerts, y))
         return cls(tp, predicted - tp, positives - tp, len(y) - predicted - positives + tp)
@@ -97,7 +97,7 @@ class FoldScores:
         order = np.argsort(self.scores[self.fold.positives], kind="stable")
         return np.concatenate([[0.0], np.cumsum(self.fold.fn_costs[order])])
 
-    def alerts(self, threshold: float) -> Flags:
+    def alerts(self, threshold: float) -> Bools:
         """Whether each score is at or above the threshold."""
         # As float64, or NumPy would round the threshold to float32 scores' precision.
         return self.scores >= np.float64(threshold)

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.errors import UsageError
 from harness.predictions import CustomMetric
 from harness.score.cross_validation import CrossValidation, ScoringFold
@@ -148,7 +148,7 @@ class AccountDays:
     order: Ints
     starts: Ints
     accounts: Ints
-    positive: Flags
+    positive: Bools
     days: Sequence[Ints]
 
     @classmethod

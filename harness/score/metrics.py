@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 
 from harness.arrays import Floats, Ints
-from harness.errors import UsageError, nearest
+from harness.errors import UsageError, did_you_mean
 from harness.formats.results import Results
 from harness.formats.results.run import MetricRecord, RunRecord
 from harness.formats.results.strategy import FoldMetrics
@@ -248,7 +248,7 @@ def resolve(name: str, metrics: Collection[str], options: ScoreOptions, given_to
         return metric
     if unset := [flag(key) for key, value in metric.keywords(options).items() if value is None]:
         raise UsageError(f"{given_to} {name} needs {' and '.join(unset)}.")
-    hint = nearest(name, dict.fromkeys([*metrics, *METRICS]))
+    hint = did_you_mean(name, dict.fromkeys([*metrics, *METRICS]))
     raise UsageError(f"{given_to}: there is no metric {name!r}. {hint}")
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.formats.results.thresholds import (
     Costs,
     ExpectedMetrics,
@@ -54,7 +54,7 @@ class StrategyScores:
         return thresholds.tune(self.counted, self._objectives)
 
     @cached_property
-    def labels(self) -> list[Flags]:
+    def labels(self) -> list[Bools]:
         """Each fold's predicted labels: the model's own, or else at the threshold tuned for F1."""
         return [
             fold.alerts(self.fold_thresholds.get(number, self.final_thresholds)["f1"])

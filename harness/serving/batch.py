@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
-from harness.files import check_ours
+from harness.files import check_overwritable
 from harness.run.protocol import Task
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class ScoreFile(Task[Batch | UsageError]):
         if self.output is not None and parquet:
             check_parquet(Path(self.output), "--output")
         elif self.output is not None:
-            check_ours(Path(self.output), CSV_SIGNATURE, "--output")
+            check_overwritable(Path(self.output), CSV_SIGNATURE, "--output")
         model = Model(self.model)
         predictions = model.predict(self.file, **self.arguments)
         report = [*model.notes, *predictions.attrs.pop("report")]

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.data.folds import time_scale_of
 from harness.description import Failure
-from harness.errors import UsageError, nearest
+from harness.errors import UsageError, did_you_mean
 from harness.formats.model import CalibrationTable, Manifest, ModelFile
 from harness.options import Options
 from harness.plugins.spec import StrategySpec
@@ -42,7 +42,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     """Refit the strategy with this name, and give it the threshold for the options' goal."""
     runs = {run.spec.name: run for run in result.runs}
     if name not in runs:
-        raise UsageError(f"No fitted strategy is called {name!r}. {nearest(name, runs)}")
+        raise UsageError(f"No fitted strategy is called {name!r}. {did_you_mean(name, runs)}")
     if (failure := runs[name].failure) is not None:
         return failure
     spec, record, dataset = runs[name].spec, result.results.run, result.plan.dataset

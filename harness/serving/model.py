@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from harness.arrays import Floats, Ints
 from harness.data.frames import as_frame, concat_rows
-from harness.errors import UsageError, listing
+from harness.errors import UsageError, join_names
 from harness.formats.model import Manifest, read_model
 from harness.formats.model.migrations import load_pipeline
 from harness.options import ReadOptions
@@ -201,12 +201,12 @@ def _features(
         return log.extend(X, rows, unknown)
     if history is None:
         raise UsageError(
-            f"This model needs the earlier rows, with labels, of each {listing(log.entities)}. "
+            f"This model needs the earlier rows, with labels, of each {join_names(log.entities)}. "
             "Pass --history FILE, or history= from Python."
         )
     if (undated := rows[log.time].isna()).any():
         raise UsageError(
-            f"Column {log.time!r} has no value in row {listing(rows.index[undated], 5)}."
+            f"Column {log.time!r} has no value in row {join_names(rows.index[undated], 5)}."
         )
     with errors_prefixed(_path_of(history)):
         table = _read_rows(history, manifest, reading)

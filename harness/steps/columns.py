@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from harness.data.frames import as_frame
 from harness.data.schema import kind_of
 from harness.data.times import as_numbers
-from harness.errors import StrategyError, nearest
+from harness.errors import StrategyError, did_you_mean
 
 Selection: TypeAlias = str | Iterable[str] | Callable[[pd.DataFrame], Iterable[str]] | None
 
@@ -102,7 +102,7 @@ def _matching_names(X: pd.DataFrame, wanted: Selection) -> list[str]:
         found = [pattern] if pattern in X else list(matches)
         if not found:
             raise StrategyError(
-                f"One of `columns` matches no feature. {nearest(str(pattern), map(str, X))} "
+                f"One of `columns` matches no feature. {did_you_mean(str(pattern), map(str, X))} "
                 "A column that the run left out needs --keep."
             )
         names += found

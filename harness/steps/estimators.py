@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from harness.errors import StrategyError, nearest
+from harness.errors import StrategyError, did_you_mean
 
 # What passes between a user's steps: a DataFrame, an array, a sparse matrix or a type of their own.
 Matrix: TypeAlias = Any
@@ -92,7 +92,7 @@ def _full_param_name(pipeline: Pipeline, key: str) -> str:
     names = [name.removeprefix(model_prefix) for name in known if name.startswith(model_prefix)]
     raise StrategyError(
         f"{key!r} is not a parameter of the model. Write sampler__NAME, scaler__NAME or "
-        f"prepare__NAME for a parameter of those. {nearest(key, names) if names else ''}"
+        f"prepare__NAME for a parameter of those. {did_you_mean(key, names) if names else ''}"
     )
 
 

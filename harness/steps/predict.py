@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.errors import StrategyError
 from harness.locations import is_library
 from harness.predictions import Predictions
@@ -65,7 +65,7 @@ def predict_all(model: BaseEstimator, X: Matrix) -> Predictions:
     return Predictions(scores, labels == 1, probabilities, margin)
 
 
-def _labels_from(model: BaseEstimator, X: Matrix, probabilities: Floats) -> Flags:
+def _labels_from(model: BaseEstimator, X: Matrix, probabilities: Floats) -> Bools:
     """Threshold the probabilities at 0.5. Where rounding could decide, call `predict`."""
     labels, close = probabilities > 0.5, np.flatnonzero(np.abs(probabilities - 0.5) < 1e-6)
     if len(close):

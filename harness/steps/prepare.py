@@ -19,7 +19,7 @@ from harness.arrays import Floats, Ints, chunks
 from harness.data.frames import as_frame
 from harness.data.schema import MOST_LEVELS, Kind, kind_of
 from harness.data.times import as_numbers
-from harness.errors import StrategyError, listing
+from harness.errors import StrategyError, join_names
 from harness.steps.estimators import Matrix, clone_any
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -117,7 +117,7 @@ class DefaultPreparation(TransformerMixin, BaseEstimator):
         """Transform some `rows` of a table, without copying them out until they are needed."""
         check_is_fitted(self)
         if missing := [name for name in self.kinds_ if name not in table]:
-            raise StrategyError(f"These columns are missing: {listing(missing)}")
+            raise StrategyError(f"These columns are missing: {join_names(missing)}")
         codes, encoded = self.categories_.transform(table)
         numbers = [*(column.values for column in number_columns(table, self.kinds_)), *encoded]
         return LazyRows(self, numbers, codes, np.arange(len(table)) if rows is None else rows)

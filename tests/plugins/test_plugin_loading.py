@@ -1,4 +1,4 @@
-"""No score is stale, no strategy changes another, nothing private is published, no result is lost."""
+"""No score is stale, no strategy changes another, and nothing private is published."""
 
 import random
 import shutil

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from harness._compat import ResampleMixin, init_neighbors
-from harness.arrays import Flags, Floats, Ints, chunks
+from harness.arrays import Bools, Floats, Ints, chunks
 from harness.models.numerics import (
     TILE_CENTRES,
     TILE_ROWS,
@@ -25,7 +25,7 @@ BATCH_ROWS = 8192
 SCREEN_MIN_RATIO = 10
 OUTERMOST = 32  # the minority rows that NearMiss-2 screens against
 DistanceSum = Callable[[Floats], Floats]  # each row's exact sum of distances
-Screen = Callable[[Floats, float], Flags]  # true for each row whose sum may be within a limit
+Screen = Callable[[Floats, float], Bools]  # true for each row whose sum may be within a limit
 
 
 class ChunkedNearMiss(ResampleMixin, NearMiss):
@@ -136,7 +136,7 @@ class _RadiusFilter:
         self._points = centred[np.argsort(squared_norms(centred))]
         self._radii = np.sqrt(squared_norms(self._points))
 
-    def may_be_within(self, rows: Floats, distance: float) -> Flags:
+    def may_be_within(self, rows: Floats, distance: float) -> Bools:
         """True for every row within `distance` of a point, and for few others."""
         # Distances that were found from float64 products, far from zero, are off by this much.
         distance = distance * (1 + 1e-5) + 1e-6 * float(np.linalg.norm(self._origin)) + 1e-100

@@ -13,7 +13,7 @@ from sklearn.utils import (
 )
 
 from harness._compat import ResampleMixin, RowFilterMixin
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.models.numerics import RandomState, to_dense
 
 
@@ -23,7 +23,7 @@ def iqr_bounds(values: Floats, factor: float = 1.5) -> tuple[float, float]:
     return float(low - factor * (high - low)), float(high + factor * (high - low))
 
 
-def correlations(X: Floats, y: Floats | Ints | Flags) -> Floats:
+def correlations(X: Floats, y: Floats | Ints | Bools) -> Floats:
     """Each column's Pearson correlation with `y`, or 0 for a constant column."""
     target = np.subtract(y, np.mean(y))
     spread = X.std(axis=0) * target.std() * len(X)
@@ -81,7 +81,7 @@ class IQROutlierRemover(RowFilterMixin, BaseSampler):
         self.sample_indices_ = np.flatnonzero(kept)
         return X[kept], y[kept]
 
-    def _column_positions(self, X: Floats, positive: Flags, names: list[str | int]) -> list[int]:
+    def _column_positions(self, X: Floats, positive: Bools, names: list[str | int]) -> list[int]:
         if self.columns is None:
             spread = np.ptp(np.percentile(X[positive], [25, 75], axis=0), axis=0) > 0
             strongest = np.argsort(-np.abs(correlations(X, positive)), kind="stable")

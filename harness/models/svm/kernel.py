@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 from scipy.special import gammainc
 
-from harness.arrays import Flags, Floats, Ints, chunks
+from harness.arrays import Bools, Floats, Ints, chunks
 from harness.models.numerics import (
     TILE_CENTRES,
     TILE_ROWS,
@@ -186,7 +186,7 @@ def reduce_centres(centres: Floats, weights: Floats) -> ReducedSet | None:
     )
 
 
-def _groups(centres: Floats, weights: Floats, safe: Flags) -> Iterator[Ints]:
+def _groups(centres: Floats, weights: Floats, safe: Bools) -> Iterator[Ints]:
     """Centres near each other and of one class, as often only one class lies on lines."""
     for side in (weights < 0, weights > 0):
         rows = np.flatnonzero(safe & side)

@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from harness.data.notes import Note
-from harness.errors import UsageError, listing
+from harness.errors import UsageError, join_names
 from harness.read.table import RawTable, check_cells, column_names
 
 QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -54,7 +54,7 @@ def read_arff(text: str) -> RawTable:
     found = filter(None, map(ATTRIBUTE.match, lines[:start]))
     attributes = [_Attribute(_unquoted(match[1]), match[2]) for match in found]
     if nested := [each.name for each in attributes if each.kind == "relational"]:
-        raise UsageError(f"Relational attributes cannot be read: {listing(nested)}.")
+        raise UsageError(f"Relational attributes cannot be read: {join_names(nested)}.")
     names = column_names([each.name for each in attributes], "The header")
     check_cells(len(lines) - start, len(names))
     cells = pd.DataFrame.from_dict(_rows(lines, start, attributes), orient="index", dtype="str")
@@ -63,7 +63,7 @@ def read_arff(text: str) -> RawTable:
     inputs, outputs = (_listed(lines[:start], word, names) for word in ("input", "output"))
     notes = []
     if inputs and outputs and (unused := [name for name in names if name not in inputs + outputs]):
-        notes.append(Note("left-out", f"Left out as not among the @inputs: {listing(unused)}."))
+        notes.append(Note("left-out", f"Left out as not among the @inputs: {join_names(unused)}."))
         frame = frame.drop(columns=unused)
     return RawTable(frame, "line", ",", outputs[0] if outputs else None, notes)
 

@@ -15,7 +15,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from harness.errors import UsageError, listing, nearest
+from harness.errors import UsageError, did_you_mean, join_names
 from harness.options import ReadOptions
 from harness.read.formats.header import HEAD_ROWS, find_layout, name_columns
 from harness.read.infer.kinds import MAX_EXACT_FLOAT
@@ -80,14 +80,16 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
         known = {str(number): name for number, name in enumerate(names, 1)}
         known |= {each.name: each.name for each in every}
         if wanted not in known:
-            raise UsageError(f"--sheet: there is no sheet {wanted!r}. {nearest(wanted, names)}")
+            raise UsageError(
+                f"--sheet: there is no sheet {wanted!r}. {did_you_mean(wanted, names)}"
+            )
         names = [known[wanted]]
     if not names:
         raise UsageError("The workbook shows no sheet of cells. Name a hidden one with --sheet.")
     sheets = [_load_sheet(book, name) for name in names]
     tables = [sheet for sheet in sheets if sheet.height >= SMALLEST_TABLE and sheet.width > 1]
     if len(tables) > 1:
-        found = listing(repr(sheet.name) for sheet in tables)
+        found = join_names(repr(sheet.name) for sheet in tables)
         raise UsageError(f"The sheets {found} each hold a table. Choose one with --sheet.")
     return tables[0] if tables else max(sheets, key=lambda sheet: sheet.height)
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from harness.data.notes import Note
-from harness.errors import UsageError, listing
+from harness.errors import UsageError, join_names
 from harness.options import ReadOptions
 from harness.read.formats.arff import read_arff
 from harness.read.formats.delimited import read_delimited
@@ -104,7 +104,7 @@ def _only_table(archive: zipfile.ZipFile) -> bytes:
     for suffixes in (TABLE_SUFFIXES, TABLE_SUFFIXES - {".txt"}):
         files = [name for name in files if PurePosixPath(name).suffix.lower() in suffixes] or files
     if len(files) != 1:
-        raise UsageError(f"The zip holds {listing(files) or 'no file'}. Unpack it and name one.")
+        raise UsageError(f"The zip holds {join_names(files) or 'no file'}. Unpack it and name one.")
     try:
         return archive.read(files[0])
     except RuntimeError as error:  # a password, or a compression that Python lacks

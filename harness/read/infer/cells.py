@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.data.schema import ColumnSchema, Kind
 from harness.read.infer import dates, numbers
 from harness.read.infer.dates import DateParser, Datetimes
@@ -91,7 +91,7 @@ class RawColumn:
             values[stored] = self.raw[stored].to_numpy(float)
         return values
 
-    def as_numbers(self, column: ColumnSchema) -> tuple[Floats, Flags | None]:
+    def as_numbers(self, column: ColumnSchema) -> tuple[Floats, Bools | None]:
         """The values, and which cells could not be read."""
         values = self.numbers(column.decimal)
         if self.is_plain_numeric:
@@ -103,7 +103,7 @@ class RawColumn:
             values = np.where(np.isnan(values), self.texts.booleans()[self.texts.codes], values)
         return numbers.finite(values), np.isnan(values) & self.texts.filled[self.texts.codes]
 
-    def as_booleans(self) -> tuple[Floats, Flags]:
+    def as_booleans(self) -> tuple[Floats, Bools]:
         """1, 0 or NaN for each row, and which cells could not be read."""
         if (values := self.native_numbers) is not None:
             unparsed = (values != 0) & (values != 1) & ~np.isnan(values)
@@ -111,7 +111,7 @@ class RawColumn:
         values = self.texts.booleans()[self.texts.codes]
         return values, np.isnan(values) & self.texts.filled[self.texts.codes]
 
-    def as_datetimes(self, column: ColumnSchema) -> tuple[Datetimes, Flags | None]:
+    def as_datetimes(self, column: ColumnSchema) -> tuple[Datetimes, Bools | None]:
         """The values, and which cells could not be read. A placeholder such as 0 is missing."""
         if self.native_datetimes is not None:
             return self.native_datetimes, None

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.read.infer.texts import TextCells
 
 Datetimes = NDArray[np.datetime64]
@@ -61,7 +61,7 @@ class DateParser:
             "mdy": int(counts[self._month_first].sum()),
         }
         either = (np.maximum(first, second) <= 12) & (first != second) & (first * second > 0)
-        self.ambiguous: Flags = np.isin(texts.codes, self._numeric.index[either])
+        self.ambiguous: Bools = np.isin(texts.codes, self._numeric.index[either])
 
     def short_years(self) -> set[int]:
         """The years that are written with two digits."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.data.schema import ColumnSchema, Kind, kind_of
 from harness.read.infer import dates, numbers
 from harness.read.infer.cells import RawColumn
@@ -140,7 +140,7 @@ def _is_duration(texts: TextCells) -> bool:
     return _mostly_fit(texts, texts.matching(numbers.DURATION))
 
 
-def _mostly_fit(texts: TextCells, fits: Flags, placeholders: Flags | None = None) -> bool:
+def _mostly_fit(texts: TextCells, fits: Bools, placeholders: Bools | None = None) -> bool:
     """Whether the cells that do not fit are typos, and not levels such as the 4+ of 1, 2, 4+."""
     filled = texts.filled if placeholders is None else texts.filled & ~placeholders
     invalid, fits = filled & ~fits, filled & fits

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.arrays import Flags, Floats
+from harness.arrays import Bools, Floats
 from harness.read.infer.texts import MISSING_NUMBER, TextCells
 
 CURRENCY = r"(?:(?:US|[ACR])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|kr\.?|zł)"
@@ -65,7 +65,7 @@ class PlainNumberParser:
         return {self.mark: count}
 
     @cached_property
-    def ambiguous(self) -> Flags:
+    def ambiguous(self) -> Bools:
         """Which rows are such as 1.234, whose value depends on the decimal mark."""
         return np.asarray(pc.match_substring_regex(self._with_points, ONE_GROUP).fill_null(False))
 

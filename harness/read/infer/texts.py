@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.errors import UsageError
 
 # "None" and "NA" are often real categories, so they mean missing only among numbers or dates.
@@ -51,7 +51,7 @@ def factorize(cells: pd.Series) -> tuple[Ints, Any]:
         raise UsageError(f"Column {cells.name!r} holds lists or records. --drop it.") from None
 
 
-def matching(texts: pa.Array, pattern: str) -> Flags:
+def matching(texts: pa.Array, pattern: str) -> Bools:
     """Which of Arrow's `texts` match as a whole."""
     if len(texts) <= MAX_TEXTS_FOR_RE:  # Arrow compiles the pattern anew at each call
         fits = re.compile(pattern, re.ASCII).fullmatch
@@ -93,15 +93,15 @@ class TextCells:
         return np.bincount(self.codes, minlength=len(self.original))
 
     @cached_property
-    def filled(self) -> Flags:
+    def filled(self) -> Bools:
         """Which texts are not a way to write a missing number or date."""
         return ~self.subset(MISSING_NUMBER)
 
-    def subset(self, words: Iterable[str]) -> Flags:
+    def subset(self, words: Iterable[str]) -> Bools:
         """Which texts are one of these lower-case words, in any case."""
         return np.array(pc.is_in(self.lowercase, pa.array(words, TEXT)), dtype=bool)
 
-    def matching(self, pattern: str) -> Flags:
+    def matching(self, pattern: str) -> Bools:
         """Which texts match as a whole, once in lower case."""
         return matching(self.lowercase, pattern)
 

@@ -15,10 +15,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
-from harness.arrays import Flags
+from harness.arrays import Bools
 from harness.data.notes import Note
 from harness.data.schema import ColumnSchema, Kind, Schema, TextFormat
-from harness.errors import UsageError, listing
+from harness.errors import UsageError, join_names
 from harness.options import ReadOptions
 from harness.read.infer import levels
 from harness.read.infer.cells import Parser, RawColumn
@@ -143,7 +143,7 @@ def _select(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     if list(places) == names:
         return frame
     if missing := [name for name in names if name not in places]:
-        raise UsageError(f"The model needs the missing column(s) {listing(map(repr, missing))}.")
+        raise UsageError(f"The model needs the missing column(s) {join_names(map(repr, missing))}.")
     return frame.take([places[name] for name in names], axis=1)
 
 
@@ -206,21 +206,21 @@ def _parse_column(
     return _as_flag_array(values, unparsed, column) if column.kind == "flag" else values
 
 
-def _as_flag_array(booleans: NDArray[Any], unparsed: Flags | None, column: ColumnSchema) -> Values:
+def _as_flag_array(booleans: NDArray[Any], unparsed: Bools | None, column: ColumnSchema) -> Values:
     missing = unparsed if column.blank_is_false and unparsed is not None else np.isnan(booleans)
     if missing.any() or (column.missing_rate and not column.blank_is_false):
         return pd.arrays.BooleanArray(booleans == 1, missing)
     return np.asarray(booleans == 1)
 
 
-def _unparsed_note(table: RawTable, cells: RawColumn, unparsed: Flags) -> Note:
+def _unparsed_note(table: RawTable, cells: RawColumn, unparsed: Bools) -> Note:
     found = cells.raw[unparsed].astype("str")
     text = (
         f"Column {cells.name!r} has {len(found):,} unreadable cell(s), taken as missing: "
-        f"{table.unit} {listing(found.index, 5)}."
+        f"{table.unit} {join_names(found.index, 5)}."
     )
     return Note(
-        "stray-cells", text, "warning", f"They hold {listing(map(repr, found.unique()), 3)}."
+        "stray-cells", text, "warning", f"They hold {join_names(map(repr, found.unique()), 3)}."
     )
 
 
@@ -252,9 +252,9 @@ def _last_year(name: str, datetimes: NDArray[np.datetime64]) -> int:
     return int(np.median(usual) if len(usual) else 2018) + 50
 
 
-def missing_mask(column: ColumnSchema, values: Values) -> Flags:
+def missing_mask(column: ColumnSchema, values: Values) -> Bools:
     """Which rows of a typed column had a missing value."""
-    missing: Flags = np.asarray(pd.isna(values))
+    missing: Bools = np.asarray(pd.isna(values))
     if column.blank_is_false:
         missing = ~pd.Series(values).to_numpy(bool, na_value=False)
     return missing

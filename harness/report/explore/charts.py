@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.manifold import TSNE
 
-from harness.arrays import Flags, Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.report.charts import Axis, Chart, Plot, Shape
 from harness.report.explore.profile import (
     DisplayType,
@@ -180,7 +180,7 @@ def embeddings(rows: SampledRows, seed: int) -> list[Chart]:
     return [Chart(name, plot, _scatter(plot, points[name], rows.y)) for name, plot in plots.items()]
 
 
-def _region(alerts: Flags) -> str:
+def _region(alerts: Bools) -> str:
     """The cells of a square grid that are predicted positive, as one box for each run of them."""
     side = math.isqrt(len(alerts))
     plot = Plot(Axis("", 0, side - 1), Axis("", 0, side - 1))
