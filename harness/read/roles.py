@@ -11,6 +11,7 @@ from harness.arrays import Floats, Ints
 from harness.data.history import LogFeatures
 from harness.data.notes import Note
 from harness.data.schema import Kind, kind_of
+from harness.data.times import as_numbers
 from harness.errors import UsageError, join_names
 from harness.options import ColumnRoles
 from harness.read.infer.kinds import MAX_EXACT_FLOAT, reason_to_leave_out
@@ -25,6 +26,7 @@ ONE_COLUMN_ROLES = (
     "amount",
     "account",
     "cost_fn",
+    "weight",
 )
 MANY_COLUMN_ROLES = ("keep", "drop", "categorical", "entity", "by", "carry")
 
@@ -72,6 +74,7 @@ def exclusion_reasons(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str 
         roles.time: "the time of the split",
         roles.fold_column: "the fold",
         roles.baseline_score: "the baseline's score",
+        roles.weight: "the weight",
     }
 
     def reason(name: str) -> str | None:
@@ -109,6 +112,7 @@ def check_roles(frame: pd.DataFrame, labels: Floats, roles: ColumnRoles, unit: s
         ("--amount", roles.amount, False),
         ("--cost-fn", cost, labels == 1),
         ("--baseline-score", roles.baseline_score, labelled),
+        ("--weight", roles.weight, labelled),
     ):
         if name is None:
             continue
@@ -121,6 +125,13 @@ def check_roles(frame: pd.DataFrame, labels: Floats, roles: ColumnRoles, unit: s
             raise UsageError(f"{option}: column {name!r} has no value in {unit} {places}.")
     if cost is not None and (frame[cost][labels == 1] < 0).any():
         raise UsageError(f"--cost-fn: column {cost!r} must hold amounts of 0 or more.")
+    if roles.weight is not None:
+        weights = as_numbers(frame[roles.weight])
+        if (wrong := labelled & ~(np.isfinite(weights) & (weights > 0))).any():
+            raise UsageError(
+                f"--weight: column {roles.weight!r} must hold finite numbers above 0, and does not "
+                f"in {unit} {join_names(frame.index[wrong], 5)}."
+            )
 
 
 @dataclass(frozen=True)
