@@ -74,8 +74,15 @@ class Terminal:
         self._outcomes: list[tuple[str, Failure | None]] = []
         self._breaches: list[GateFailure] = []
 
-    def dataset(self, dataset: Dataset, split_reason: str = "") -> None:
-        """Print the data's size, its notes and warnings, and why its split was chosen."""
+    def dataset(
+        self, dataset: Dataset, split_reason: str = "", previous: Results | None = None
+    ) -> None:
+        """Print the data's size, its notes and warnings, and why its split was chosen.
+
+        A note needs no action, so one that the `previous` run gave is repeated only under -v.
+        """
+        earlier = previous.dataset.notes if previous and not self._options.verbose else []
+        seen = {each.text for each in earlier}
         positives, rows = int(dataset.y.sum()), len(dataset.y)
         say(
             f"{dataset.name}: {rows:,} rows, {dataset.X.shape[1]} features; "
@@ -86,7 +93,7 @@ class Terminal:
         for each in dataset.notes:
             if each.level == "warning":
                 say(f"warning: {each.text} {each.private}".rstrip(), "yellow")
-            elif not self._options.quiet:
+            elif not self._options.quiet and each.text not in seen:
                 say(f"note: {each.text} {each.private}".rstrip())
         if split_reason and not self._options.quiet:
             say(f"split: {split_reason}")
