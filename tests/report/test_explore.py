@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import harness
 from harness.report.explore.page import page_values, plane
-from harness.report.explore.profile import profile, summaries
+from harness.report.explore.profile import CHANCE_Z, profile, summaries
 from harness.report.site import Site
 
 
@@ -32,8 +32,8 @@ def test_correlations_are_pearsons_on_the_balanced_rows():
     found = profile(harness.load(frame), 0)
     plain = frame.assign(plan=frame.plan == "monthly").iloc[found.balanced.indices].corr().Class
     assert found.balanced.y.mean() == 0.5
-    assert dict(found.correlation[["a", "b"]]) == pytest.approx(dict(plain[["a", "b"]]))
-    assert found.correlation["plan"] == pytest.approx(abs(plain["plan"]), abs=0.02)
+    assert [found.associations[name].r for name in "ab"] == pytest.approx(list(plain[["a", "b"]]))
+    assert found.associations["plan"].r == pytest.approx(abs(plain["plan"]), abs=0.02)
 
 
 def test_many_rare_levels_do_not_pass_for_a_signal():
@@ -41,8 +41,17 @@ def test_many_rare_levels_do_not_pass_for_a_signal():
     frame["shop"] = [f"s{n}" for n in np.random.default_rng(3).integers(0, 600, 3000)]
     data = harness.load(frame, keep="shop")
     found = profile(data, 0)
-    assert found.correlation["shop"] < found.noise_level
-    assert "the 10 commonest levels" in explored(data)
+    assert found.associations["shop"].z < CHANCE_Z
+    assert f"({frame.shop.nunique()} levels)" in explored(data)
+
+
+def test_a_column_with_few_values_does_not_rank_first_by_chance():
+    frame = make_frame(600, 300, signal=0.8)
+    frame["rare"] = np.nan
+    frame.loc[frame.groupby("Class").head(2).index, "rare"] = frame.Class + frame.c / 100
+    found = profile(harness.load(frame, keep="rare"), 0)
+    assert found.associations["rare"].r > 0.99
+    assert found.strongest(1) == ["a"]
 
 
 def test_a_column_is_ranked_by_its_most_correlated_encoding():
@@ -53,8 +62,8 @@ def test_a_column_is_ranked_by_its_most_correlated_encoding():
     frame["night"] = weeks + pd.to_timedelta(np.where(y, 3, random.integers(0, 24, 2000)), "h")
     frame["income"] = np.where(random.random(2000) < 0.05 + 0.8 * y, np.nan, frame.c)
     found = profile(harness.load(frame), 0)
-    assert {name: found.encodings[name].label for name in found.strongest(4)} == {
-        "night": "by hour",
+    assert {name: found.associations[name].label for name in found.strongest(4)} == {
+        "night": "by hour (UTC)",
         "day": "by weekday",
         "income": "by missing values",
         "a": "",
@@ -85,4 +94,4 @@ def test_a_table_of_one_column_and_few_positives(column):
 def test_the_contract_leads_on_telco():
     found = profile(harness.load(shared("as-published/Telco-Customer-Churn.csv")), 0)
     assert found.strongest(2) == ["Contract", "tenure"]
-    assert found.correlation["Contract"] == pytest.approx(0.49, abs=0.03)
+    assert found.associations["Contract"].r == pytest.approx(0.49, abs=0.03)

@@ -1,6 +1,6 @@
 """Gather the values of the explore page's template."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,15 +11,18 @@ from harness.description import Failure, StrategyDescription
 from harness.report.charts import Chart
 from harness.report.explore import charts
 from harness.report.explore.profile import (
+    CHANCE_Z,
     DataProfile,
-    DisplayType,
+    LevelCodes,
     SampledRows,
     as_numbers,
+    correlation_matrix,
     drop_missing,
     encodings,
     outliers,
     summaries,
 )
+from harness.report.formatting import percent
 from harness.run.tasks import DecisionRegions
 
 MAX_PLOTTED = 30  # columns
@@ -47,19 +50,23 @@ def page_values(
     """The template's values. `fits` is called last, so that a worker can fit in the meantime."""
     strongest = profiled.strongest(MAX_PLOTTED)
     plotted = [name for name in dataset.X.columns if name in strongest]
-    significant = [n for n in strongest if abs(profiled.correlation[n]) > profiled.noise_level]
+    significant = [name for name in strongest if profiled.associations[name].z > CHANCE_Z]
+    numeric = [name for name in plotted if profiled.kinds[name] not in ("category", "text")]
     bounds = outliers(dataset, profiled)
     embedded = profiled.balanced.sample(EMBEDDED_ROWS, EMBEDDED_ROWS, seed)
     samples = {"Original rows": profiled.original, "50:50 undersample": profiled.balanced}
     return {
         "seed": seed,
+        "weight": dataset.roles.weight,
+        "has_holdout": dataset.holdout is not None,
         "profile": profiled,
         "columns": summaries(dataset),
         "plotted": plotted,
-        "distributions": list(_distributions(dataset, profiled, plotted, seed)),
+        "distributions": list(_distributions(dataset, profiled, plotted)),
         "strongest": strongest,
         "by_class": [_by_class(dataset, profiled, name) for name in significant[:MAX_BY_CLASS]],
-        "matrices": {title: _correlation_matrix(rows, plotted) for title, rows in samples.items()},
+        "numeric": numeric,
+        "matrices": {title: _matrix(dataset, rows, numeric) for title, rows in samples.items()},
         "outliers": bounds,
         "normal_fits": [charts.normal_fit(column) for column in bounds],
         "before_and_after": [charts.before_and_after(column) for column in bounds],
@@ -69,36 +76,61 @@ def page_values(
     }
 
 
-def _distributions(
-    dataset: Dataset, profiled: DataProfile, names: list[str], seed: int
-) -> Iterator[Chart]:
-    rows = profiled.original
+def _distributions(dataset: Dataset, profiled: DataProfile, names: list[str]) -> Iterator[Chart]:
     for name in names:
-        kind, column = profiled.kinds[name], dataset.X[name].iloc[rows.indices]
-        if levels := next(encodings(kind, column, rows.y, seed)).levels:
-            yield charts.level_bars(name, levels, [np.arange(len(column))])
-        elif len(values := drop_missing(as_numbers(column))):
-            yield charts.distribution(name, kind, values)
+        kind = profiled.kinds[name]
+        plain = next(encodings(kind, dataset.X[name]))
+        if plain.levels:
+            yield _level_chart(name, plain.levels, {"all rows": np.arange(len(dataset.y))})
+        elif plain.values is not None:
+            values = drop_missing(plain.values[profiled.original.indices])
+            if len(values):
+                chart = charts.distribution(name, "number" if kind == "text" else kind, values)
+                yield replace(chart, note=_note(plain.label, plain.values))
 
 
 def _by_class(dataset: Dataset, profiled: DataProfile, name: str) -> Chart:
-    encoded, rows = profiled.encodings[name], profiled.sampled
-    levels, classes = encoded.levels, [np.flatnonzero(rows.y == label) for label in (0, 1)]
-    if levels and (levels.labels or levels.codes.max() < charts.MAX_BARS):
-        return replace(charts.level_bars(name, levels, classes), note=encoded.label)
-    kind: DisplayType = "number" if levels else profiled.kinds[name]
-    values = encoded.values if levels else as_numbers(dataset.X[name].iloc[rows.indices])
-    negative, positive = (drop_missing(values[each]) for each in classes)
-    chart = charts.box_plots(name, kind, {"neg.": negative, "pos.": positive}, ["c0", "c1"])
-    return replace(chart, note="target-encoded" if levels else "")
+    kind, label = profiled.kinds[name], profiled.associations[name].label
+    encoding = next(each for each in encodings(kind, dataset.X[name]) if each.label == label)
+    if encoding.levels:
+        classes = {
+            "negatives": np.flatnonzero(dataset.y == 0),
+            "positives": np.flatnonzero(dataset.y),
+        }
+        return _level_chart(name, encoding.levels, classes, label)
+    assert encoding.values is not None
+    rows = profiled.sampled
+    negative, positive = (drop_missing(encoding.values[rows.indices[rows.y == y]]) for y in (0, 1))
+    groups = {"neg.": negative, "pos.": positive}
+    chart = charts.box_plots(name, "number" if kind == "text" else kind, groups, ["c0", "c1"])
+    return replace(chart, note=_note(label, encoding.values))
 
 
-def _correlation_matrix(rows: SampledRows, names: list[str]) -> list[list[float]]:
-    """The correlations among the columns and, last, the target."""
-    scaled = replace(rows, X=rows.X[names]).scaled()
-    scaled = np.column_stack([scaled, (rows.y - rows.y.mean()) / rows.y.std()])
-    matrix: list[list[float]] = (scaled.T @ scaled / len(scaled)).tolist()
-    return matrix
+def _note(label: str, values: Floats) -> str:
+    """What a chart of numbers shows, and the share of the rows that it cannot show."""
+    missing = float(np.isnan(values).mean())
+    return ", ".join(filter(None, [label, f"{percent(missing)} missing" if missing else ""]))
+
+
+def _level_chart(
+    name: str, levels: LevelCodes, groups: Mapping[str, Ints], note: str = ""
+) -> Chart:
+    labels, shares = levels.shares(groups)
+    each = [
+        np.repeat(range(len(labels)), np.ceil(np.array(s) * 1e4).astype(int))
+        for s in shares.values()
+    ]
+    rows = np.split(np.arange(sum(map(len, each))), np.cumsum(list(map(len, each)))[:-1])
+    return replace(
+        charts.level_bars(name, LevelCodes(np.concatenate(each), labels), rows), note=note
+    )
+
+
+def _matrix(dataset: Dataset, rows: SampledRows, names: list[str]) -> list[list[float | None]]:
+    """The correlations among the columns' own values and, last, the target."""
+    columns = [as_numbers(dataset.X[name].iloc[rows.indices]) for name in names]
+    matrix = correlation_matrix([*columns, rows.y * 1.0])
+    return [[None if np.isnan(r) else float(r) for r in row] for row in matrix]
 
 
 def _decision_regions(fits: Fits2D, box: Floats) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """The statistics on the explore page. They describe all the rows, and no fit ever sees them.
 
-A date is described as a date, and a flag by its rate. No level of a category is ever named.
+A date is described as a date, a flag by its rate, and free text by its length. A level of a
+category is named only if it has enough rows, as under `--by`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,25 +14,31 @@ import pandas as pd
 from harness.arrays import Floats, Ints, stratified_sample
 from harness.data.dataset import Dataset
 from harness.data.schema import kind_of
-from harness.models.samplers.under_sampling import correlations, iqr_bounds
+from harness.models.samplers.under_sampling import iqr_bounds
 from harness.report.formatting import NO_VALUE, count, percent, short
+from harness.run.out_of_fold import MISSING_LEVEL
+from harness.score.segments import MIN_ROWS
 
 FeatureValues: TypeAlias = "pd.Series[Any]"  # of any dtype
-DisplayType = Literal["number", "flag", "date", "time", "category"]
+DisplayType = Literal["number", "flag", "date", "time", "category", "text"]
 
 MAX_ROWS = 50_000
 MAX_BALANCED_ROWS = 5000  # of each class
 MAX_SUMMARIES = 300
 MAX_OUTLIER_COLUMNS = 4
+MAX_NAMED_LEVELS = 10  # in a chart
+CHANCE_Z = 2  # chance alone may give a correlation of so many standard errors
 TARGET_ENCODING_FOLDS = 5
 SECONDS_PER_DAY = 86_400
-MONTHS = "JFMAMJJASOND"
-WEEKDAYS = "Mo", "Tu", "We", "Th", "Fr", "Sa", "Su"
-HOURS = tuple("" if hour % 6 else f"{hour}h" for hour in range(24))
+MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
+WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
+HOURS = tuple(f"{hour:02}:00" for hour in range(24))
 
 
 def as_numbers(column: FeatureValues) -> Floats:
-    """A column as floats: a date as its seconds since 1970, and anything not finite as NaN."""
+    """A column as floats: a date in seconds since 1970, text in words, and NaN if not finite."""
+    if kind_of(column) == "text":
+        column = column.str.split().map(len, na_action="ignore")
     if kind_of(column) == "date":
         seconds = column.dt.tz_localize(None).to_numpy("datetime64[s]")
         return np.where(np.isnat(seconds), np.nan, seconds.astype(float))
@@ -102,18 +109,34 @@ def summaries(dataset: Dataset) -> list[ColumnSummary]:
     return [_summary(name, _display_type(dataset, name), dataset.X[name]) for name in names]
 
 
+def _rows(number: float, column: FeatureValues) -> str:
+    """A number of rows, with its share of all the rows, whether or not they have a value."""
+    return f"{count(number)} row{'s' * int(number != 1)} ({percent(number / len(column))})"
+
+
+def _flag_labels(column: FeatureValues) -> tuple[str, str]:
+    return ("no", "yes") if kind_of(column) == "flag" else ("0", "1")
+
+
 def _summary(name: str, kind: DisplayType, column: FeatureValues) -> ColumnSummary:
     missing = int(column.isna().sum())
     if kind == "category":
-        sizes = column.value_counts(normalize=True)
+        sizes = column.value_counts()
         sizes = sizes[sizes > 0]
-        text = f"{count(len(sizes))} levels; the commonest has {percent(sizes.max())} of the rows"
+        if sizes.empty:
+            return ColumnSummary(name, kind, missing, text="no values")
+        named = f", {sizes.index[0]}," if sizes.iloc[0] >= MIN_ROWS else ""
+        levels = f"{count(len(sizes))} level{'s' * (len(sizes) > 1)}"
+        text = f"{levels}; the commonest{named} is in {_rows(sizes.iloc[0], column)}"
         return ColumnSummary(name, kind, missing, text=text)
     values = drop_missing(as_numbers(column))
     if not len(values):
         return ColumnSummary(name, kind, missing, text="no values")
     if kind == "flag":
-        text = f"yes in {count(values.sum())} rows, {percent(values.mean())}"
+        text = f"{_flag_labels(column)[1]} in {_rows(values.sum(), column)}"
+        return ColumnSummary(name, kind, missing, text=text)
+    if kind == "text":
+        text = f"free text, with a median of {count(quantiles(values, 0.5)[0])} words"
         return ColumnSummary(name, kind, missing, text=text)
     quartiles = quantiles(values, 0, 0.25, 0.5, 0.75, 1)
     spread = quartiles[3] - quartiles[1] or quartiles[4] - quartiles[0]
@@ -126,56 +149,89 @@ def _summary(name: str, kind: DisplayType, column: FeatureValues) -> ColumnSumma
 
 @dataclass(frozen=True)
 class LevelCodes:
-    """Each row's level as an integer, or -1 if missing. The `labels` never come from the data."""
+    """Each row's level as an index into `labels`, or -1 if it is missing.
+
+    If `from_data`, the labels are cells of the data, and a rare one must not be published.
+    """
 
     codes: Ints
-    labels: Sequence[str] = ()
+    labels: Sequence[str]
+    from_data: bool = False
+
+    def shares(self, groups: Mapping[str, Ints]) -> tuple[list[str], dict[str, list[float]]]:
+        """The labels of a bar chart, and each group of rows' share in each. They add up to 1."""
+        counts = np.array(
+            [
+                np.bincount(self.codes[g] + 1, minlength=len(self.labels) + 1)
+                for g in groups.values()
+            ]
+        )
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        sizes, named = counts.sum(axis=0)[1:], np.arange(len(self.labels))
+        if self.from_data:
+            largest = np.argsort(-shares.max(axis=0)[1:], kind="stable")
+            named = largest[sizes[largest] >= MIN_ROWS][:MAX_NAMED_LEVELS]
+        bars = [(self.labels[code], shares[:, code + 1]) for code in named]
+        if len(others := np.setdiff1d(np.flatnonzero(sizes), named)):
+            label = (
+                f"({len(others):,} {'other' if len(named) else 'level'}{'s' * (len(others) > 1)})"
+            )
+            bars.append((label, shares[:, others + 1].sum(axis=1)))
+        if counts[:, 0].any():
+            bars.append((MISSING_LEVEL, shares[:, 0]))
+        by_group = {group: [float(bar[n]) for _, bar in bars] for n, group in enumerate(groups)}
+        return [label for label, _ in bars], by_group
 
 
 @dataclass(frozen=True)
-class EncodedColumn:
-    """A column as one number a row, so that categories and dates can be correlated with the target.
+class Encoding:
+    """One way to read a column: as `values`, which are NaN where missing, or by its `levels`.
 
     Attributes:
-        label: How it was encoded, such as "by weekday"; empty for the column's own values.
-        ordered: Whether the sign of a correlation means anything.
+        label: Such as "by weekday"; empty for the column's own values.
+        values: None if the levels have no order. Their correlation then has no sign.
     """
 
     label: str
-    values: Floats
+    values: Floats | None
     levels: LevelCodes | None = None
-    ordered: bool = True
+
+    def numbers(self, y: Ints, seed: int) -> Floats:
+        """A number for each row. Levels with no order are target-encoded."""
+        if self.values is not None:
+            return self.values
+        assert self.levels is not None
+        return _target_encode(self.levels.codes + 1, y, seed)
 
 
-def encodings(
-    kind: DisplayType, column: FeatureValues, y: Ints, seed: int
-) -> Iterator[EncodedColumn]:
+def encodings(kind: DisplayType, column: FeatureValues) -> Iterator[Encoding]:
     """The column's plain encoding, and then any others that may say more of the target."""
 
-    def by(label: str, codes: FeatureValues, labels: Sequence[str] = ()) -> EncodedColumn:
-        levels = LevelCodes(codes.fillna(-1).to_numpy(int), labels)
-        values = _target_encode(levels.codes + 1, y, seed)
-        return EncodedColumn(label, values, levels, ordered=False)
+    def by(label: str, codes: FeatureValues, labels: Sequence[str]) -> Encoding:
+        return Encoding(label, None, LevelCodes(codes.fillna(-1).to_numpy(int), labels))
 
     if kind == "category":
-        codes = pd.Series(pd.factorize(column)[0])
-        by_frequency = codes[codes >= 0].value_counts().rank(method="first", ascending=False) - 1
-        yield by("by level", codes.map(by_frequency))
+        codes, levels = pd.factorize(column)
+        yield Encoding("by level", None, LevelCodes(codes, list(map(str, levels)), from_data=True))
         return
     values = as_numbers(column)
-    missing, levels = np.isnan(values), None
+    missing, flags = np.isnan(values), None
     if kind == "flag":
-        levels = LevelCodes(np.where(missing, -1, values).astype(int), ("no", "yes"))
-    median = 0 if missing.all() else quantiles(values[~missing], 0.5)[0]
-    yield EncodedColumn("", np.where(missing, median, values), levels)
+        flags = LevelCodes(np.where(missing, -1, values).astype(int), _flag_labels(column))
+    yield Encoding("by length in words" if kind == "text" else "", values, flags)
     if missing.any():
-        levels = LevelCodes(missing.astype(int), ("present", "missing"))
-        yield EncodedColumn("by missing values", missing * 1.0, levels)
+        yield Encoding("by missing values", missing * 1.0, LevelCodes(-1 * missing, ["present"]))
     if kind == "date":
         yield by("by month", column.dt.month - 1, MONTHS)
         yield by("by weekday", column.dt.day_of_week, WEEKDAYS)
     if kind in ("date", "time"):
-        yield by("by hour", pd.Series(values // 3600 % 24), HOURS)
+        yield by("by hour" + " (UTC)" * (kind == "date"), pd.Series(values // 3600 % 24), HOURS)
+
+
+def correlation_matrix(columns: Sequence[Floats]) -> Floats:
+    """Pearson's r for each pair, on the rows that have both values; NaN where there is none."""
+    values = np.column_stack(columns)
+    return pd.DataFrame(values / _max_abs(np.nan_to_num(values))).corr().to_numpy()
 
 
 def _target_encode(codes: Ints, y: Ints, seed: int) -> Floats:
@@ -221,30 +277,47 @@ class SampledRows:
 
 
 @dataclass(frozen=True)
+class Association:
+    """A column's correlation `r` with the target, on the `rows` of a sample that have a value.
+
+    Attributes:
+        label: That of the encoding.
+        signed: Whether the sign of `r` means anything.
+    """
+
+    label: str
+    r: float
+    rows: int
+    signed: bool
+
+    @property
+    def z(self) -> float:
+        """The size of `r` in standard errors, so that a few rows cannot rank first by chance."""
+        return abs(self.r) * float(np.sqrt(self.rows))
+
+
+@dataclass(frozen=True)
 class DataProfile:
     """The samples that the explore page describes, and each column's correlation with the target.
 
     Attributes:
         original: A sample at the data's own class balance.
         balanced: A 50:50 undersample.
-        sampled: The union of the two.
-        encodings: Each column's most correlated encoding, on the `sampled` rows.
-        correlation: Each such encoding's correlation with the target, on the `balanced` rows.
-        noise_level: The correlation that chance alone may give: two standard errors.
+        sampled: The union of the two. In all three, each column has its most correlated encoding,
+            and missing values are filled with the median.
+        associations: That encoding's correlation with the target, on the `balanced` rows.
     """
 
     sampled: SampledRows
     original: SampledRows
     balanced: SampledRows
     kinds: Mapping[str, DisplayType]
-    encodings: Mapping[str, EncodedColumn]
-    correlation: "pd.Series[float]"
-    noise_level: float
+    associations: Mapping[str, Association]
 
     def strongest(self, count: int, subset: Iterable[str] | None = None) -> list[str]:
-        """The columns most correlated with the target, strongest first."""
-        chosen = self.correlation if subset is None else self.correlation[list(subset)]
-        return list(chosen.abs().nlargest(count).index)
+        """The columns most clearly correlated with the target, strongest first."""
+        names = self.associations if subset is None else subset
+        return sorted(names, key=lambda name: -self.associations[name].z)[:count]
 
 
 def profile(dataset: Dataset, seed: int) -> DataProfile:
@@ -256,25 +329,26 @@ def profile(dataset: Dataset, seed: int) -> DataProfile:
     samples = [stratified_sample(dataset.y, size, seed) for size in sizes]
     indices = np.union1d(*samples)
     original, balanced = (np.searchsorted(indices, sample) for sample in samples)
-    y, noise_level = dataset.y[indices], float(2 / np.sqrt(2 * per_class))
+    y = dataset.y[indices]
 
-    def correlation(encoded: EncodedColumn) -> float:
-        values = encoded.values[balanced, None]
-        r = float(correlations(values / _max_abs(values), y[balanced])[0])
-        return r if encoded.ordered else max(r, 0.0)
-
-    def strength(encoded: EncodedColumn) -> float:
-        """Another encoding must beat the plain one by more than chance."""
-        return abs(correlation(encoded)) - noise_level * bool(encoded.label)
+    def measured(encoding: Encoding) -> tuple[Association, Floats]:
+        signed = encoding.values is not None
+        values = encoding.numbers(y, seed)
+        r = float(np.nan_to_num(correlation_matrix([values[balanced], y[balanced] * 1.0])[0, 1]))
+        rows = len(drop_missing(values[balanced]))
+        return Association(encoding.label, r if signed else max(r, 0.0), rows, signed), values
 
     kinds = {name: _display_type(dataset, name) for name in dataset.X.columns}
-    best = {
-        name: max(encodings(kind, dataset.X[name].iloc[indices], y, seed), key=strength)
-        for name, kind in kinds.items()
-    }
-    rows = SampledRows(pd.DataFrame({name: e.values for name, e in best.items()}), y, indices)
-    r = pd.Series({name: correlation(encoded) for name, encoded in best.items()})
-    return DataProfile(rows, rows.take(original), rows.take(balanced), kinds, best, r, noise_level)
+    associations, filled = {}, {}
+    for name, kind in kinds.items():
+        plain, *others = map(measured, encodings(kind, dataset.X[name].iloc[indices]))
+        better = [each for each in others if each[0].z > plain[0].z + CHANCE_Z]
+        associations[name], values = max(better, key=lambda each: each[0].z, default=plain)
+        present = drop_missing(values)
+        median = quantiles(present, 0.5)[0] if len(present) else 0
+        filled[name] = np.where(np.isnan(values), median, values)
+    rows = SampledRows(pd.DataFrame(filled), y, indices)
+    return DataProfile(rows, rows.take(original), rows.take(balanced), kinds, associations)
 
 
 class OutlierBounds(TypedDict):
