@@ -10,11 +10,12 @@ from harness.arrays import Bools, Floats
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes
 from harness.data.notes import Note
-from harness.data.schema import kind_of
+from harness.data.schema import is_missing, kind_of
 from harness.data.times import as_numbers
 from harness.errors import join_names
 from harness.options import SplitOptions
 
+ORDERED = ("number", "flag", "date")
 STABLE_POSITIVES_PER_FOLD = 10
 HARMLESS_DUPLICATE_RATE = 0.001  # as a share of the rows, and of the positives
 
@@ -38,6 +39,8 @@ def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
 def _ordinal_encode(values: pd.Series) -> Floats:
     if kind_of(values) == "category":
         return np.asarray(values.cat.codes, dtype=np.float64)
+    if kind_of(values) == "text":
+        return np.where(is_missing(values), np.nan, pd.factorize(values)[0])
     return as_numbers(values)
 
 
@@ -48,7 +51,7 @@ def _check_target_leakage(
         name
         for name, values in columns.items()
         if name in dataset.schema.columns  # history features hold only what was known
-        and _leaks_target(values, positive, ordered=kind_of(dataset.X[name]) != "category")
+        and _leaks_target(values, positive, ordered=kind_of(dataset.X[name]) in ORDERED)
     ]
     if names:
         yield Note(

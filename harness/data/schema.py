@@ -8,13 +8,20 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pandas.api import types
 
-Kind = Literal["number", "flag", "date", "category"]
+from harness.arrays import Bools
+
+Kind = Literal["number", "flag", "date", "category", "text"]
 # A category with more levels is high-cardinality: it is target-encoded, and may be an ID.
 MOST_LEVELS = 30
 
 
 def kind_of(values: pd.Series) -> Kind:
-    """The kind that a column's dtype stands for. Its cells are never looked at."""
+    """The kind that a column's dtype stands for. Its cells are never looked at.
+
+    Free text has the dtype "string". Columns of the dtypes "str" and object are categories.
+    """
+    if isinstance(values.dtype, pd.StringDtype) and values.dtype.na_value is pd.NA:
+        return "text"
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "category"
     if types.is_bool_dtype(values):
@@ -22,6 +29,13 @@ def kind_of(values: pd.Series) -> Kind:
     if types.is_numeric_dtype(values):
         return "number"
     return "date" if types.is_datetime64_any_dtype(values) else "category"
+
+
+def is_missing(values: pd.Series) -> Bools:
+    """Which rows of a typed column have no value. In free text, that is the empty string."""
+    if kind_of(values) == "text":
+        return (values == "").to_numpy(bool, na_value=True)
+    return values.isna().to_numpy()
 
 
 @dataclass(frozen=True)

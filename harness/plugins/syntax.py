@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from harness.plugins.bundle import ModuleSource
 
-TRUSTED_PACKAGES = {"harness", "sklearn", "imblearn", "numpy", "scipy"}
+TRUSTED_PACKAGES = {"harness", "sklearn", "imblearn", "numpy", "scipy", "lightgbm", "catboost"}
 DECLARATIONS = (
     ast.Import,
     ast.ImportFrom,

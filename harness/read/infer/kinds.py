@@ -10,6 +10,7 @@ from harness.arrays import Bools, Floats
 from harness.data.schema import ColumnSchema, Kind, kind_of
 from harness.read.infer import dates, numbers
 from harness.read.infer.cells import RawColumn
+from harness.read.infer.free_text import is_free_text
 from harness.read.infer.texts import BOOLEAN_WORDS, MISSING, TextCells
 
 FEW_LEVELS = 20
@@ -99,7 +100,7 @@ def _infer_kind(cells: RawColumn) -> Kind:
         texts, cells.number_parser.fits
     ):
         return _kind_of_numbers(cells.name, cells.numbers())
-    return "category"
+    return "text" if is_free_text(texts) else "category"
 
 
 def _kind_of_numbers(name: str, values: Floats) -> Kind:

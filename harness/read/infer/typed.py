@@ -17,11 +17,12 @@ from pandas.api.extensions import ExtensionArray
 
 from harness.arrays import Bools
 from harness.data.notes import Note
-from harness.data.schema import ColumnSchema, Kind, Schema, TextFormat
+from harness.data.schema import ColumnSchema, Kind, Schema, TextFormat, is_missing
 from harness.errors import UsageError, join_names
 from harness.options import ReadOptions
 from harness.read.infer import levels
 from harness.read.infer.cells import Parser, RawColumn
+from harness.read.infer.free_text import as_free_text
 from harness.read.infer.kinds import (
     MAX_EXACT_FLOAT,
     infer_column,
@@ -177,6 +178,8 @@ def _parse_column(
     table: RawTable, cells: RawColumn, column: ColumnSchema, notes: list[Note]
 ) -> Values:
     """Parse the cells as the column's kind, and append any warning to `notes`."""
+    if column.kind == "text":
+        return as_free_text(cells.texts)
     if column.kind == "category":
         if cells.raw.dtype.kind == "f" and (abs(cells.numbers()) >= MAX_EXACT_FLOAT).any():
             text = (
@@ -234,7 +237,7 @@ def with_statistics(name: str, column: ColumnSchema, values: Values) -> ColumnSc
             return replace(column, missing_rate=share)
         found, new = tuple(values.categories.tolist()), levels.expected_unseen_rate(values)
         return replace(column, missing_rate=share, levels=found, new_share=new)
-    if share == 1 or column.kind == "flag":
+    if share == 1 or column.kind in ("flag", "text"):
         return replace(column, missing_rate=share, low=None, high=None)
     if column.kind == "number":
         low, high = (float(end.reduce(np.asarray(values))) for end in (np.fmin, np.fmax))
@@ -254,6 +257,8 @@ def _last_year(name: str, datetimes: NDArray[np.datetime64]) -> int:
 
 def missing_mask(column: ColumnSchema, values: Values) -> Bools:
     """Which rows of a typed column had a missing value."""
+    if column.kind == "text":
+        return is_missing(pd.Series(values))
     missing: Bools = np.asarray(pd.isna(values))
     if column.blank_is_false:
         missing = ~pd.Series(values).to_numpy(bool, na_value=False)
