@@ -1,0 +1,25 @@
+"""One Chromium and one Firefox, for all the tests in the xdist group "pages"."""
+
+import browsers
+import pytest
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with browsers.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def firefox():
+    with browsers.firefox() as browser:
+        yield browser
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def browser(request):
+    """Each browser in turn. A test fails if a page logs an error or requests anything but pages."""
+    browser = request.getfixturevalue(request.param)
+    browser.problems.clear()
+    yield browser
+    assert browser.problems == []
