@@ -187,10 +187,10 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
     out: str = _option("leaderboard", "reporting", "the site's folder", "DIR")
     save_scores: str | None = _option(None, "reporting", "write the out-of-fold scores as Parquet, outside the site", "FILE")
     junitxml: str | None = _option(None, "reporting", "write a JUnit report", "FILE", flags=("--junitxml", "--junit-xml"))
-    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else f1", "GOAL", parsers.choice(*get_args(Goal)))
+    goal: str | None = _option(None, "serving", "the threshold to save: f1, precision, fpr, budget or cost; the default is cost if costs are given, else that of --rank-by", "GOAL", parsers.choice(*get_args(Goal)))
     history: str | None = _option(None, "serving", "the labelled past, for a model with history features", "FILE")
     reasons: int | None = _option(None, "serving", "name the N input columns that raised each alert most", "N", parsers.whole(1))
-    allow_drift: bool = _option(False, "serving", "score a batch in which a column has only missing values or only new categories")
+    allow_drift: bool = _option(False, "serving", "score the rows even if a column has only missing values or only new categories, or the history looks wrong")
 
     def updated(self, values: Mapping[str, Any]) -> "Options":
         """A copy with `values`, each checked as if it had been typed on the command line."""

@@ -6,8 +6,8 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, NoReturn
 
 from harness import __version__
@@ -24,6 +24,7 @@ class Command:
         arguments: The name, `nargs` and help of each positional argument.
         options: The options that it takes, by name or by group.
         output: The help of `-o`, if it has that option.
+        helps: The help of any option that has a meaning of its own in this command.
     """
 
     module: str
@@ -31,13 +32,15 @@ class Command:
     arguments: tuple[tuple[str, str | None, str], ...]
     options: tuple[str, ...]
     output: str = ""
+    helps: Mapping[str, str] = field(default_factory=dict)
 
 
 READING = ("input", "reading")
 WORKING = ("jobs", "timeout", "memory", "pdb", "quiet", "verbose")
-GOALS = ("goal", "min_precision", "max_fpr", "top_k", "daily_alerts", "cost_fp", "cost_fn")
+GOALS = ("min_precision", "max_fpr", "top_k", "daily_alerts", "cost_fp", "cost_fn")
 # What most people need, which --help shows first.
 COMMON = ("all", "k", "data", "target", "drop", "categorical", "time", "group", "entity", "rank_by")
+USAGE = {None: "{}", "*": "[{} ...]", "+": "{} ...", "?": "[{}]"}  # by `nargs`
 COMMANDS = {
     "run": Command(
         "leaderboard",
@@ -55,15 +58,43 @@ COMMANDS = {
         "deployment",
         "Fit one strategy on all rows, and save it with its tuned threshold.",
         (("strategy", None, "a strategy's name, or file.py::Class"),),
-        (*READING, "splitting", "logs", *WORKING, "cache_dir", "no_cache", *GOALS),
+        (
+            *READING,
+            "splitting",
+            "logs",
+            *WORKING,
+            "cache_dir",
+            "no_cache",
+            "goal",
+            *GOALS,
+            "rank_by",
+            "metric",
+        ),
         "where to save the model; the default is NAME.model.zip",
+        {"rank_by": "the metric whose goal is the default --goal"},
     ),
     "predict": Command(
         "deployment",
         "Score the rows of a file with an exported model.",
         (("model", None, "a file from `export`"), ("file", None, "the rows to score")),
-        ("reading", "keep", "history", "allow_drift", "timeout", "memory"),
+        ("reading", "keep", "reasons", "history", "allow_drift", "timeout", "memory"),
         "a CSV or Parquet file to write; the default is CSV on standard output",
+        {"keep": "copy a column into the output; takes patterns such as 'id_*'"},
+    ),
+    "check": Command(
+        "deployment",
+        "Score exported models on newly labelled rows, and compare each with what it promised.",
+        (("model", "+", "files from `export`; name the one in use first"),),
+        (
+            *("data", "name", "reading", "history", "allow_drift", "gap", "weight", "account"),
+            *("rank_by", *GOALS, "require", "junitxml", "out", "timeout", "memory", "quiet"),
+        ),
+        helps={
+            "data": "the newly labelled rows",
+            "gap": "the label delay; the default is the model's",
+            "rank_by": "the metric to compare models by",
+            "require": "fail unless each model meets this, as in 'recall>=0.8'",
+        },
     ),
     "new": Command(
         "leaderboard", "Write a starter file in ./strategies.", (("title", None, "its name"),), ()
@@ -85,7 +116,7 @@ def build_parser(name: str) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="python -m harness" + ("" if name == "run" else f" {name}"),
         usage="%(prog)s [options] "
-        + " ".join(f"[{a.upper()} ...]" if many else a.upper() for a, many, _ in command.arguments),
+        + " ".join(USAGE[many].format(name.upper()) for name, many, _ in command.arguments),
         description=command.summary,
         epilog="\n".join(["other commands:", *others]) if name == "run" else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -94,7 +125,7 @@ def build_parser(name: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     for argument, many, text in command.arguments:
-        shape: dict[str, Any] = {"nargs": many, "default": []} if many else {}
+        shape: dict[str, Any] = {"nargs": many, "default": [] if many == "*" else None}
         parser.add_argument(argument, metavar=argument.upper(), help=text, **shape)
     if command.output:
         spellings: tuple[str, ...] = ("-o", "--output", "--out")
@@ -119,7 +150,8 @@ def build_parser(name: str) -> argparse.ArgumentParser:
                 "action": "append" if default == () else "store",
                 "metavar": metadata["metavar"],
             }
-        text = metadata["help"] + (f" ({default})" if type(default) in (int, float, str) else "")
+        text = command.helps.get(option.name, metadata["help"])
+        text += f" ({default})" if type(default) in (int, float, str) else ""
         spellings = metadata["flags"] or (flag(option.name),)
         groups[title].add_argument(*spellings, dest=option.name, help=text, **shape)
     return parser
