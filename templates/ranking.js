@@ -27,8 +27,9 @@
   });
 
   // Ticked strategies take the colours in rank order, so that any seven can be told apart.
+  // The filter plays no part, so that strategies can be found and ticked one after another.
   const overlayCurves = () => {
-    const boxes = all("tbody:not([hidden]) [data-overlay]:checked");
+    const boxes = all("[data-overlay]:checked");
     const ranks = boxes.map((box) => +box.dataset.overlay).sort((a, b) => a - b);
     for (const curve of all("[data-curve]")) {
       const index = ranks.indexOf(+curve.dataset.curve);
@@ -44,7 +45,6 @@
     }
     const shown = rows.filter((row) => !row.hidden).length;
     document.getElementById("shown").value = filter.value && `${shown} of ${rows.length}`;
-    overlayCurves();
   };
 
   const openDetails = (hash) => {
@@ -68,6 +68,6 @@
   addEventListener("hashchange", () => openDetails(location.hash));
   filter.addEventListener("input", applyFilter);
   table.addEventListener("change", overlayCurves);
-  applyFilter();
+  overlayCurves();
   openDetails(location.hash);
 }

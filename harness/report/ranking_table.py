@@ -59,7 +59,7 @@ def ranking_columns(results: Results) -> Iterator[TableColumn]:
     yield TableColumn("every", titles.pop(rank_by), ranking_cell, "lead")
     for name in (name for name in shown_metrics(results) if name != rank_by):
         yield TableColumn("scores", titles.pop(name), partial(_score_with_interval, name))
-    yield TableColumn("scores", "Against the leader", _against_leader, "wide-only")
+    yield TableColumn("scores", "Against the leader", _against_leader)
     yield from _threshold_columns(run, passed)
     yield from _tuned_columns(run, passed)
     yield from _resampling_columns(run, passed)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from harness.arrays import Floats, Ints, stratified_sample
 from harness.data.dataset import Dataset
-from harness.data.schema import kind_of
+from harness.data.schema import is_missing, kind_of
 from harness.models.samplers.under_sampling import iqr_bounds
 from harness.report.formatting import NO_VALUE, count, percent, short
 from harness.run.out_of_fold import MISSING_LEVEL
@@ -38,7 +38,7 @@ HOURS = tuple(f"{hour:02}:00" for hour in range(24))
 def as_numbers(column: FeatureValues) -> Floats:
     """A column as floats: a date in seconds since 1970, text in words, and NaN if not finite."""
     if kind_of(column) == "text":
-        column = column.str.split().map(len, na_action="ignore")
+        column = column.str.count(r"\S+").mask(is_missing(column))
     if kind_of(column) == "date":
         seconds = column.dt.tz_localize(None).to_numpy("datetime64[s]")
         return np.where(np.isnat(seconds), np.nan, seconds.astype(float))
@@ -119,7 +119,7 @@ def _flag_labels(column: FeatureValues) -> tuple[str, str]:
 
 
 def _summary(name: str, kind: DisplayType, column: FeatureValues) -> ColumnSummary:
-    missing = int(column.isna().sum())
+    missing = int(is_missing(column).sum())
     if kind == "category":
         sizes = column.value_counts()
         sizes = sizes[sizes > 0]
