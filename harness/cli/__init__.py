@@ -54,6 +54,13 @@ COMMANDS = {
         (("strategy", "*", "strategies to draw; the default is the core ones and their controls"),),
         (*READING, "splitting", "logs", "k", "m", "out", *WORKING),
     ),
+    "figures": Command(
+        "leaderboard",
+        "Write the site's charts as PDF, PNG or SVG, and its tables as LaTeX and CSV.",
+        (("strategy", "*", "strategies whose curves to draw; the default is the best seven"),),
+        ("out",),
+        "the folder to write; the default is figures",
+    ),
     "export": Command(
         "deployment",
         "Fit one strategy on all rows, and save it with its tuned threshold.",
@@ -128,10 +135,18 @@ def build_parser(name: str) -> argparse.ArgumentParser:
         shape: dict[str, Any] = {"nargs": many, "default": [] if many == "*" else None}
         parser.add_argument(argument, metavar=argument.upper(), help=text, **shape)
     if command.output:
-        spellings: tuple[str, ...] = ("-o", "--output", "--out")
+        takes_site = "out" in command.options
+        spellings: tuple[str, ...] = ("-o", "--output", *["--out"] * (not takes_site))
         parser.add_argument(
-            *spellings, dest="output", metavar="FILE", default=None, help=command.output
+            *spellings,
+            dest="output",
+            metavar="DIR" if takes_site else "FILE",
+            default=None,
+            help=command.output,
         )
+    if name == "figures":
+        formats = ("pdf", "png", "svg")
+        parser.add_argument("--format", choices=formats, default="pdf", help="the format (pdf)")
     groups: dict[str, Any] = {}  # argparse has no public name for their type
     common = COMMON if name == "run" else ()
     for option in sorted(
