@@ -14,6 +14,8 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 Status = Literal["failed", "timeout", "skipped"]
+# The message of a strategy that was skipped for lack of time.
+NOT_REACHED = "not reached within --time-limit: run again to go on"
 
 
 @dataclass(frozen=True)

@@ -28,12 +28,14 @@ class StrategyLocator:
         position: The class's position among those in its file.
         variant: The strategy's position among those that `parametrize` makes of the class.
         pickled: The class itself, if it was given from Python.
+        member: If that class is an ensemble, the position of the strategy among its members.
     """
 
     bundle: SourceBundle = SourceBundle()
     position: int = 0
     variant: int = 0
     pickled: bytes = b""
+    member: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class StrategySpec:
         calls_keras: Whether it may call Keras itself, and not only through `KerasMLP`.
         patches_libraries: Whether its file changes a library, so that it needs its own process.
         reads_outside: Whether its file read other files or the environment as it loaded.
+        members: An ensemble's members. Collection replaces each name by the strategies it names.
     """
 
     description: StrategyDescription
@@ -87,6 +90,7 @@ class StrategySpec:
     calls_keras: bool = False
     patches_libraries: bool = False
     reads_outside: bool = False
+    members: "tuple[StrategySpec | str, ...]" = ()
 
     @property
     def name(self) -> str:
