@@ -8,10 +8,12 @@ from harness.strategy import Strategy, parametrize
 
 if TYPE_CHECKING:
     from harness.api import Evaluation, evaluate, load
+    from harness.ensemble import Ensemble
     from harness.serving.model import Model, load_model
 
 __version__ = "0.2.0"
 __all__ = [
+    "Ensemble",
     "Evaluation",
     "Model",
     "Strategy",
@@ -29,6 +31,6 @@ def __getattr__(name: str) -> Any:
         from harness.machine import check_libraries
 
         check_libraries()
-        home = "harness.serving.model" if name in ("Model", "load_model") else "harness.api"
-        return getattr(import_module(home), name)
+        homes = {"Ensemble": "ensemble", "Model": "serving.model", "load_model": "serving.model"}
+        return getattr(import_module(f"harness.{homes.get(name, 'api')}"), name)
     raise AttributeError(f"module 'harness' has no attribute {name!r}")
