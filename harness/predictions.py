@@ -122,7 +122,7 @@ class OutOfFold:
         weights: How many rows of the population each row stands for.
         amounts: The cost of a false negative on each row.
         segments: The columns to show results by.
-        own_metrics: The user's metrics, by name. Calling one may raise `UsageError`.
+        custom_metrics: The user's metrics, by name. Calling one may raise `UsageError`.
     """
 
     y: Ints
@@ -136,3 +136,7 @@ class OutOfFold:
     weights: Floats | None = None
     segments: Mapping[str, SegmentCodes] = field(default_factory=dict)
     custom_metrics: Mapping[str, CustomMetric] = field(default_factory=dict)
+
+    def weights_of(self, rows: Ints) -> Floats | None:
+        """The weights of these rows, or None if every row counts once."""
+        return None if self.weights is None else self.weights[rows]

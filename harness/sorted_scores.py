@@ -2,53 +2,104 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from harness.arrays import Bools, Floats, Ints
 
+ROUNDING = 1e-9  # how far a sum of weights may miss a whole number
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """One class's scores in ascending order. A row counts as many times as its weight.
+
+    Attributes:
+        weights: The weight of each score, or None if each row counts once.
+    """
+
+    scores: Floats
+    weights: Floats | None = None
+
+    @classmethod
+    def of(cls, rows: Bools, scores: Floats, weights: Floats | None) -> "ClassScores":
+        """Select the class's `rows`, and sort them."""
+        if weights is None:
+            return cls(np.sort(scores[rows]))
+        order = np.flatnonzero(rows)[np.argsort(scores[rows])]
+        return cls(scores[order], weights[order])
+
+    @cached_property
+    def _counts(self) -> Floats:
+        """The weight of no score, the highest one, the highest two, and so on."""
+        assert self.weights is not None
+        return np.concatenate([[0.0], np.cumsum(self.weights[::-1])])
+
+    @cached_property
+    def total(self) -> float:
+        """The number of rows."""
+        return len(self.scores) if self.weights is None else float(self._counts[-1])
+
+    def above(self, thresholds: Floats | float, strictly: bool = False) -> Floats:
+        """The number of rows at or above (or `strictly` above) each threshold."""
+        places = np.searchsorted(self.scores, thresholds, "right" if strictly else "left")
+        rows = len(self.scores) - np.asarray(places)
+        counts: Floats = rows if self.weights is None else self._counts[rows]
+        return counts
+
+    def highest(self, k: Floats | float) -> Floats:
+        """For each `k`, the lowest score among the `k` highest rows."""
+        needed = np.asarray(k) - ROUNDING
+        rows = np.ceil(needed) if self.weights is None else np.searchsorted(self._counts, needed)
+        scores: Floats = self.scores[-np.clip(rows, 1, len(self.scores)).astype(int)]
+        return scores
+
+    def first_beyond(self, k: float) -> float:
+        """The highest score that does not fit among the `k` highest rows, or minus infinity."""
+        room = k + ROUNDING
+        rows = int(room if self.weights is None else np.searchsorted(self._counts, room) - 1)
+        return float(self.scores[-rows - 1]) if rows < len(self.scores) else -np.inf
+
 
 @dataclass(frozen=True)
 class SortedScores:
-    """The positives' and the negatives' scores, each in ascending order."""
+    """The positives' and the negatives' sorted scores. With weights, counts are sums of weights."""
 
-    positives: Floats
-    negatives: Floats
+    positives: ClassScores
+    negatives: ClassScores
 
     @classmethod
-    def of(cls, y: Ints | Bools, scores: Floats) -> "SortedScores":
+    def of(cls, y: Ints | Bools, scores: Floats, weights: Floats | None = None) -> "SortedScores":
         """Split the scores by label, and sort them."""
-        return cls(np.sort(scores[y == 1]), np.sort(scores[y != 1]))
+        return cls(ClassScores.of(y == 1, scores, weights), ClassScores.of(y != 1, scores, weights))
 
-    def tp_fp(self, thresholds: Floats | float, strictly: bool = False) -> tuple[Ints, Ints]:
+    def tp_fp(self, thresholds: Floats | float, strictly: bool = False) -> tuple[Floats, Floats]:
         """The numbers of positives and of negatives at or above (or `strictly` above) each."""
-        side: Literal["left", "right"] = "right" if strictly else "left"
-        cuts = np.asarray(thresholds)
-        return (
-            len(self.positives) - np.searchsorted(self.positives, cuts, side),
-            len(self.negatives) - np.searchsorted(self.negatives, cuts, side),
-        )
+        positives, negatives = self.positives, self.negatives
+        return positives.above(thresholds, strictly), negatives.above(thresholds, strictly)
 
     @cached_property
-    def _at_each_positive(self) -> tuple[Ints, Ints]:
-        return self.tp_fp(self.positives)
+    def _at_each_positive(self) -> tuple[Floats, Floats]:
+        return self.tp_fp(self.positives.scores)
 
     def average_precision(self) -> float:
         """The mean of the precision at each positive's score, as in scikit-learn."""
         tp, fp = self._at_each_positive
-        return float(np.mean(tp / (tp + fp)))
+        return float(np.average(tp / (tp + fp), weights=self.positives.weights))
 
     def roc_auc(self) -> float:
         """The chance that a positive outscores a negative, with a tie counted as half."""
-        above = (self._at_each_positive[1] + self.tp_fp(self.positives, strictly=True)[1]) / 2
-        return float(1 - above.mean() / len(self.negatives))
+        strictly = self.negatives.above(self.positives.scores, strictly=True)
+        above = (self._at_each_positive[1] + strictly) / 2
+        return float(1 - np.average(above, weights=self.positives.weights) / self.negatives.total)
 
     def kth_highest(self, k: float) -> float:
         """The lowest score among the `k` highest."""
-        whole = int(np.ceil(k))
-        tops = np.concatenate([self.positives[-whole:], self.negatives[-whole:]])
-        return float(np.sort(tops)[-whole])
+        classes = self.positives, self.negatives
+        tops = [c.scores[np.searchsorted(c.scores, c.highest(k)) :] for c in classes]
+        cuts = np.unique(np.concatenate(tops))
+        enough = np.count_nonzero(np.add(*self.tp_fp(cuts)) >= k - ROUNDING)
+        return float(cuts[max(enough, 1) - 1])
 
     def positives_in_top(self, k: float) -> float:
         """The number of positives among the `k` highest scores. Ties at the cut count pro rata."""
@@ -59,6 +110,5 @@ class SortedScores:
 
     def recall_within(self, false_positives: float) -> tuple[float, float]:
         """The highest recall with at most so many false positives, and the score to exceed."""
-        allowed = int(false_positives + 1e-9)
-        cut = float(self.negatives[-allowed - 1]) if allowed < len(self.negatives) else -np.inf
-        return float(self.tp_fp(cut, strictly=True)[0] / len(self.positives)), cut
+        cut = self.negatives.first_beyond(false_positives)
+        return float(self.positives.above(cut, strictly=True) / self.positives.total), cut

@@ -143,6 +143,8 @@ def _baseline(plan: Plan, column: str, taken: set[str]) -> StrategyPredictions:
 
 def _segments(values: "pd.Series[Any]") -> SegmentCodes:
     """The segments of a `--by` column: its months, its quintiles or its levels."""
+    if kind_of(values) == "text":  # its words are never published
+        return SegmentCodes((values == "").to_numpy(np.int64), ["has text", MISSING_LEVEL])
     if kind_of(values) == "date":
         codes, months = pd.factorize(values.to_numpy("datetime64[M]"), sort=True)
         names = [str(month)[:7] for month in months]

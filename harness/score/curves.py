@@ -19,9 +19,7 @@ def _points(x: Floats, y: Floats) -> Points:
 
 def _thresholds_by_recall(fold: SortedScores) -> Floats:
     """The highest threshold that reaches each recall."""
-    needed = np.ceil(RECALLS * len(fold.positives) - 1e-9).astype(int).clip(1)
-    cuts: Floats = fold.positives[-needed]
-    return cuts
+    return fold.positives.highest(RECALLS * fold.positives.total)
 
 
 def precision_recall(folds: Sequence[SortedScores]) -> Points:
@@ -36,8 +34,8 @@ def roc(folds: Sequence[SortedScores]) -> Points:
     for fold in folds:
         cuts = _thresholds_by_recall(fold)
         (tp, fp), (tp_above, fp_above) = fold.tp_fp(cuts), fold.tp_fp(cuts, strictly=True)
-        share_of_ties = (RECALLS * len(fold.positives) - tp_above) / (tp - tp_above)
-        rates.append((fp_above + share_of_ties * (fp - fp_above)) / len(fold.negatives))
+        share_of_ties = (RECALLS * fold.positives.total - tp_above) / (tp - tp_above)
+        rates.append((fp_above + share_of_ties * (fp - fp_above)) / fold.negatives.total)
     return [(0.0, 0.0), *_points(np.mean(rates, axis=0), RECALLS), (1.0, 1.0)]
 
 

@@ -83,7 +83,7 @@ class FoldScores:
     @cached_property
     def cuts(self) -> Floats:
         """The positives' distinct scores, ascending: the thresholds at which recall changes."""
-        return np.unique(self.sorted.positives)
+        return np.unique(self.sorted.positives.scores)
 
     @cached_property
     def cut_index(self) -> Ints:
@@ -105,7 +105,7 @@ class FoldScores:
     def sweep(self, thresholds: Floats | float) -> Sweep:
         """The counts at each threshold."""
         tp, fp = self.sorted.tp_fp(thresholds)
-        fn, tn = len(self.sorted.positives) - tp, len(self.sorted.negatives) - fp
+        fn, tn = self.sorted.positives.total - tp, self.sorted.negatives.total - fp
         return Sweep(*np.array([tp, fp, fn, tn, self._cumulative_fn_cost[fn]]))
 
     def without(self, rows: Ints) -> "FoldScores":

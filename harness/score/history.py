@@ -19,7 +19,8 @@ def snapshot(results: Results) -> RunSnapshot:
         for each in results.passed
     }
     about = data.sha256, run.folds_sha256, data.rows, data.positives, run.split, run.rank_by
-    return RunSnapshot(results.created, *about, scores)
+    holdout = results.holdout.fold if results.holdout else None
+    return RunSnapshot(results.created, *about, scores, holdout)
 
 
 def with_history(results: Results, previous: Results | None) -> Results:

@@ -100,7 +100,7 @@ def average_precision(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
 def roc_auc(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
     """A fold's ROC AUC."""
     value = test.sorted.roc_auc()
-    positives, negatives = len(test.sorted.positives), len(test.sorted.negatives)
+    positives, negatives = test.sorted.positives.total, test.sorted.negatives.total
     tp, fp = test.sorted.tp_fp(test.cuts)
     tp_above, fp_above = test.sorted.tp_fp(test.cuts, strictly=True)
     # The share of positives above a negative, and of negatives below a positive.
@@ -126,7 +126,7 @@ def top_k(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
 def recall_at_fpr(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
     """A fold's highest recall within the false positive rate."""
     fold, max_fpr, recall_within = test.fold, cv.options.max_fpr, test.sorted.recall_within
-    allowed = max_fpr * len(test.sorted.negatives)
+    allowed = max_fpr * test.sorted.negatives.total
     value, cut = recall_within(allowed)
     # One more false positive raises the cut, which loses recall at the ROC curve's slope there.
     near, far = int(allowed / 2), int(3 * allowed / 2) + 1

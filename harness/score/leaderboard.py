@@ -6,12 +6,17 @@ import numpy as np
 
 from harness.formats.results import LeaderScore
 from harness.formats.results.run import FoldRecord, MetricRecord
-from harness.formats.results.strategy import LeaderComparison, ScoredStrategy, UnscoredStrategy
+from harness.formats.results.strategy import (
+    Comparison,
+    LeaderComparison,
+    ScoredStrategy,
+    UnscoredStrategy,
+)
 from harness.formats.results.thresholds import MissedPositives
 from harness.options import ScoreOptions
 from harness.predictions import OutOfFold
 from harness.score.cross_validation import CrossValidation
-from harness.score.inference import ALPHA, compare, corrected_best, holm
+from harness.score.inference import ALPHA, Estimate, compare, corrected_best, holm
 from harness.score.scorer import StrategyScorer, StrategySummary
 from harness.score.verdict import verdict
 
@@ -45,7 +50,7 @@ def score_run(oof: OutOfFold, options: ScoreOptions) -> Leaderboard:
     summaries = [scorer.summary(each) for each in oof.strategies if each.failure is None]
     sign = -1 if metric.higher_is_better else 1
     summaries.sort(key=lambda each: (sign * each.ranking.value, each.record.name))
-    passed, picked = _ranked(summaries, metric), _leader_score(summaries, metric)
+    passed, picked = _ranked(summaries, scorer), _leader_score(summaries, metric)
     unscored = [
         scorer.unscored(each.about, each.failure) for each in oof.strategies if each.failure
     ]
@@ -69,24 +74,48 @@ def score_run(oof: OutOfFold, options: ScoreOptions) -> Leaderboard:
     )
 
 
-def _ranked(summaries: list[StrategySummary], metric: MetricRecord) -> list[ScoredStrategy]:
-    """Give each strategy its rank, and its paired tests against the leader and its control."""
-    tests = [
-        compare(each.ranking, summaries[0].ranking, summaries[0].record.name, metric)
-        for each in summaries[1:]
-    ]
-    vs_leader: list[LeaderComparison | None] = [None]
-    for test, p in zip(tests, holm([test.p for test in tests]), strict=True):
-        vs_leader.append(LeaderComparison(**vars(test), p_holm=p, distinct=p < ALPHA))
+def _ranked(summaries: list[StrategySummary], scorer: StrategyScorer) -> list[ScoredStrategy]:
+    """Give each strategy its rank, and its paired tests against others."""
+    metric = scorer.metric_records[scorer.rank_by]
+    vs_leader = _against_first({each.record.name: each.ranking for each in summaries}, metric)
+    costs = [(each.record.name, each.cost) for each in summaries if each.cost]
+    costs.sort(key=lambda pair: pair[1].value)
+    vs_cheapest = _against_first(dict(costs), scorer.metric_records["cost"]) if costs else {}
     controls = {s.record.model.key: s for s in reversed(summaries) if not s.record.sampler.key}
+    in_use = next((each for each in summaries if each.record.in_use), None)
+
+    def against(ours: StrategySummary, theirs: StrategySummary | None) -> Comparison | None:
+        if theirs is None or theirs is ours:
+            return None
+        return compare(ours.ranking, theirs.ranking, theirs.record.name, metric)
+
     ranked = []
-    for place, each in enumerate(summaries):
-        record = replace(each.record, rank=place + 1, vs_leader=vs_leader[place])
-        if record.sampler.key and (control := controls.get(record.model.key)):
-            test = compare(each.ranking, control.ranking, control.record.name, metric)
-            record = replace(record, vs_control=test)
-        ranked.append(record)
+    for rank, each in enumerate(summaries, 1):
+        record = each.record
+        control = controls.get(record.model.key) if record.sampler.key else None
+        ranked.append(
+            replace(
+                record,
+                rank=rank,
+                vs_leader=vs_leader.get(record.name),
+                vs_control=against(each, control),
+                vs_in_use=against(each, in_use),
+                vs_cheapest=vs_cheapest.get(record.name),
+            )
+        )
     return ranked
+
+
+def _against_first(
+    estimates: dict[str, Estimate], metric: MetricRecord
+) -> dict[str, LeaderComparison]:
+    """Each other strategy's paired test against the first, with Holm's adjustment."""
+    names = list(estimates)
+    tests = [compare(estimates[name], estimates[names[0]], names[0], metric) for name in names[1:]]
+    return {
+        name: LeaderComparison(**vars(test), p_holm=p, distinct=p < ALPHA)
+        for name, test, p in zip(names[1:], tests, holm([test.p for test in tests]), strict=True)
+    }
 
 
 def _leader_score(summaries: list[StrategySummary], metric: MetricRecord) -> LeaderScore | None:

@@ -127,7 +127,7 @@ def _mcc(counts: Counts) -> float:
 
 def _recall_at_fpr(y: Ints, scores: Floats, max_fpr: float) -> float:
     by_class = SortedScores.of(y, scores)
-    return by_class.recall_within(max_fpr * len(by_class.negatives))[0]
+    return by_class.recall_within(max_fpr * by_class.negatives.total)[0]
 
 
 # In the order in which they are shown.

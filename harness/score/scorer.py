@@ -16,6 +16,7 @@ from harness.predictions import (
     LabelledPredictions,
     LearningCurveFit,
     OutOfFold,
+    Predictions,
     StrategyPredictions,
 )
 from harness.score import curves, thresholds
@@ -42,11 +43,13 @@ class StrategySummary:
     Attributes:
         record: Its entry in the results, not yet ranked.
         ranking: Its estimate of the ranking metric.
+        cost: Its estimate of the cost, if costs were given.
         true_positives: The rows that it catches at the threshold to deploy.
     """
 
     record: records.ScoredStrategy
     ranking: Estimate
+    cost: Estimate | None
     true_positives: Ints
 
 
@@ -107,7 +110,7 @@ class StrategyScorer:
             seconds=float(np.mean(seconds)),
             warnings=self._warnings(scores, estimates["roc_auc"]),
             calibration=curves.calibration(given) if len(given) == len(predictions) else None,
-            scale="margin" if any(each.margin for each in predictions) else "probability",
+            scale="margin" if scores.margin else "probability",
             goals=goals,
             own=scores.at_default_threshold,
             tuned=goals["f1"].expected,
@@ -117,9 +120,11 @@ class StrategyScorer:
             curves=self._curves(scores, strategy.curve),
             importances=self._permutation_importances(strategy.permuted),
             segments=[each.table(scores, threshold) for each in self._segmenters],
+            weights=_member_weights(predictions),
         )
         caught = [test.fold.rows[test.alerts(threshold) & test.fold.y] for test in scores.counted]
-        return StrategySummary(record, estimates[self.rank_by], np.concatenate(caught))
+        ranking, cost = estimates[self.rank_by], estimates.get("cost")
+        return StrategySummary(record, ranking, cost, np.concatenate(caught))
 
     def leaked_metrics(self, fits: Sequence[LabelledPredictions]) -> dict[str, float] | None:
         """What resampling before the split would have claimed, if all its fits ran."""
@@ -203,6 +208,15 @@ class StrategyScorer:
         ]
         drops.sort(key=lambda drop: -drop.difference)
         return [records.Importance(drop.name, drop.difference, drop.interval) for drop in drops]
+
+
+def _member_weights(predictions: Sequence[Predictions]) -> dict[str, float]:
+    """An ensemble's mean weight for each member, the largest first."""
+    means: dict[str, float] = defaultdict(float)
+    for each in predictions:
+        for name, weight in (each.info.weights or {}).items():
+            means[name] += weight / len(predictions)
+    return dict(sorted(means.items(), key=lambda item: -item[1]))
 
 
 def _described(about: StrategyDescription) -> Json:

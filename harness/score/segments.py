@@ -1,4 +1,4 @@
-"""Precision and recall for each level of a column (`--by`), at one threshold."""
+"""The rates of alerts and errors for each level of a column (`--by`), at one threshold."""
 
 from collections.abc import Sequence
 
@@ -52,7 +52,10 @@ class Segmenter:
             (fp, tp), (tn, fn) = alerts.sum(axis=0).tolist(), (sizes - alerts).sum(axis=0).tolist()
             precision = self._rate(alerts[:, 1], alerts.sum(axis=1))
             recall = self._rate(alerts[:, 1], sizes[:, 1])
-            segments.append(Segment(name, Confusion(tp, fp, fn, tn), *precision, *recall))
+            fpr = self._rate(alerts[:, 0], sizes[:, 0])
+            alert_rate = self._rate(alerts.sum(axis=1), sizes.sum(axis=1))
+            counts = Confusion(tp, fp, fn, tn)
+            segments.append(Segment(name, counts, *precision, *recall, *fpr, *alert_rate))
         return SegmentTable(self._column, stored(threshold), segments, self._unnamed)
 
     def _rate(self, hits: Floats, sizes: Floats) -> tuple[float | None, Interval | None]:

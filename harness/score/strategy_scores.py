@@ -16,6 +16,7 @@ from harness.formats.results.thresholds import (
 from harness.options import Goal
 from harness.predictions import Predictions
 from harness.score import thresholds
+from harness.score.calibration import calibrate, probability_function
 from harness.score.cross_validation import CrossValidation
 from harness.score.fold_scores import Counts, FoldScores, Sweep
 from harness.score.inference import AT_THRESHOLD, Estimate
@@ -129,9 +130,27 @@ class StrategyScores:
         final = self.final_thresholds
         rounded = thresholds.rounded(np.array(list(final.values())), self.counted)
         return {
-            goal: GoalThreshold(stored(shown), stored(exact), self.at(shown), self._expected(goal))
+            goal: GoalThreshold(
+                stored(shown),
+                stored(exact),
+                self.at(shown),
+                self._expected(goal),
+                self._probability(exact),
+            )
             for (goal, exact), shown in zip(final.items(), rounded, strict=True)
         }
+
+    @cached_property
+    def margin(self) -> bool:
+        """Whether the scores are margins, and not probabilities."""
+        return any(each.margin for each in self.predictions)
+
+    @cached_property
+    def _to_probabilities(self) -> Callable[[Floats], Floats]:
+        return probability_function(calibrate([fold.sorted for fold in self.folds], self.margin))
+
+    def _probability(self, score: float) -> float | None:
+        return float(self._to_probabilities(np.array([score]))[0]) if score < math.inf else None
 
     def costs(self, tuned: float) -> Costs:
         """The `tuned` cost, beside the costs of no alerts and of the default threshold."""

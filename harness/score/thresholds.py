@@ -79,7 +79,7 @@ def tune_out_of_fold(
 def rounded(thresholds: Floats, folds: Sequence[FoldScores]) -> list[float]:
     """Each threshold rounded down to few digits, but never so far that it passes another score."""
     below = np.full(len(thresholds), -np.inf)
-    for scores in (each for f in folds for each in (f.sorted.positives, f.sorted.negatives)):
+    for scores in (each.scores for f in folds for each in (f.sorted.positives, f.sorted.negatives)):
         places = np.searchsorted(scores, thresholds.astype(scores.dtype))
         below = np.maximum(below, np.where(places > 0, scores[places - 1], -np.inf))
     # A user may compare in the scores' own dtype, so it must stay above the next score there too.
@@ -94,8 +94,8 @@ def _round_down(threshold: float, floor: float) -> float:
 
 def threshold_curve(folds: Sequence[FoldScores], include: Sequence[float]) -> ThresholdCurve:
     """Counts for the page's slider, at thresholds spaced by recall and by false positives."""
-    positives = np.concatenate([fold.sorted.positives for fold in folds])
-    negatives = folds[0].sorted.negatives
+    positives = np.concatenate([fold.sorted.positives.scores for fold in folds])
+    negatives = folds[0].sorted.negatives.scores
     by_recall = np.quantile(positives, np.linspace(0, 1, SLIDER_STOPS), method="nearest")
     by_fp = negatives[-np.geomspace(1, len(negatives), SLIDER_STOPS // 2).astype(int)]
     scores = np.unique(np.concatenate([by_recall, by_fp, include]))
@@ -108,5 +108,5 @@ def threshold_curve(folds: Sequence[FoldScores], include: Sequence[float]) -> Th
         sweep.fn_cost.round(6).tolist(),
         at_stake=float(sum(test.fold.fn_costs.sum() for test in folds)),
         positives=len(positives),
-        negatives=sum(len(fold.sorted.negatives) for fold in folds),
+        negatives=sum(len(fold.sorted.negatives.scores) for fold in folds),
     )

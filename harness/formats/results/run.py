@@ -132,12 +132,14 @@ class RunRecord:
     gap: str | None = None
     split_copies: bool = False
     account: str | None = None
+    weight: str | None = None
     rank_by: str
     curve_metric: str
     explain_metric: str = "average_precision"
     goal: Goal = "f1"
     min_precision: float
     top_k: int
+    daily_alerts: int | None = None
     max_fpr: float | None = None
     cost_fp: float | None = None
     cost_fn: float | str | None = None
@@ -167,7 +169,13 @@ class PastScores:
 
 @dataclass(frozen=True)
 class RunSnapshot:
-    """A run's entry in the history. `strategies` has those with a score, in rank order."""
+    """A run's entry in the history.
+
+    Attributes:
+        strategies: Those with a score, in rank order.
+        holdout: The size of the holdout that the run scored, if any.
+        settings: The options that define the ranking metric, and the column of weights.
+    """
 
     created: str
     sha256: str
@@ -177,6 +185,8 @@ class RunSnapshot:
     split: SplitKind
     rank_by: str
     strategies: dict[str, PastScores]
+    holdout: FoldRecord | None = None
+    settings: dict[str, object] | None = None
 
 
 @dataclass(frozen=True)
@@ -194,7 +204,15 @@ class ScoreChange:
 
 @dataclass(frozen=True)
 class Changes:
-    """The changes from the run made at `since`. `moves` are in `metric`, the largest first."""
+    """The changes from the run made at `since`. `moves` are in `metric`, the largest first.
+
+    Attributes:
+        rank_by_before: The metric that ranked then, if it is not the one that ranks now. The two
+            runs' ranks and leaders then say nothing about the strategies.
+        new_options: The options that have changed what the ranking metric measures, as on the
+            command line. `metric` is then one that they leave alone. A change of `--weight` leaves
+            none alone, so there are no `moves`.
+    """
 
     since: str
     metric: str
@@ -204,3 +222,5 @@ class Changes:
     moves: list[ScoreChange]
     added: list[str]
     removed: list[str]
+    rank_by_before: str | None = None
+    new_options: list[str] = field(default_factory=list)

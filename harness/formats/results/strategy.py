@@ -38,7 +38,7 @@ class FoldMetrics(Confusion):
 
 @dataclass(frozen=True)
 class Comparison:
-    """A paired test of the ranking metric against the strategy called `name`.
+    """A paired test of a metric, by default the one that ranks, against the strategy `name`.
 
     `difference` is this strategy's value minus that one's, with a 95% confidence `interval`.
     """
@@ -122,6 +122,11 @@ class StrategyRecord:
     model: Component = Component()
     version: str = ""
 
+    @property
+    def in_use(self) -> bool:
+        """Whether it is the system in use, whose scores `--baseline-score` gave."""
+        return "baseline" in self.marks and not self.file and not self.steps
+
 
 @dataclass(frozen=True, kw_only=True)
 class UnscoredStrategy(StrategyRecord):
@@ -143,6 +148,9 @@ class ScoredStrategy(StrategyRecord):
         metrics: Every metric that can rank or gate. `run.metrics` says how to show them.
         spread: The standard deviation over the folds; empty with one fold.
         intervals: 95% confidence intervals. Files from release 0.1 have only five.
+        vs_in_use: Against the scores of `--baseline-score`, if the run has them.
+        vs_cheapest: If costs were given, the test of its cost against the least, as `vs_leader` is
+            of the ranking metric. None for the cheapest strategy.
         confusion: All the folds at the model's own threshold, summed over the repeats.
         seconds: One core's time for one fold.
         scale: What the scores, and so the thresholds, are. None in files from release 0.1.
@@ -152,6 +160,8 @@ class ScoredStrategy(StrategyRecord):
         at_precision: The same as `goals["precision"].expected`.
         importances: Under `--explain`, the most important column first.
         segments: Under `--by`, one for each column.
+        weights: For an ensemble, each member's mean weight over the folds, the largest first. It is
+            0 for a member that was fitted but not chosen.
     """
 
     status: Literal["passed"] = "passed"
@@ -164,6 +174,8 @@ class ScoredStrategy(StrategyRecord):
     intervals: dict[str, Interval]
     vs_leader: LeaderComparison | None = None
     vs_control: Comparison | None = None
+    vs_in_use: Comparison | None = None
+    vs_cheapest: LeaderComparison | None = None
     confusion: Confusion
     classes: dict[str, ClassScore]
     seconds: float
@@ -179,6 +191,7 @@ class ScoredStrategy(StrategyRecord):
     curves: Curves
     importances: list[Importance] = field(default_factory=list)
     segments: list[SegmentTable] = field(default_factory=list)
+    weights: dict[str, float] = field(default_factory=dict)
 
     @property
     def undecided(self) -> bool:

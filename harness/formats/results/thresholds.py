@@ -23,12 +23,25 @@ class Confusion:
 
 @dataclass(frozen=True)
 class ThresholdMetrics(Confusion):
-    """A confusion matrix with its rates. `cost` is None unless the run was given costs."""
+    """A confusion matrix with its rates. `cost` is None unless the run was given costs.
+
+    `alert_rate` is the share of all rows that raise an alert, and `false_positive_rate` that of the
+    negatives. Both follow from the counts, so every file has them. `daily_alerts` is the mean
+    number of alerts a day, under a split by a time that has dates.
+    """
 
     precision: float
     recall: float
     f1: float
     cost: float | None = None
+    alert_rate: float = 0.0
+    false_positive_rate: float = 0.0
+    daily_alerts: float | None = None
+
+    def __post_init__(self) -> None:
+        alerts, negatives = self.tp + self.fp, self.fp + self.tn
+        object.__setattr__(self, "alert_rate", alerts / (alerts + self.fn + self.tn or 1))
+        object.__setattr__(self, "false_positive_rate", self.fp / (negatives or 1))
 
 
 @dataclass(frozen=True)
@@ -52,12 +65,23 @@ class GoalThreshold:
             changing a count. An exported model holds this one.
         counts: What it gives on the saved scores, exactly. It was tuned on them, so is optimistic.
         expected: The out-of-fold estimate on the same rows. None if there is only one fold.
+        probability: The calibrated probability of a positive at the threshold, as an exported model
+            serves it. None if there is no threshold, and in files from before release 0.3.
+        nearest: Set if no threshold that catches a positive meets the goal, as when scores tie. It
+            is what the threshold that comes nearest gives on the saved scores.
     """
 
     threshold: float | None
     exact: float | None
     counts: ThresholdMetrics
     expected: ExpectedMetrics | None
+    probability: float | None = None
+    nearest: ThresholdMetrics | None = None
+
+    @property
+    def quoted(self) -> ThresholdMetrics:
+        """The figures to quote: the expected ones, or with only one fold the counts."""
+        return self.expected or self.counts
 
 
 @dataclass(frozen=True)
@@ -96,7 +120,7 @@ class Segment:
     """The results for one level or month, with 95% confidence intervals.
 
     The name None stands for all the levels that are not named. A rate and its interval are None
-    where there is nothing to divide by.
+    where there is nothing to divide by. Files from before release 0.3 lack the last two rates.
     """
 
     name: str | None
@@ -105,6 +129,10 @@ class Segment:
     precision_interval: Interval | None
     recall: float | None
     recall_interval: Interval | None
+    false_positive_rate: float | None = None
+    false_positive_rate_interval: Interval | None = None
+    alert_rate: float | None = None
+    alert_rate_interval: Interval | None = None
 
 
 @dataclass(frozen=True)

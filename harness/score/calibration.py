@@ -1,0 +1,143 @@
+"""Calibrate scores into probabilities at the true prevalence, from the out-of-fold scores."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import special
+
+from harness.arrays import Floats
+from harness.formats.calibration import CalibrationTable
+from harness.predictions import OutOfFold, Predictions
+from harness.sorted_scores import SortedScores
+
+EPSILON = 1e-7
+TABLE_STEPS = 1000
+QUANTILES = 100  # of each class: evenly spaced, and as many again towards each end
+RIDGE = 0.01  # on the sigmoid's slope, which would be infinite if the classes did not overlap
+
+
+def calibrate(folds: Sequence[SortedScores], margin: bool) -> CalibrationTable:
+    """Tabulate the mean of a sigmoid (Platt) and an isotonic calibration of these folds' scores.
+
+    The sigmoid is smooth but may be the wrong shape; isotonic steps fit any shape, but are coarse.
+    Each has the prevalence as its mean, and so has their average. Both are fitted to a few hundred
+    bins, so the time does not grow with the rows. `margin` says that the scores come from
+    `decision_function`, and are not probabilities.
+    """
+    margins, positives, negatives = _binned(folds, margin)
+    rows = positives + negatives
+    low, high = (_median(margins, counts) for counts in (negatives, positives))
+    centre, spread = (low + high) / 2, abs(high - low) / 2
+    spread = spread or float(np.sqrt(np.average((margins - centre) ** 2, weights=rows))) or 1.0
+    # The table's points are evenly spaced in s / (1 + |s|), which maps any score s into (-1, 1).
+    x = np.linspace(-1, 1, TABLE_STEPS + 1).clip(EPSILON - 1, 1 - EPSILON)
+    scaled, grid = (margins - centre) / spread, x / (1 - np.abs(x))
+    isotonic = np.interp(grid, scaled, _isotonic(positives, rows))
+    intercept, slope = _sigmoid(scaled, positives, rows)
+    sigmoid = special.expit(intercept + slope * grid)
+    return CalibrationTable(margin, centre, spread, ((isotonic + sigmoid) / 2).tolist())
+
+
+def calibrate_strategy(oof: OutOfFold, predictions: Sequence[Predictions]) -> CalibrationTable:
+    """The calibration of one of a run's strategies, which its thresholds' `probability` uses."""
+    loaded = list(predictions)
+    folds = [
+        SortedScores.of(oof.y[fold.rows], each.scores, oof.weights_of(fold.rows))
+        for fold, each in zip(oof.folds, loaded, strict=True)
+    ]
+    return calibrate(folds, any(each.margin for each in loaded))
+
+
+def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats, Floats]:
+    """Each bin's margin, positives and negatives, in ascending order.
+
+    There is a bin for each quantile's own score, which keeps ties exact, and one for the scores
+    between two quantiles.
+    """
+    quantiles = []
+    for classes in ([fold.positives for fold in folds], [fold.negatives for fold in folds]):
+        # The folds take turns, so that each one's range is covered.
+        for turn, each in enumerate(classes):
+            ends = np.geomspace(min(1, each.total), each.total, QUANTILES)
+            ranks = np.r_[ends, each.total - ends, np.linspace(0, each.total, QUANTILES)]
+            quantiles += [each.highest(ranks[turn :: len(folds)]), each.scores[[0, -1]]]
+    edges = np.unique(np.concatenate(quantiles))
+    above = np.zeros((2, 2 * len(edges)))
+    for fold in folds:
+        above[:, ::2] += fold.tp_fp(edges)
+        above[:, 1::2] += fold.tp_fp(edges, strictly=True)
+    positives, negatives = -np.diff(above)
+    at_edges = _as_margins(edges.astype(float), margin).repeat(2)
+    # Probabilities that are clipped share a margin, and so must share a bin.
+    used = positives + negatives > 0
+    margins, bins = np.unique(((at_edges[1:] + at_edges[:-1]) / 2)[used], return_inverse=True)
+    return margins, np.bincount(bins, positives[used]), np.bincount(bins, negatives[used])
+
+
+def _median(values: Floats, counts: Floats) -> float:
+    return float(values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)])
+
+
+def _isotonic(positives: Floats, rows: Floats) -> Floats:
+    """Each bin's positive rate, after pooling adjacent bins until the rates never fall.
+
+    SciPy has this too, but importing `scipy.optimize` takes longer than scoring a whole run.
+    """
+    pools: list[tuple[float, float, int]] = []
+    for hits, size in zip(positives.tolist(), rows.tolist(), strict=True):
+        pool = hits, size, 1
+        while pools and pools[-1][0] * pool[1] >= pool[0] * pools[-1][1]:
+            last = pools.pop()
+            pool = last[0] + pool[0], last[1] + pool[1], last[2] + pool[2]
+        pools.append(pool)
+    return np.repeat([hits / size for hits, size, _ in pools], [bins for *_, bins in pools])
+
+
+def _sigmoid(x: Floats, positives: Floats, rows: Floats) -> Floats:
+    """The intercept and slope of a logistic regression, by Newton's method with step halving."""
+    design, ridge = np.array([np.ones(len(x)), x]), np.array([0, RIDGE])
+
+    def loss(coef: Floats) -> float:
+        z = coef @ design
+        return float(rows @ np.logaddexp(0, z) - positives @ z + ridge @ coef**2 / 2)
+
+    coef = flat = np.array([special.logit(positives.sum() / rows.sum()), 0])
+    lowest = loss(coef)
+    for _ in range(100):
+        p = special.expit(coef @ design)
+        gradient = design @ (rows * p - positives) + ridge * coef
+        hessian = (design * rows * p * (1 - p)) @ design.T + np.diag(ridge)
+        step = np.linalg.lstsq(hessian, gradient, rcond=None)[0]
+        if gradient @ step < 1e-9 * lowest:
+            break
+        while (value := loss(coef - step)) > lowest:
+            step /= 2
+        coef, lowest = coef - step, value
+    return coef if coef[1] > 0 else flat  # a higher score must never get a lower probability
+
+
+def probability_function(calibration: CalibrationTable) -> Callable[[Floats], Floats]:
+    """A function from scores to probabilities, which interpolates the table without a search."""
+    table = np.array(calibration.chances)
+    slopes, half = np.diff(table, append=table[-1]), (len(table) - 1) / 2
+
+    def to_probabilities(scores: Floats) -> Floats:
+        x = _as_margins(scores, calibration.margin) - calibration.centre
+        x /= np.abs(x) + calibration.spread
+        x += 1
+        x *= half
+        below = x.astype(np.intp)
+        x -= below
+        x *= slopes[below]
+        x += table[below]
+        return x
+
+    return to_probabilities
+
+
+def _as_margins(scores: Floats, margin: bool) -> Floats:
+    if margin:
+        return scores
+    clipped = np.clip(scores, EPSILON, 1 - EPSILON)
+    logits: Floats = np.log(clipped / (1 - clipped))
+    return logits
