@@ -24,6 +24,7 @@ class FitInfo:
         params: The hyperparameters that a search chose.
         loss: The training curve, as (step, loss) pairs.
         printed: The `warnings` in full. They may quote the data, so they are never published.
+        weights: For an ensemble, the weight of each member that was fitted, by name.
     """
 
     fit_seconds: float = 0.0
@@ -34,6 +35,7 @@ class FitInfo:
     loss: Sequence[Sequence[float]] | None = None
     warnings: Sequence[str] = ()
     printed: Sequence[str] = ()
+    weights: Mapping[str, float] | None = None
 
 
 @dataclass(frozen=True)
