@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Floats
-from harness.formats.calibration import CalibrationTable
-from harness.predictions import OutOfFold, Predictions
+from harness.predictions import CalibrationTable, OutOfFold, Predictions
 from harness.sorted_scores import SortedScores
 
 EPSILON = 1e-7

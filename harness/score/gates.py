@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,17 +48,21 @@ class Gates:
         selected = [each for each in results.strategies if each.name in self._selected]
         return [GateFailure(each.name, text) for each in selected for text in self._check(each)]
 
+    def unmet(self, metrics: Mapping[str, float]) -> list[str]:
+        """A sentence for each `--require` that these metrics do not meet."""
+        return [
+            f"{metric} is {metrics[metric]:.4f}, not {relation} {bound:g}"
+            for metric, relation, bound in self._requirements
+            if not RELATIONS[relation](metrics[metric], bound)
+        ]
+
     def _check(self, strategy: ScoredStrategy | UnscoredStrategy) -> list[str]:
         baseline, tolerance = self._baseline.get(strategy.name, {}), self._options.tolerance
         if isinstance(strategy, UnscoredStrategy):
             skipped = strategy.status == "skipped" and (self._requirements or baseline)
             return ["it was skipped, so its gates cannot be checked"] if skipped else []
         now = strategy.metrics
-        unmet = [
-            f"{metric} is {now[metric]:.4f}, not {relation} {bound:g}"
-            for metric, relation, bound in self._requirements
-            if not RELATIONS[relation](now[metric], bound)
-        ]
+        unmet = self.unmet(now)
         for metric, was in baseline.items():
             higher = self._metrics[metric].higher_is_better
             if (was - now[metric]) * (1 if higher else -1) > tolerance + 1e-12 * max(1, abs(was)):
