@@ -43,8 +43,9 @@ class Strategy:
     Attributes:
         model: An unfitted classifier or outlier detector. A subclass without one is only a base.
         sampler: An imbalanced-learn sampler, a list of them, or None.
-        prepare: "default" to impute, encode and scale; a transformer of the typed DataFrame; or
-            None to hand that DataFrame on as it is.
+        prepare: "default" to impute, encode and scale; "native" to keep missing values and
+            categories for a boosting library; a transformer of the typed DataFrame; or None to hand
+            that DataFrame on as it is.
         scaler: The scaler of the default preparation: "standard", any transformer, or None.
         columns: The columns to use: names, glob patterns or a `make_column_selector`.
         weight: A column of sample weights for training.

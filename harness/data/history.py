@@ -12,9 +12,26 @@ import pandas as pd
 
 from harness.arrays import Bools, Floats, Ints
 from harness.data.frames import concat_rows, group_codes
-from harness.data.times import TimeScale, as_numbers
+from harness.data.times import DAY, TimeScale, as_numbers
 from harness.errors import UsageError
 from harness.options import ColumnRoles, SplitOptions
+
+PLAUSIBLE_YEARS = 1000, 2999
+
+
+def plausible_dates(dates: pd.Series) -> pd.Series:
+    """The dates without those such as 9999-12-31, which stand for "never"."""
+    return dates.where(dates.dt.year.between(*PLAUSIBLE_YEARS))
+
+
+def time_between(later: object, earlier: object, seconds: Floats) -> dict[str, Floats]:
+    """The features of the time between two date columns, by name.
+
+    On the logarithm, a minute is as far from an hour as a day from two months, so that a linear
+    model too can tell "within the hour".
+    """
+    name = f"{later}-{earlier}"
+    return {f"{name}.days": seconds / DAY, f"{name}.log_seconds": np.log1p(np.abs(seconds))}
 
 
 @dataclass(frozen=True)

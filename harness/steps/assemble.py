@@ -19,7 +19,16 @@ from sklearn.preprocessing import (
 
 from harness.errors import StrategyError
 from harness.steps.columns import ColumnSelector, Selection
-from harness.steps.estimators import clone_any, packages_of, set_random_states, walk, with_params
+from harness.steps.estimators import (
+    clone_any,
+    is_catboost,
+    packages_of,
+    set_catboost_defaults,
+    set_random_states,
+    walk,
+    with_params,
+)
+from harness.steps.native import NativePreparation, given_same_columns
 from harness.steps.pipeline import StrategyPipeline
 from harness.steps.prepare import DefaultPreparation
 from harness.steps.search import Grid, GridSearch
@@ -47,8 +56,11 @@ def assemble(strategy: StrategyAttributes) -> StrategyPipeline:
     _check_attributes(strategy)
     model, sampler, seed = _classifier(strategy.model), strategy.sampler, strategy.seed
     samplers = sampler if isinstance(sampler, list | tuple) else [sampler] * (sampler is not None)
-    default = isinstance(strategy.prepare, str) and strategy.prepare == "default"
-    steps = _default_preparation(strategy) if default else _custom_preparation(strategy, model)
+    named = strategy.prepare if isinstance(strategy.prepare, str) else None
+    default = named == "default"
+    if not default and strategy.scaler not in (None, "standard"):
+        raise StrategyError("Only the default preparation reads `scaler`. Scale inside `prepare`.")
+    steps = (_named_preparation if named else _custom_preparation)(strategy, model)
     for number, each in enumerate(samplers, 1):
         name = "sampler" if number == 1 else f"sampler{number}"
         steps.append((name, SamplerStep(_checked_clone(each, "sampler", "fit_resample"))))
@@ -61,10 +73,12 @@ def assemble(strategy: StrategyAttributes) -> StrategyPipeline:
     if parametrized := {key: value for key, value in strategy._choice.items() if "__" in key}:
         pipeline = with_params(pipeline, parametrized)
     set_random_states(pipeline, seed)
+    set_catboost_defaults(pipeline)
     if not strategy.grid:
         return pipeline
     grid = _candidates(strategy.grid, strategy.trials, seed)
     set_random_states(grid, seed)
+    set_catboost_defaults(grid)
     scoring = _plain_attribute(strategy, "scoring")
     get_scorer(scoring)  # an unknown scorer or hyperparameter should raise before any fit
     for params in ParameterGrid(grid):
@@ -73,21 +87,26 @@ def assemble(strategy: StrategyAttributes) -> StrategyPipeline:
     return StrategyPipeline([("search", search)])
 
 
-def _default_preparation(strategy: StrategyAttributes) -> list[tuple[str, BaseEstimator]]:
+def _named_preparation(
+    strategy: StrategyAttributes, model: BaseEstimator
+) -> list[tuple[str, BaseEstimator]]:
     scaler, columns = strategy.scaler, _selection(strategy)
+    steps = [] if columns is None else [("columns", ColumnSelector(columns))]
+    if strategy.prepare == "native":
+        feeds_catboost = any(map(is_catboost, walk([model, strategy.grid])))
+        return [*steps, ("prepare", NativePreparation(feeds_catboost, strategy.seed))]
+    if strategy.prepare != "default":
+        raise StrategyError('`prepare` must be "default", "native", a transformer or None.')
     if isinstance(scaler, str) and scaler in ("standard", "passthrough"):
         scaler = StandardScaler() if scaler == "standard" else None
     if scaler is not None:
         scaler = _checked_clone(scaler, "scaler", "fit_transform")
-    steps = [] if columns is None else [("columns", ColumnSelector(columns))]
     return [*steps, ("prepare", DefaultPreparation(scaler, strategy.seed))]
 
 
 def _custom_preparation(
     strategy: StrategyAttributes, model: BaseEstimator
 ) -> list[tuple[str, BaseEstimator]]:
-    if strategy.scaler not in (None, "standard"):
-        raise StrategyError("Only the default preparation reads `scaler`. Scale inside `prepare`.")
     prepare = strategy.prepare
     prepare = None if prepare is None else _checked_clone(prepare, "prepare", "transform")
     handles_unseen = any(
@@ -96,8 +115,8 @@ def _custom_preparation(
         for each in walk([prepare, model])
     )
     # CatBoost takes its categories only as text with no missing values.
-    feeds_catboost = prepare is None and "catboost" in packages_of(model)
-    as_text = tuple(model.get_params().get("cat_features", ())) if feeds_catboost else ()
+    fed = filter(is_catboost, given_same_columns(model)) if prepare is None else ()
+    as_text = tuple(name for each in fed for name in each.get_params().get("cat_features") or ())
     selector = ColumnSelector(
         _selection(strategy), raw=True, keep_unseen=handles_unseen, as_text=as_text
     )

@@ -3,8 +3,9 @@
 import copy
 import inspect
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
@@ -23,31 +24,75 @@ def packages_of(estimator: object) -> set[str]:
     return {cls.__module__.partition(".")[0] for cls in type(estimator).__mro__}
 
 
+def is_catboost(estimator: object) -> bool:
+    """Whether this is one of CatBoost's models, which follow scikit-learn's rules only in part."""
+    return "catboost" in packages_of(estimator) and hasattr(estimator, "get_params")
+
+
+def parameters_of(estimator: object) -> list[Any]:
+    """An estimator's parameter values, or the items of a list or a dict."""
+    if isinstance(estimator, list | tuple):
+        return list(estimator)
+    if isinstance(estimator, dict):
+        return list(estimator.values())
+    if hasattr(estimator, "get_params") and not isinstance(estimator, type):
+        return list(estimator.get_params(deep=False).values())
+    return []
+
+
 def walk(estimator: object) -> Iterator[Any]:
     """Yield an estimator, and every value among its parameters at any depth."""
     yield estimator
-    children: list[object] = []
-    if isinstance(estimator, list | tuple):
-        children += estimator
-    elif isinstance(estimator, dict):
-        children += estimator.values()
-    elif hasattr(estimator, "get_params") and not isinstance(estimator, type):
-        children += estimator.get_params(deep=False).values()
-    for child in children:
+    for child in parameters_of(estimator):
         yield from walk(child)
+
+
+class UncopiedList(list[Any]):
+    """A list that is its own copy, so that `clone` finds in CatBoost the list that it gave."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class UncopiedDict(dict[Any, Any]):
+    """A dict that is its own copy, for the same reason as `UncopiedList`."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
 
 def clone_any(estimator: T) -> T:
     """scikit-learn's `clone`, extended to CatBoost and to objects that are no estimators."""
     try:
-        return cast(T, clone(estimator, safe=False))
+        copied = cast(T, clone(estimator, safe=False))
     except RuntimeError:  # CatBoost returns copies of its lists, which fails `clone`'s own check
         copied = copy.deepcopy(estimator)
-    for each in walk(copied):
-        if "catboost" in packages_of(each):
-            lists = {k: tuple(v) for k, v in each.get_params().items() if isinstance(v, list)}
-            each.set_params(**lists)  # so that scikit-learn can clone it from now on
+    for each in filter(is_catboost, walk(copied)):
+        _make_clonable(each)
     return copied
+
+
+def _make_clonable(catboost: BaseEstimator) -> None:
+    """Let scikit-learn clone a CatBoost model from now on, as a vote or a calibration will."""
+    for name, value in catboost.get_params().items():
+        if type(value) is dict:
+            catboost.set_params(**{name: UncopiedDict(value)})
+        elif type(value) is list or isinstance(value, np.ndarray):
+            items = value.tolist() if isinstance(value, np.ndarray) else value
+            catboost.set_params(**{name: UncopiedList(items)})
+
+
+def set_catboost_defaults(estimator: object) -> None:
+    """Give CatBoost one thread and no log files, unless it is told otherwise.
+
+    It ignores the environment variables that hold each worker's other libraries to one thread.
+    """
+    for each in filter(is_catboost, walk(estimator)):
+        params = each.get_params()
+        if "thread_count" not in params:
+            each.set_params(thread_count=1)
+        if not params.keys() & {"allow_writing_files", "train_dir", "save_snapshot"}:
+            each.set_params(allow_writing_files=False)
 
 
 def set_random_states(estimator: object, seed: int) -> None:
@@ -57,9 +102,11 @@ def set_random_states(estimator: object, seed: int) -> None:
             continue
         if hasattr(each, "get_params"):
             params = each.get_params(deep=False)
-            # CatBoost lists only the parameters that were set.
-            is_random = "random_state" in params or "catboost" in packages_of(each)
-            if is_random and all(params.get(name) is None for name in SEED_PARAMS):
+            if any(params.get(name) is not None for name in SEED_PARAMS):
+                continue
+            if is_catboost(each):  # it lists only the parameters that were set
+                each.set_params(random_seed=seed)
+            elif "random_state" in params:
                 each.set_params(random_state=seed)
         elif getattr(each, "random_state", 0) is None and getattr(each, "shuffle", True):
             each.random_state = seed
@@ -69,7 +116,15 @@ def with_params(pipeline: Pipeline, params: Mapping[str, object]) -> Pipeline:
     """A clone of `pipeline` with these hyperparameters, keyed as in a grid or `parametrize`."""
     cloned = clone_any(pipeline)
     for key, value in sorted(params.items(), key=lambda item: item[0].count("__")):
-        cloned.set_params(**{_full_param_name(cloned, key): clone_any(value)})
+        name = _full_param_name(cloned, key)
+        owner, _, last = name.rpartition("__")
+        if last in SEED_PARAMS and is_catboost(model := cloned.get_params().get(owner)):
+            # It refuses two synonyms at once, and has no way to unset one.
+            last = next((each for each in SEED_PARAMS if each in model.get_params()), last)
+            name = f"{owner}__{last}"
+        cloned.set_params(**{name: clone_any(value)})
+    for each in filter(is_catboost, walk(cloned)):
+        _make_clonable(each)
     return cloned
 
 

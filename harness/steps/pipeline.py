@@ -12,7 +12,8 @@ from harness.data.frames import as_frame
 from harness.data.splits import SplitRules
 from harness.errors import StrategyError
 from harness.steps.estimators import Steps
-from harness.steps.training import FitParams, FoldTrainer, ReusePolicy
+from harness.steps.prepare import DefaultPreparation, learns_from_labels
+from harness.steps.training import FitParams, FoldTrainer, ReusePolicy, is_native
 
 
 def fit_inputs(
@@ -47,9 +48,11 @@ class StrategyPipeline(Pipeline):
     Args:
         steps: As for any pipeline; so are `transform_input`, `memory` and `verbose`.
         weight: The column of training weights.
-        validation: The fraction of rows to hold out for early stopping, before the first step. It
-            keeps duplicates together, and respects the `groups` or `times` that `fit` is given.
+        validation: The fraction of rows to hold out for early stopping, before the first step.
         random_state: The seed of that split.
+
+    That split and the preparation's cross-fitting keep duplicates together. They respect `groups`,
+    or `times` and the label delay `gap`, if `fit` is given them.
 
     Example:
         >>> MyStrategy().pipeline().fit(data.X, data.y).get_feature_names_out()
@@ -72,12 +75,20 @@ class StrategyPipeline(Pipeline):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
-        if self.weight is None and not self.validation:
+        if self.weight is None and not self.validation and not self._follows_split(X, y, params):
             super().fit(X, y, **params)
             return self
         trainer, fit_params = fit_inputs(X, y, self.weight, self.random_state, **params)
         trainer.fit(self, fit_params, ReusePolicy())
         return self
+
+    def _follows_split(self, X: ArrayLike, y: ArrayLike | None, params: dict[str, Any]) -> bool:
+        """Whether this fit needs more than `Pipeline.fit` does, and has no parameter for that."""
+        if y is None or params.keys() - {"groups", "times", "gap"}:
+            return False
+        prepares = any(isinstance(step, DefaultPreparation) for _, step in self.steps)
+        encodes = prepares and isinstance(X, pd.DataFrame) and learns_from_labels(X)
+        return bool(params) or encodes or is_native(self)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> ArrayLike:
         """The names of the columns that reach the model."""

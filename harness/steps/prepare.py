@@ -1,6 +1,5 @@
 """The default preparation: impute, encode and scale typed columns into float64 features."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,16 +10,19 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.impute import MissingIndicator
-from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from harness.arrays import Floats, Ints, chunks
 from harness.data.frames import as_frame
+from harness.data.history import plausible_dates, time_between
 from harness.data.schema import MOST_LEVELS, Kind, kind_of
+from harness.data.splits import SplitRules
 from harness.data.times import as_numbers
 from harness.errors import StrategyError, join_names
+from harness.steps.cross_fit import cross_fitting_folds
 from harness.steps.estimators import Matrix, clone_any
+from harness.steps.text import PARTS, TextEncoder
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -28,8 +30,7 @@ DISCRETE_ATTR = "harness discrete columns"  # the key of `DiscreteColumns` in a 
 CHUNK_ROWS = 1 << 13
 CHUNK_CELLS = 1 << 19
 DATE_PARTS = {"month": "month", "day": "day", "dayofweek": "day_of_week", "hour": "hour"}
-PLAUSIBLE_YEARS = 1000, 2999
-TARGET_ENCODING_FOLDS = 5
+MOST_DATE_PAIRS = 15  # every pair of six dates
 MISSING_LEVEL = ""
 
 
@@ -49,11 +50,11 @@ class DiscreteColumns:
 class DefaultPreparation(TransformerMixin, BaseEstimator):
     """A transformer that imputes, encodes and scales, learning from the training rows alone.
 
-    Each column's kind is that of its dtype, so text is a category: `harness.load` gives dates and
-    numbers their types. A missing number becomes its column's median, and a missing indicator
-    marks it. A date becomes its timestamp, month, day, weekday and hour. A category of up to
-    `MOST_LEVELS` levels is one-hot encoded, with missing as a level; a larger one is
-    target-encoded, with cross-fitting.
+    Each column's kind is that of its dtype, as `harness.load` sets it. A missing number becomes its
+    column's median, and a missing indicator marks it. A date becomes its timestamp, month, day,
+    weekday and hour, and the time to the row's other dates. A category of up to `MOST_LEVELS`
+    levels is one-hot encoded, with missing as a level; a larger one is target-encoded. Free text
+    becomes a score and a length. Whatever is learnt from labels is cross-fitted.
 
     Args:
         scaler: A transformer for all but the missing indicators and one-hot columns, or None.
@@ -62,6 +63,10 @@ class DefaultPreparation(TransformerMixin, BaseEstimator):
     Example:
         >>> DefaultPreparation(StandardScaler()).fit(data.X, data.y).get_feature_names_out()
     """
+
+    # Fitting sets both. A model of format 2 has neither, and so keeps its features.
+    date_pairs_: Sequence[tuple[Hashable, Hashable]] = ()
+    texts_: Sequence[TextEncoder] = ()
 
     def __init__(self, scaler: BaseEstimator | None = None, random_state: int | None = 0) -> None:
         self.scaler = scaler
@@ -82,20 +87,32 @@ class DefaultPreparation(TransformerMixin, BaseEstimator):
         return np.array(self.names_, object)
 
     def lazy_fit_transform(
-        self, table: pd.DataFrame, y: ArrayLike | None, rows: Ints | None = None
+        self,
+        table: pd.DataFrame,
+        y: ArrayLike | None,
+        rows: Ints | None = None,
+        rules: SplitRules | None = None,
     ) -> "LazyRows":
-        """Fit on some `rows` of a table without copying them out. `y` holds their labels."""
-        rows = np.arange(len(table)) if rows is None else rows
+        """Fit on some `rows` of a table without copying them out.
+
+        `y` holds their labels, and `rules` what their cross-fitting must respect.
+        """
         self.kinds_ = {name: kind_of(values) for name, values in table.items()}
+        rows = np.arange(len(table)) if rows is None else rows
+        return self._fit_rows(table, y, rows, rules or SplitRules())
+
+    def _fit_rows(
+        self, table: pd.DataFrame, y: ArrayLike | None, rows: Ints, rules: SplitRules
+    ) -> "LazyRows":
         self.categories_ = CategoryEncoder([n for n, k in self.kinds_.items() if k == "category"])
-        codes, encoded = self.categories_.fit_transform(table, rows, y, self.random_state)
-        numeric = number_columns(table, self.kinds_)
+        codes, encoded = self.categories_.fit_transform(table, rows, y, rules, self.random_state)
+        numeric = self._fit_numbers(table, y, rows, rules)
         names = [*(column.name for column in numeric), *self.categories_.many]
         numbers = [*(column.values for column in numeric), *encoded]
         self.numbers_ = NumericEncoder(self.scaler)
         scaled = self.numbers_.fit(numbers, rows, y)
         self.has_missing_ = [
-            n for n, c in enumerate(numeric) if self.numbers_.has_missing[n] and not c.is_date_part
+            n for n, c in enumerate(numeric) if self.numbers_.has_missing[n] and not c.is_derived
         ]
         indicators = [f"{names[n]}.missing" for n in self.has_missing_]
         if indicators:
@@ -110,7 +127,7 @@ class DefaultPreparation(TransformerMixin, BaseEstimator):
         discrete += range(len(names), len(names) + len(indicators))
         names += indicators
         self.layout_ = DiscreteColumns(tuple(discrete), self.categories_.one_hot_ranges(len(names)))
-        self.names_ = _unique_names([*names, *self.categories_.one_hot_names()])
+        self.names_ = unique_names([*names, *self.categories_.one_hot_names()])
         return LazyRows(self, numbers, codes, rows, scaled)
 
     def lazy_transform(self, table: pd.DataFrame, rows: Ints | None = None) -> "LazyRows":
@@ -118,9 +135,64 @@ class DefaultPreparation(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if missing := [name for name in self.kinds_ if name not in table]:
             raise StrategyError(f"These columns are missing: {join_names(missing)}")
-        codes, encoded = self.categories_.transform(table)
-        numbers = [*(column.values for column in number_columns(table, self.kinds_)), *encoded]
-        return LazyRows(self, numbers, codes, np.arange(len(table)) if rows is None else rows)
+        rows = np.arange(len(table)) if rows is None else rows
+        texts = [text.transform(table[text.name].iloc[rows]) for text in self.texts_]
+        codes, encoded = self._encode(table)
+        numbers = [column.values for column in self._numbers(table, rows, texts)]
+        return LazyRows(self, [*numbers, *encoded], codes, rows)
+
+    def compute(self, lazy: "LazyRows", subset: Ints) -> pd.DataFrame:
+        """The prepared rows at these positions among the lazy ones."""
+        out = np.empty((len(subset), len(self.names_)))
+        for chunk in chunks(len(subset), CHUNK_ROWS):
+            rows, blocks = lazy.rows[subset[chunk]], []
+            if lazy.scaled is not None:
+                blocks.append(lazy.scaled[subset[chunk]])
+            elif lazy.numbers:
+                blocks.append(self.numbers_.transform(gather(lazy.numbers, rows)))
+            if incomplete := [lazy.numbers[number] for number in self.has_missing_]:
+                blocks.append(self.marker_.transform(gather(incomplete, rows)))
+            if lazy.codes:
+                blocks.append(self.categories_.one_hot(gather(lazy.codes, rows)))
+            np.concatenate(blocks, axis=1, out=out[chunk])
+        prepared = pd.DataFrame(out, columns=self.names_, copy=False)
+        prepared.attrs[DISCRETE_ATTR] = self.layout_
+        return prepared
+
+    def _encode(self, table: pd.DataFrame) -> tuple[list[Ints], list[Floats]]:
+        """The whole table's categories: some as level codes, and the others as numbers."""
+        return self.categories_.transform(table)
+
+    def _fit_numbers(
+        self, table: pd.DataFrame, y: ArrayLike | None, rows: Ints, rules: SplitRules
+    ) -> "list[NumberColumn]":
+        """Choose the pairs of dates, fit the text encoders, and give what `_numbers` does."""
+        dates = [name for name, kind in self.kinds_.items() if kind == "date"]
+        self.date_pairs_ = _date_pairs(table[dates].iloc[rows]) if len(dates) > 1 else []
+        self.texts_ = [TextEncoder(name) for name, kind in self.kinds_.items() if kind == "text"]
+        texts, seed = [], self.random_state or 0
+        if self.texts_:
+            labels = _binary_labels(y, self.texts_[0].name)
+            folds = list(cross_fitting_folds(rules, labels, seed))
+            for text in self.texts_:
+                texts.append(text.fit_transform(table[text.name].iloc[rows], labels, folds, seed))
+        return self._numbers(table, rows, texts)
+
+    def _numbers(
+        self, table: pd.DataFrame, rows: Ints, texts: list[list[Floats]]
+    ) -> "list[NumberColumn]":
+        """The whole table's numeric features. `texts` holds the encoded text of these `rows`."""
+        columns = number_columns(table, self.kinds_)
+        own = {column.name: column.values for column in columns if not column.is_derived}
+        for later, earlier in self.date_pairs_:
+            features = time_between(later, earlier, own[str(later)] - own[str(earlier)])
+            columns += [NumberColumn(*feature, is_derived=True) for feature in features.items()]
+        for text, parts in zip(self.texts_, texts, strict=True):
+            whole = np.zeros((len(parts), len(table)))
+            whole[:, rows] = parts
+            names = (f"{text.name}.{part}" for part in PARTS)
+            columns += map(NumberColumn, names, whole)
+        return columns
 
 
 @dataclass(frozen=True)
@@ -142,26 +214,35 @@ class LazyRows:
 
     def to_frame(self, subset: Ints | None = None) -> pd.DataFrame:
         """Compute the prepared rows, or those at the positions in `subset`."""
-        prepare = self.prepare
-        subset = np.arange(len(self.rows)) if subset is None else subset
-        out = np.empty((len(subset), len(prepare.names_)))
-        for chunk in chunks(len(subset), CHUNK_ROWS):
-            rows, blocks = self.rows[subset[chunk]], []
-            if self.scaled is not None:
-                blocks.append(self.scaled[subset[chunk]])
-            elif self.numbers:
-                blocks.append(prepare.numbers_.transform(gather(self.numbers, rows)))
-            if incomplete := [self.numbers[number] for number in prepare.has_missing_]:
-                blocks.append(prepare.marker_.transform(gather(incomplete, rows)))
-            if self.codes:
-                blocks.append(prepare.categories_.one_hot(gather(self.codes, rows)))
-            np.concatenate(blocks, axis=1, out=out[chunk])
-        prepared = pd.DataFrame(out, columns=prepare.names_, copy=False)
-        prepared.attrs[DISCRETE_ATTR] = prepare.layout_
-        return prepared
+        return self.prepare.compute(self, np.arange(len(self.rows)) if subset is None else subset)
 
 
-def _unique_names(names: Iterable[Any]) -> "pd.Index[str]":
+def learns_from_labels(table: pd.DataFrame) -> bool:
+    """Whether a table has text or a category of many levels, whose encoding is cross-fitted."""
+    return any(
+        kind_of(values) == "text" or (kind_of(values) == "category" and _has_many_levels(values))
+        for _, values in table.items()
+    )
+
+
+def _binary_labels(y: ArrayLike | None, column: Hashable) -> Ints:
+    if y is None:
+        raise StrategyError(f"{column!r} is encoded from the labels, so fitting needs them.")
+    labels = np.ravel(y)
+    positive: Ints = (labels != np.unique(labels)[0]).astype(int)
+    return positive
+
+
+def _date_pairs(dates: pd.DataFrame) -> list[tuple[Hashable, Hashable]]:
+    """Pairs of a later and an earlier column. Of many, those closest in the order of medians."""
+    medians = [_median(as_numbers(plausible_dates(each).dropna())) for _, each in dates.items()]
+    names = list(dates.columns[np.argsort(medians, kind="stable")])
+    steps = range(1, min(len(names), MOST_DATE_PAIRS))
+    pairs = [pair for step in steps for pair in zip(names[step:], names, strict=False)]
+    return pairs[: max(MOST_DATE_PAIRS, len(names) - 1)]
+
+
+def unique_names(names: Iterable[Any]) -> "pd.Index[str]":
     """The names, with underscores after any that is taken."""
     seen: dict[str, None] = {}
     for name in names:
@@ -172,34 +253,37 @@ def _unique_names(names: Iterable[Any]) -> "pd.Index[str]":
 
 
 class NumberColumn(NamedTuple):
-    """One numeric feature. A date's parts, such as its month, share its missing indicator."""
+    """One numeric feature. One that is derived from dates has no missing indicator of its own."""
 
     name: str
     values: Floats
     is_flag: bool = False
-    is_date_part: bool = False
+    is_derived: bool = False
 
 
 def number_columns(table: pd.DataFrame, kinds: Mapping[Any, Kind]) -> list[NumberColumn]:
     """Each number, flag and date column as floats. A date also gives its `DATE_PARTS`."""
     columns = []
     for name, kind in kinds.items():
-        if kind == "category":
+        if kind in ("category", "text"):
             continue
         values = table[name]
-        if (kind_of(values) == "date") != (kind == "date") or kind_of(values) == "category":
+        if (kind_of(values) == "date") != (kind == "date") or kind_of(values) in (
+            "category",
+            "text",
+        ):
             if values.notna().any():
                 raise StrategyError(
                     f"Column {name!r} held {kind}s in training, but its dtype is {values.dtype}. "
                     "Read new rows with harness.load, or score them with harness.load_model."
                 )
             values = pd.Series(None, values.index, "datetime64[us]" if kind == "date" else float)
-        if kind == "date":  # 9999-12-31 stands for "never", and would dominate the scaling
-            values = values.where(values.dt.year.between(*PLAUSIBLE_YEARS))
+        if kind == "date":
+            values = plausible_dates(values)
         columns.append(NumberColumn(str(name), as_numbers(values), kind == "flag"))
         for label, part in DATE_PARTS.items() if kind == "date" else ():
             numbers = as_numbers(getattr(values.dt, part))
-            columns.append(NumberColumn(f"{name}.{label}", numbers, is_date_part=True))
+            columns.append(NumberColumn(f"{name}.{label}", numbers, is_derived=True))
     return columns
 
 
@@ -277,6 +361,19 @@ def _codes_and_levels(values: "pd.Series[Any]") -> tuple[Ints, "pd.Index[str]"]:
     return category.codes, category.categories.astype("str").append(pd.Index([MISSING_LEVEL]))
 
 
+def _has_many_levels(values: "pd.Series[Any]") -> bool:
+    return len(values.astype("category").cat.categories) > MOST_LEVELS
+
+
+def training_levels(values: "pd.Series[Any]", rows: Ints) -> "pd.Index[str]":
+    """The levels in these rows, with `MISSING_LEVEL` if there is a missing value."""
+    codes, levels = _codes_and_levels(values)
+    # By falling count, then first appearance, so that renaming a level changes nothing.
+    positions, seen = pd.factorize(codes[rows])
+    order = np.argsort(-np.bincount(positions), kind="stable")
+    return levels[seen[order]].unique()
+
+
 def level_codes(values: "pd.Series[Any]", levels: "pd.Index[str]") -> Ints:
     """Each value's position in `levels`, or -1 if it is not among them."""
     codes, own_levels = _codes_and_levels(values)
@@ -300,29 +397,32 @@ class CategoryEncoder:
         self.levels: dict[Hashable, pd.Index[str]] = {}
 
     def fit_transform(
-        self, table: pd.DataFrame, rows: Ints, y: ArrayLike | None, seed: int | None
+        self,
+        table: pd.DataFrame,
+        rows: Ints,
+        y: ArrayLike | None,
+        rules: SplitRules,
+        seed: int | None,
     ) -> tuple[list[Ints], list[Floats]]:
         """Fit on these rows, and return what `transform` would, but with the rows cross-fitted."""
         for name in self.names:
-            codes, levels = _codes_and_levels(table[name])
-            # By falling count, then first appearance, so that renaming a level changes nothing.
-            positions, seen = pd.factorize(codes[rows])
-            order = np.argsort(-np.bincount(positions), kind="stable")
-            self.levels[name] = levels[seen[order]].unique()
-            (self.many if len(levels) - 1 > MOST_LEVELS else self.few).append(name)
+            self.levels[name] = training_levels(table[name], rows)
+            (self.many if _has_many_levels(table[name]) else self.few).append(name)
         if self.few:
             self._one_hot = OneHotEncoder(
                 categories=self._all_codes(self.few), handle_unknown="ignore", sparse_output=False
             ).fit(np.zeros((1, len(self.few)), int))
         encoded = np.zeros((len(self.many), len(table)))
         if self.many:
-            if y is None:
-                raise StrategyError(f"{self.many[0]!r} is target-encoded, so fitting needs labels.")
-            cv = StratifiedKFold(TARGET_ENCODING_FOLDS, shuffle=True, random_state=seed)
-            self._target = TargetEncoder(self._all_codes(self.many), target_type="binary", cv=cv)
+            y = _binary_labels(y, self.many[0])
             codes = gather(self._codes(table, self.many), rows)
-            with warnings.catch_warnings(action="ignore"):  # of fewer positives than folds
-                encoded[:, rows] = np.transpose(self._target.fit_transform(codes, y))
+            self._target = self._target_encoder(codes, y)
+            encoded[:, rows] = self._target.target_mean_
+            for train, test in cross_fitting_folds(rules, y, seed):
+                inner = self._target_encoder(codes[train], y[train])
+                # Each fold's own positive rate is taken off, or it would tell the folds apart.
+                for number, by_code in enumerate(inner.encodings_):
+                    encoded[number, rows[test]] += by_code[codes[test, number]] - inner.target_mean_
         return self._codes(table, self.few), list(encoded)
 
     def transform(self, table: pd.DataFrame) -> tuple[list[Ints], list[Floats]]:
@@ -346,6 +446,9 @@ class CategoryEncoder:
         """Each category's range of one-hot columns, if the first is at `start`."""
         edges = np.cumsum([start, *(len(self.levels[name]) for name in self.few)]).tolist()
         return tuple(pairwise(edges))
+
+    def _target_encoder(self, codes: Ints, y: Ints) -> TargetEncoder:
+        return TargetEncoder(self._all_codes(self.many), target_type="binary").fit(codes, y)
 
     def _codes(self, table: pd.DataFrame, names: list[Hashable]) -> list[Ints]:
         return [level_codes(table[name], self.levels[name]) for name in names]

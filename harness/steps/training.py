@@ -16,7 +16,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from imblearn.pipeline import Pipeline as ImbalancedPipeline
-from imblearn.under_sampling import RandomUnderSampler
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
@@ -24,10 +23,12 @@ from sklearn.pipeline import Pipeline
 from harness.arrays import Floats, Ints
 from harness.data.splits import Fold, SplitRules
 from harness.errors import StrategyError
+from harness.steps.columns import ColumnSelector
 from harness.steps.estimators import Matrix, Steps, packages_of
 from harness.steps.fingerprint import fingerprint
+from harness.steps.native import NativePreparation, set_cat_features
 from harness.steps.prepare import DISCRETE_ATTR, DefaultPreparation, LazyRows
-from harness.steps.wrappers import SamplerStep, fit_transform
+from harness.steps.wrappers import SamplerStep, fit_transform, ignores_features
 
 # How NumPy, scikit-learn, imbalanced-learn and CatBoost say that an array is no DataFrame.
 NEEDS_FRAME = re.compile(
@@ -134,7 +135,7 @@ class FoldTrainer:
         try:
             return self._fit(pipeline, fit_params, reuse)
         except Exception as error:
-            default = isinstance(pipeline.named_steps.get("prepare"), DefaultPreparation)
+            default = type(pipeline.named_steps.get("prepare")) is DefaultPreparation
             if default and not isinstance(error, StrategyError) and NEEDS_FRAME.search(str(error)):
                 raise StrategyError(
                     "A step seems to ask for columns by name or type, but the default preparation "
@@ -144,14 +145,11 @@ class FoldTrainer:
             raise
 
     def _fit(self, pipeline: Pipeline, fit_params: FitParams, reuse: ReusePolicy) -> FittedPipeline:
-        split = None
+        split, rules = None, fit_params.rules
         if size := pipeline.validation:
-            # Every training label is known by the time of the fit, so no label delay applies.
-            split = replace(fit_params.rules, label_delay=0).set_aside(self.y, size, self.seed)
-            if not split.has_both_classes(self.y):
-                raise StrategyError(f"`validation = {size:g}` leaves a side with only one class.")
+            split = _validation_split(rules, self.y, size, self.seed)
         positions, model = step_positions(pipeline)
-        fitted = self.stages([steps[n][1] for steps, n in positions], reuse, split)
+        fitted = self.stages([steps[n][1] for steps, n in positions], reuse, split, rules)
         for (steps, n), each in zip(positions, fitted, strict=False):
             steps[n] = steps[n][0], each.step
         last, start = fitted[-1], time.perf_counter()
@@ -162,6 +160,8 @@ class FoldTrainer:
             params["sample_weight"] = _sample_weight(model, weights, fitted)
         if split is not None:
             params |= _validation_params(model, _isolated(last.held_out[-1]), self.y[split.test])
+        if is_native(pipeline):
+            set_cat_features(model, last.X)
         model.fit(last.X, last.y, **params)
         test = None if self.test is None else _isolated(last.held_out[0])
         seconds = last.seconds + time.perf_counter() - start
@@ -169,11 +169,16 @@ class FoldTrainer:
         return FittedPipeline(pipeline, model, test, counts, seconds)
 
     def stages(
-        self, steps: list[BaseEstimator], reuse: ReusePolicy, validation: Fold | None = None
+        self,
+        steps: list[BaseEstimator],
+        reuse: ReusePolicy,
+        validation: Fold | None = None,
+        rules: SplitRules | None = None,
     ) -> list[FittedStep]:
         """Fit the steps in turn, or take them from the cache. No steps give the rows as they are.
 
         `validation` splits the training rows into those to fit on and those for early stopping.
+        `rules` are those of the training rows, and must be the same in each call.
         """
         validation_key = b"" if validation is None else validation.test.tobytes()
         if validation_key != self._cached_validation:
@@ -189,7 +194,7 @@ class FoldTrainer:
             del cache[depth:]
             state, read_before = "" if hashed.complete else reuse.user_state(), reuse.inputs_read()
             seed_globals(self.seed)
-            cache.append(self._fit_next(step, validation, reuse.libraries_unpatched))
+            cache.append(self._fit_next(step, validation, rules, reuse.libraries_unpatched))
             cache[-1].inputs_read = dict(reuse.inputs_read().items() - read_before.items())
             if hashed.complete or state == reuse.user_state():
                 cache[-1].key = key
@@ -199,14 +204,22 @@ class FoldTrainer:
         seed_globals(self.seed)
         return fitted
 
-    def _fit_next(self, step: BaseEstimator, validation: Fold | None, lazy: bool) -> FittedStep:
+    def _fit_next(
+        self, step: BaseEstimator, validation: Fold | None, rules: SplitRules | None, lazy: bool
+    ) -> FittedStep:
         """Fit a step on the output of the last cached one, noting its time and warnings."""
         start, previous = time.perf_counter(), self._cache[-1] if self._cache else None
         with warnings.catch_warnings(record=True) as caught:
-            if previous is None and type(step) is DefaultPreparation:
+            selected = all(type(each.step) is ColumnSelector for each in self._cache)
+            if selected and type(step) in (DefaultPreparation, NativePreparation):
+                table = self.table
+                for each in self._cache:
+                    table = each.step.transform(table)
                 train, y, held_out = self._split(validation)
-                rows = step.lazy_fit_transform(self.table, y, train)
-                frames = [step.lazy_transform(self.table, each).to_frame() for each in held_out]
+                if rules is not None and validation is not None:
+                    rules = rules.subset(validation.train)
+                rows = step.lazy_fit_transform(table, y, train, rules)
+                frames = [step.lazy_transform(table, each).to_frame() for each in held_out]
                 fitted = FittedStep(rows, y, frames)
             else:
                 fitted = _fit_step(step, previous or self._untransformed(validation), lazy)
@@ -229,16 +242,34 @@ class FoldTrainer:
         return FittedStep(self.table.iloc[train], y, [self.table.iloc[each] for each in held_out])
 
 
+def _validation_split(rules: SplitRules, y: Ints, size: float, seed: int) -> Fold:
+    """The rows for early stopping. The label delay applies, unless it takes most of the others."""
+    split = rules.set_aside(y, size, seed)
+    if rules.label_delay:
+        undelayed = replace(rules, label_delay=0).set_aside(y, size, seed)
+        if not split.has_both_classes(y) or 2 * split.sizes[0] < undelayed.sizes[0]:
+            split = undelayed
+    if not split.has_both_classes(y):
+        raise StrategyError(f"`validation = {size:g}` leaves a side with only one class.")
+    return split
+
+
+def is_native(pipeline: Pipeline) -> bool:
+    """Whether a pipeline has the native preparation."""
+    return any(isinstance(step, NativePreparation) for _, step in pipeline.steps)
+
+
 def step_positions(
     pipeline: Pipeline, flatten: bool = False
 ) -> tuple[list[tuple[Steps, int]], BaseEstimator]:
     """Each step before the model, as a `steps` list and an index into it; and the model.
 
-    A model that is itself a pipeline is flattened if weights or validation rows have to pass
-    through its steps, or if it has a sampler, whose output has to be counted.
+    A model that is itself a pipeline is flattened if weights, validation rows or categories have to
+    pass through its steps, or if it has a sampler, whose output has to be counted.
     """
     steps, model = pipeline.steps, pipeline.steps[-1][1]
     found = [(steps, n) for n in range(len(steps) - 1) if steps[n][1] not in (None, "passthrough")]
+    flatten |= is_native(pipeline)
     flatten |= any(getattr(pipeline, name, None) for name in ("weight", "validation"))
     if type(model) in (Pipeline, ImbalancedPipeline) and (
         flatten or any(hasattr(step, "fit_resample") for _, step in model.steps)
@@ -262,7 +293,7 @@ def _fit_step(step: BaseEstimator, previous: FittedStep, lazy: bool) -> FittedSt
     if not isinstance(step, SamplerStep):
         X, y = step.fit_resample(previous.X, previous.y)
         indices = getattr(step, "sample_indices_", None)
-    elif lazy and isinstance(previous.rows, LazyRows) and _ignores_features(step.sampler):
+    elif lazy and isinstance(previous.rows, LazyRows) and ignores_features(step.sampler):
         placeholder = np.zeros((len(previous.y), 1), np.int8)
         _, y, indices = step.resample_with_indices(placeholder, previous.y)
         X = previous.rows.to_frame(indices)
@@ -271,11 +302,6 @@ def _fit_step(step: BaseEstimator, previous: FittedStep, lazy: bool) -> FittedSt
     if not len(y) or np.min(y) == np.max(y):
         raise StrategyError("The sampler left only one class to train on.")
     return FittedStep(X, np.asarray(y), previous.held_out, sample_indices=indices)
-
-
-def _ignores_features(sampler: object) -> bool:
-    from_library = type(sampler).__module__.startswith(("imblearn.", "harness."))
-    return from_library and isinstance(sampler, RandomUnderSampler)
 
 
 def _isolated(X: Matrix) -> Matrix:

@@ -7,14 +7,18 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from imblearn.over_sampling import RandomOverSampler
 from imblearn.over_sampling.base import BaseOverSampler
+from imblearn.under_sampling import RandomUnderSampler
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.preprocessing import StandardScaler
 
 from harness.arrays import Floats, Ints, chunks
 from harness.errors import StrategyError
 from harness.steps.estimators import Matrix, clone_any
-from harness.steps.prepare import CHUNK_ROWS, DISCRETE_ATTR, DiscreteColumns
+from harness.steps.native import NATIVE_ATTR
+from harness.steps.prepare import CHUNK_ROWS, DISCRETE_ATTR, DefaultPreparation, DiscreteColumns
 
 SMOTE_NEIGHBORS = 5  # of the SMOTE that SMOTEENN and SMOTETomek make when they are given none
 
@@ -89,7 +93,8 @@ class SamplerStep(BaseEstimator):
     """A wrapper for a sampler, which keeps flags and encoded categories valid in synthetic rows.
 
     After the default preparation, the sampler gets a float64 array, or a DataFrame if it has a true
-    `reads_column_names` attribute. After any other preparation, it gets that step's output.
+    `reads_column_names` attribute. After the native one, a sampler that picks rows sees them as the
+    default one would prepare them. After any other preparation, it gets that step's output.
 
     Args:
         sampler: An object with imbalanced-learn's `fit_resample`.
@@ -113,6 +118,31 @@ class SamplerStep(BaseEstimator):
 
     def resample_with_indices(self, X: Matrix, y: ArrayLike) -> tuple[Matrix, Ints, Ints | None]:
         """The resampled `X` and `y`, and the sampler's `sample_indices_` if it has them."""
+        if getattr(X, "attrs", {}).get(NATIVE_ATTR):
+            return self._resample_native(X, np.asarray(y))
+        return self._resample(X, y)
+
+    def _resample_native(self, X: pd.DataFrame, y: Ints) -> tuple[Matrix, Ints, Ints | None]:
+        sampler = self.sampler
+        synthesizes = isinstance(sampler, BaseOverSampler) or hasattr(sampler, "smote")
+        if ignores_features(sampler) or not synthesizes:
+            seen: Matrix = np.zeros((len(y), 1), np.int8)
+            if not ignores_features(sampler):  # distances need scaled numbers with none missing
+                seen = DefaultPreparation(StandardScaler()).fit_transform(X, y)
+            rows, labels, indices = self._resample(seen, y)
+            if indices is not None and np.array_equal(np.asarray(seen)[indices], rows):
+                return X.iloc[indices].reset_index(drop=True), labels, indices
+        elif X.isna().any(axis=None) or (
+            len(X.select_dtypes("category").columns) and not hasattr(sampler, "categorical_encoder")
+        ):
+            raise StrategyError(
+                f"{type(sampler).__name__} makes synthetic rows, which it cannot do from the "
+                'missing values or categories that `prepare = "native"` keeps. Use the default '
+                "preparation, or a sampler that only keeps or repeats rows."
+            )
+        return self._resample(X, y)
+
+    def _resample(self, X: Matrix, y: ArrayLike) -> tuple[Matrix, Ints, Ints | None]:
         # The fitted sampler is not kept, as an exported model must not hold its training rows.
         y, sampler = np.asarray(y), clone_any(self.sampler)
         _check_enough_positives(sampler, int(pd.Series(y, copy=False).value_counts().min()))
@@ -132,6 +162,13 @@ class SamplerStep(BaseEstimator):
             rows = pd.DataFrame(rows, columns=X.columns, copy=False)
             rows.attrs = X.attrs
         return rows, labels, getattr(sampler, "sample_indices_", None)
+
+
+def ignores_features(sampler: object) -> bool:
+    """Whether a sampler is known to keep or repeat rows by their labels alone."""
+    repeats = isinstance(sampler, RandomOverSampler) and sampler.shrinkage is None
+    from_library = type(sampler).__module__.startswith(("imblearn.", "harness."))
+    return from_library and (repeats or isinstance(sampler, RandomUnderSampler))
 
 
 def _check_enough_positives(sampler: BaseEstimator, positives: int) -> None:
