@@ -17,7 +17,7 @@ from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 import numpy as np
@@ -25,6 +25,7 @@ import psutil
 import sklearn
 
 from harness._compat import decode_environ, raw_environ
+from harness.ensemble import listed_members, pipeline_of
 from harness.locations import is_user_code
 from harness.plugins import syntax
 from harness.plugins.importer import Importer, write_sources
@@ -112,6 +113,8 @@ class PluginContext:
     def pipeline(self, seed: int, calls_keras: bool) -> StrategyPipeline:
         """Load the file, and give the located strategy's unfitted pipeline."""
         cls = expand_variants(self.classes(seed)[self.locator.position])[self.locator.variant]
+        if self.locator.member is not None:
+            cls = cast(type[Strategy], listed_members(cls)[self.locator.member])
         seed_globals(seed)
         # Seeding TensorFlow drops its compiled code, so KerasMLP, which needs no seed, is spared.
         if calls_keras and "keras" in sys.modules:
@@ -175,12 +178,6 @@ class PluginContext:
 
     def _modules(self) -> list[ModuleType]:
         return [sys.modules[name] for name in self.importer.sources if name in sys.modules]
-
-
-def pipeline_of(cls: type[Strategy], seed: int) -> StrategyPipeline:
-    """A strategy's pipeline, also if the class builds its own."""
-    pipeline = cls(seed).pipeline()
-    return pipeline if isinstance(pipeline, StrategyPipeline) else StrategyPipeline(pipeline.steps)
 
 
 # In these packages, any replaced function or class is a patch. In others, only the user's are.
