@@ -12,7 +12,7 @@ if (document.getElementById("explorer")) {
 
   // These format numbers as harness/report/formatting.py does.
   const fixed = (value, decimals) => value.toLocaleString("en", { maximumFractionDigits: decimals });
-  const meanCount = (sum) => fixed(sum / repeats, 1);
+  const meanCount = (sum) => fixed(sum / repeats, sum / repeats < 1000 ? 1 : 0);
   const cost = (sum) => {
     const value = sum / repeats;
     return value < 1000 ? value.toLocaleString("en", { maximumSignificantDigits: 4 }) : fixed(value, 0);

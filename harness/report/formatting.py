@@ -67,14 +67,31 @@ def signed(value: float) -> str:
 
 @_number_format
 def count(value: float) -> str:
-    """A count, which has a fraction if it is a mean over repeats."""
-    return format_fixed(value, 0 if value == round(value) else 1)
+    """A count, with a decimal if it is small and not whole, as a mean over repeats may be."""
+    return format_fixed(value, 0 if value == round(value) or value >= 1000 else 1)
+
+
+def plural(number: float, one: str, many: str = "") -> str:
+    """A count and its noun, such as "1 row" or "2 rows"."""
+    return f"{count(number)} {one if number == 1 else many or one + 's'}"
 
 
 @_number_format
 def percent(value: float, decimals: int = 1) -> str:
     """A fraction as a percentage."""
     return format_fixed(100 * value, decimals, whole=100) + "%"
+
+
+@_number_format
+def rate(value: float) -> str:
+    """A probability or an alert rate, as a percentage with two digits or more."""
+    return percent(value, 0 if value >= 0.1 else 1 if value >= 0.01 else 2)
+
+
+@_number_format
+def per_day(alerts: float) -> str:
+    """A mean number of alerts a day."""
+    return short(float(f"{alerts:.2g}")) if alerts < 10 else count(round(alerts))
 
 
 def exact(value: float | None) -> str:

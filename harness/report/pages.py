@@ -11,6 +11,7 @@ from harness import __version__
 from harness.formats.results import FORMAT, GENERATOR, MAIN_METRICS, Results
 from harness.locations import TEMPLATES
 from harness.report import formatting, leaderboard_charts
+from harness.report.answer import answer, describe_folds, holdout_runs, not_reached, uncounted
 from harness.report.charts import Axis, ErrorBar
 from harness.report.ranking_table import ranking_columns, resampling_effect
 from harness.score.metrics import DEFAULT_METRIC
@@ -45,8 +46,13 @@ def _environment() -> Environment:
         charts=leaderboard_charts,
         resampling_effect=resampling_effect,
         describe_goal=describe_goal,
+        describe_folds=describe_folds,
+        answer=answer,
+        holdout_runs=holdout_runs,
+        not_reached=not_reached,
+        uncounted=uncounted,
     )
-    formats = "short", "score", "signed", "count", "percent", "exact", "p_value"
+    formats = "short", "score", "signed", "count", "percent", "rate", "per_day", "exact", "p_value"
     environment.filters.update({name: getattr(formatting, name) for name in formats})
     return environment
 
@@ -72,5 +78,5 @@ def leaderboard_page(results: Results, explored: bool) -> str:
 
 
 def notebook_view(results: Results, breaches: Sequence[str]) -> str:
-    """The verdict, the ranking and any unmet gates, as HTML with no style or script."""
+    """The answer, the ranking and any unmet gates, as HTML with no style or script."""
     return render("notebook.html", results=results, breaches=breaches)

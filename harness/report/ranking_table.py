@@ -8,7 +8,17 @@ from harness.formats.results import Results
 from harness.formats.results.run import RunRecord
 from harness.formats.results.strategy import Comparison, ScoredStrategy
 from harness.report.charts import Axis, ErrorBar
-from harness.report.formatting import NO_VALUE, count, exact, p_value, score, short, signed
+from harness.report.formatting import (
+    NO_VALUE,
+    count,
+    exact,
+    p_value,
+    per_day,
+    rate,
+    score,
+    short,
+    signed,
+)
 from harness.score.metrics import shown_metrics
 
 # The page's Accuracy group. Any metric that is neither here nor a main one is in the More group.
@@ -33,14 +43,12 @@ class TableColumn:
 
     Attributes:
         group: The position of the page's switch that shows it, or "every".
-        data_show: For a threshold and its counts, the cell's `data-show` attribute.
     """
 
     group: str
     title: str
     cell: Callable[[ScoredStrategy], TableCell]
     css_class: str = ""
-    data_show: str = ""
 
 
 def ranking_columns(results: Results) -> Iterator[TableColumn]:
@@ -59,7 +67,7 @@ def ranking_columns(results: Results) -> Iterator[TableColumn]:
     yield TableColumn("every", titles.pop(rank_by), ranking_cell, "lead")
     for name in (name for name in shown_metrics(results) if name != rank_by):
         yield TableColumn("scores", titles.pop(name), partial(_score_with_interval, name))
-    yield TableColumn("scores", "Against the leader", _against_leader)
+    yield TableColumn("scores", "Against the leader", _against_leader, "versus")
     yield from _threshold_columns(run, passed)
     yield from _tuned_columns(run, passed)
     yield from _resampling_columns(run, passed)
@@ -89,24 +97,38 @@ def _against_leader(strategy: ScoredStrategy) -> TableCell:
 
 
 def _threshold_columns(run: RunRecord, passed: list[ScoredStrategy]) -> Iterator[TableColumn]:
-    """The threshold to use, with its exact counts on the test rows."""
+    """The threshold to use, and what to expect of it."""
 
     def threshold(strategy: ScoredStrategy) -> TableCell:
-        if (value := strategy.goals[run.goal].threshold) is None:
+        chosen = strategy.goals[run.goal]
+        if (value := chosen.threshold) is None:
             return TableCell("no alerts")
-        return TableCell(exact(value), value, strategy.scale or "", "threshold")
+        if chosen.probability is None:
+            return TableCell(exact(value), value, strategy.scale or "")
+        own_scale = f"score {exact(value)}"
+        return TableCell(rate(chosen.probability), chosen.probability, own_scale)
 
-    def at_threshold(field: str, strategy: ScoredStrategy) -> TableCell:
-        value = getattr(strategy.goals[run.goal].counts, field)
-        return TableCell(short(value) if field == "cost" else count(value / run.repeats), value)
+    def per_repeat(total: float) -> str:
+        return count(total / run.repeats)
 
-    if all(run.goal in strategy.goals for strategy in passed):
-        yield TableColumn("threshold", "Threshold", threshold, data_show="threshold")
-        titles = {"tp": "Caught", "fn": "Missed", "fp": "False positives"}
-        if all(strategy.cost for strategy in passed):
-            titles["cost"] = "Cost at this threshold"
-        for field, title in titles.items():
-            yield TableColumn("threshold", title, partial(at_threshold, field), data_show=field)
+    def expected(field: str, text: Callable[[float], str], strategy: ScoredStrategy) -> TableCell:
+        value = getattr(strategy.goals[run.goal].quoted, field)
+        return TableCell(text(value), value)
+
+    if not passed or any(run.goal not in strategy.goals for strategy in passed):
+        return
+    yield TableColumn("threshold", "Threshold", threshold)
+    columns: list[tuple[str, str, Callable[[float], str]]] = [
+        ("alert_rate", "Alert rate", rate),
+        ("daily_alerts", "Alerts a day", per_day),
+        ("tp", "Caught", per_repeat),
+        ("fn", "Missed", per_repeat),
+        ("fp", "False positives", per_repeat),
+        ("cost", "Cost", short),
+    ]
+    for field, title, text in columns:
+        if getattr(passed[0].goals[run.goal].quoted, field) is not None:
+            yield TableColumn("threshold", title, partial(expected, field, text))
 
 
 def _tuned_columns(run: RunRecord, passed: list[ScoredStrategy]) -> Iterator[TableColumn]:

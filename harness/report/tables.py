@@ -8,6 +8,7 @@ from typing import TypeVar
 from harness.formats.results import MAIN_METRICS, Results
 from harness.formats.results.run import RunRecord
 from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
+from harness.report.answer import answer, describe_folds
 from harness.report.formatting import printable
 from harness.score.metrics import shown_metrics
 
@@ -72,12 +73,12 @@ def _escape(text: str) -> str:
 
 
 def as_markdown(results: Results) -> str:
-    """The verdict and the ranking as Markdown."""
+    """The answer and the ranking as Markdown."""
     dataset, metrics = results.dataset, shown_metrics(results)
     lines = [
         MARKDOWN_SIGNATURE,
         f"# {_escape(dataset.name)}\n",
-        _escape(" ".join(results.verdict)) + "\n",
+        *(_escape(line) + "\n" for line in answer(results).sentences),
         *(f"> {_escape(note.text)}\n" for note in dataset.notes if note.level == "warning"),
         f"| Rank | Strategy | {' | '.join(_escape(m.title) for m in metrics.values())} | Status |",
         f"| ---: | --- |{' ---: |' * len(metrics)} --- |",
@@ -90,4 +91,5 @@ def as_markdown(results: Results) -> str:
             scores, status = [""] * len(metrics), f"{strategy.status}: {_escape(strategy.error)}"
         cells = str(strategy.rank or ""), _escape(strategy.name), *scores, status
         lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines) + "\n"
+    method = f"Cross-validation with {describe_folds(results.run)}. {results.run.split_reason}"
+    return "\n".join([*lines, "", _escape(method)]) + "\n"

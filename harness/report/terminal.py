@@ -2,23 +2,29 @@
 
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from tqdm import tqdm
 
 from harness.data.dataset import Dataset
-from harness.description import Failure
+from harness.description import NOT_REACHED, Failure
 from harness.formats.results import Results
 from harness.formats.results.strategy import ScoredStrategy, UnscoredStrategy
-from harness.formats.results.thresholds import Interval, ThresholdMetrics
+from harness.formats.results.thresholds import Interval
 from harness.options import TerminalOptions
 from harness.plugins.spec import StrategySpec
 from harness.predictions import OutOfFold, StrategyPredictions
-from harness.report.formatting import count, printable, short
+from harness.report.answer import (
+    answer,
+    describe_folds,
+    holdout_runs,
+    not_reached,
+    uncounted,
+)
+from harness.report.formatting import plural, printable, rate
 from harness.score.gates import GateFailure
 from harness.score.metrics import short_title, shown_metrics
-from harness.score.verdict import describe_goal
 
 ANSI_CODES = {"bold": 1, "red": 31, "green": 32, "yellow": 33}
 MAX_WARNINGS = 3  # for each strategy
@@ -114,18 +120,24 @@ class Terminal:
             else:
                 note(f"{name} still fails: {failure.message}")
         passed = [strategy for strategy in results.passed if strategy.name in selected]
-        if not self._options.quiet:
-            header, *body = _ranking(results, [s for s in results.strategies if s.name in selected])
-            say(f"\n{header}", "bold")
-            say("\n".join(body))
+        warned = defaultdict(list)
         for strategy in passed:
             for warning in _warnings(strategy.warnings, selected[strategy.name])[:MAX_WARNINGS]:
-                say(f"warning: {strategy.name}: {warning}", "yellow")
+                warned[warning].append(strategy.name)
+        for warning, names in warned.items():
+            say(f"warning: {', '.join(names)}: {warning}", "yellow")
         if not self._options.quiet:
-            say("\n".join(["", " ".join(results.verdict), *_threshold(results)]))
+            listed = selected.keys() - not_reached(results)
+            shown = [strategy for strategy in results.strategies if strategy.name in listed]
+            say(f"\n{_legend(results, shown, len(results.strategies) - len(selected))}")
+            header, *body = _ranking(results, shown)
+            say(header, "bold")
+            advice = answer(results)
+            say("\n".join([*body, "", *advice.sentences]))
             _section("the holdout (cross-validation's estimate in brackets)", _holdout(results))
             _section("permutation importance", _importances(results, passed))
-            _section("by segment", _segments(results, passed[0]) if passed else [])
+            featured = [each for each in passed if each is advice.strategy] or passed
+            _section("by segment", _segments(results, featured[0]) if featured else [])
             _section(
                 "the leak: scores if resampled before the split (honest in brackets)",
                 _leak(results, passed),
@@ -137,8 +149,11 @@ class Terminal:
 
     def summary(self, seconds: float, fits: int, cached: int) -> None:
         """Print every failure and unmet gate, and the closing line of counts."""
+        waiting = [name for name, f in self._outcomes if f and f.message == NOT_REACHED]
+        if waiting:
+            say(f"NOT REACHED within --time-limit: {', '.join(dict.fromkeys(waiting))}", "yellow")
         for name, failure in self._outcomes:
-            if failure:
+            if failure and failure.message != NOT_REACHED:
                 colour = "yellow" if failure.status == "skipped" else "red"
                 say(f"{failure.status.upper()} {name} - {failure.message}", colour)
         for breach in self._breaches:
@@ -163,14 +178,28 @@ def _warnings(published: Sequence[str], predictions: StrategyPredictions) -> lis
     return list(dict.fromkeys([*(text for text in published if text not in from_fits), *in_full]))
 
 
+def _legend(
+    results: Results, shown: Sequence[ScoredStrategy | UnscoredStrategy], others: int
+) -> str:
+    """How to read the ranking. `others` is the number of strategies that were not selected."""
+    run = results.run
+    text = f"Ranked by {run.metrics[run.rank_by].words}, over {describe_folds(run)}."
+    if run.weight:
+        text += f" The figures are weighted by {run.weight}."
+    if any(isinstance(strategy, ScoredStrategy) and strategy.undecided for strategy in shown):
+        text += " Undecided: not shown to be behind the leader, nor to be as good."
+    if others:
+        text += f" The page keeps {plural(others, 'other strategy', 'other strategies')}."
+    return text
+
+
 def _ranking(results: Results, shown: Sequence[ScoredStrategy | UnscoredStrategy]) -> Iterator[str]:
-    """A header, a line for each strategy, and how to read them."""
+    """A header, and a line for each strategy."""
     metrics = shown_metrics(results)
     titles = [short_title(name, results.run) for name in metrics]
     widths = [max(11, len(title) + 2) for title in titles]
     width = max([8, *(len(strategy.name) for strategy in shown)])
     yield f"  #  {'Strategy':{width}}" + "".join(map(str.rjust, titles, widths))
-    legend = f"Ranked by {metrics[results.run.rank_by].words}."
     for strategy in shown:
         if isinstance(strategy, UnscoredStrategy):
             yield f"  -  {strategy.name:{width}}  {strategy.status}"
@@ -178,38 +207,6 @@ def _ranking(results: Results, shown: Sequence[ScoredStrategy | UnscoredStrategy
             scores = (metric.text(strategy.metrics[name]) for name, metric in metrics.items())
             cells = "".join(map(str.rjust, scores, widths)) + "  undecided" * strategy.undecided
             yield f"{strategy.rank:3}  {strategy.name:{width}}{cells}"
-    if any(isinstance(strategy, ScoredStrategy) and strategy.undecided for strategy in shown):
-        legend += " Undecided: not shown to be behind the leader, nor to be as good."
-    yield legend
-    if others := len(results.strategies) - len(shown):
-        yield f"The page keeps {others} other {'strategy' if others == 1 else 'strategies'}."
-
-
-def _caught(counts: ThresholdMetrics, repeats: int = 1) -> str:
-    tp, fp, positives = (count(n / repeats) for n in (counts.tp, counts.fp, counts.tp + counts.fn))
-    cost = "" if counts.cost is None else f", at a cost of {short(counts.cost)}"
-    return f"{tp} of {positives} positives with {fp} false positive{'s' * (fp != '1')}{cost}"
-
-
-def _threshold(results: Results) -> Iterator[str]:
-    """The leader's threshold, and what it catches."""
-    if not results.passed:
-        return
-    run, leader = results.run, results.passed[0]
-    chosen, goal = leader.goals[run.goal], describe_goal(run, run.goal)
-    if chosen.threshold is None:
-        yield f"For {goal}, {leader.name} does best to raise no alert."
-        return
-    rows = "the test rows" if run.fold_details[0].counted else "the folds after the first"
-    mean = f", as a mean of {run.repeats} repeats" if run.repeats > 1 else ""
-    yield (
-        f"For {goal}, alert when {leader.name} gives a {leader.scale} of {chosen.threshold!r} or "
-        f"more. On {rows}, it catches {_caught(chosen.counts, run.repeats)}{mean}."
-    )
-    if chosen.expected:
-        yield f"Expect {_caught(chosen.expected, run.repeats)}, by cross-validating the threshold."
-    if (missed := results.missed_by_all) and missed.strategies > 1:
-        yield f"Every strategy misses {missed.missed:,} of the {missed.positives:,} positives."
 
 
 def _holdout(results: Results) -> Iterator[str]:
@@ -225,8 +222,10 @@ def _holdout(results: Results) -> Iterator[str]:
         predicted = f" ({metric.text(each.predicted[name])})" if name in each.predicted else ""
         yield (
             f"{each.name}: {metric.words} {metric.text(each.metrics[name])}{predicted}, "
-            f"95% confidence interval {low} to {high}; catches {_caught(each.counts)}"
+            f"95% confidence interval {low} to {high}; catches {caught(each.counts)}"
         )
+    if (runs := holdout_runs(results)) > 1:
+        yield f"It has been scored on {runs} different runs, so it may have steered your choices."
     yield from (f"{name}: {reason}" for name, reason in holdout.failed.items())
 
 
@@ -240,10 +239,10 @@ def _importances(results: Results, strategies: Sequence[ScoredStrategy]) -> Iter
 
 
 def _segments(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
-    """A strategy's recall and precision in each segment of `--by`."""
+    """A strategy's rates in each segment of `--by`."""
     text = results.run.metrics["recall"].text
 
-    def rate(value: float | None, interval: Interval | None) -> str:
+    def estimate(value: float | None, interval: Interval | None) -> str:
         if value is None or interval is None:
             return "-"
         return f"{text(value)} ({text(interval[0])} to {text(interval[1])})"
@@ -257,9 +256,13 @@ def _segments(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
             positives = (segment.counts.tp + segment.counts.fn) / results.run.repeats
             yield (
                 f"  {name:{width}}  {positives:7,.0f} positives"
-                f"  recall {rate(segment.recall, segment.recall_interval):22}"
-                f"  precision {rate(segment.precision, segment.precision_interval)}"
+                f"  recall {estimate(segment.recall, segment.recall_interval):22}"
+                f"  precision {estimate(segment.precision, segment.precision_interval):22}"
+                f"  false positive rate {rate(segment.false_positive_rate):6}"
+                f"  alert rate {rate(segment.alert_rate)}"
             )
+    if strategy.segments and (left_out := uncounted(results.run)):
+        yield left_out
 
 
 def _leak(results: Results, strategies: Sequence[ScoredStrategy]) -> Iterator[str]:

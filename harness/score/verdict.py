@@ -1,4 +1,4 @@
-"""Summarize the results in a few sentences."""
+"""Summarize the ranking in a few sentences. What to do about it is in harness.report.answer."""
 
 from harness.formats.results import LeaderScore
 from harness.formats.results.run import MetricRecord, RunRecord
@@ -20,7 +20,7 @@ def describe_goal(run: RunRecord, goal: Goal) -> str:
 def verdict(
     passed: list[ScoredStrategy], name: str, metric: MetricRecord, picked: LeaderScore | None
 ) -> list[str]:
-    """The sentences that open a page. `name` is the metric that ranks."""
+    """The sentences on the leader and its lead. `name` is the metric that ranks."""
     if not passed:
         return ["No strategy has a score.", "The reason for each is given below."]
     leader, *others = passed

@@ -51,7 +51,7 @@ def test_the_terminal_has_the_threshold_and_each_failure_and_warning_in_full(cap
     out = capsys.readouterr().out
     assert out.replace("\n", "").isprintable()
     assert out.count("warning: twin: UserWarning") == out.count("UserWarning: Ann") == 1
-    threshold = f"a margin of {results.passed[0].goals['f1'].threshold} or more"
+    threshold = f"a calibrated probability of {results.passed[0].goals['f1'].probability:.0%}"
     for words in (
         threshold,
         "  undecided",

@@ -15,7 +15,7 @@ from harness.arrays import Floats, Ints, stratified_sample
 from harness.data.dataset import Dataset
 from harness.data.schema import is_missing, kind_of
 from harness.models.samplers.under_sampling import iqr_bounds
-from harness.report.formatting import NO_VALUE, count, percent, short
+from harness.report.formatting import NO_VALUE, count, percent, plural, short
 from harness.run.out_of_fold import MISSING_LEVEL
 from harness.score.segments import MIN_ROWS
 
@@ -111,7 +111,7 @@ def summaries(dataset: Dataset) -> list[ColumnSummary]:
 
 def _rows(number: float, column: FeatureValues) -> str:
     """A number of rows, with its share of all the rows, whether or not they have a value."""
-    return f"{count(number)} row{'s' * int(number != 1)} ({percent(number / len(column))})"
+    return f"{plural(number, 'row')} ({percent(number / len(column))})"
 
 
 def _flag_labels(column: FeatureValues) -> tuple[str, str]:
@@ -126,7 +126,7 @@ def _summary(name: str, kind: DisplayType, column: FeatureValues) -> ColumnSumma
         if sizes.empty:
             return ColumnSummary(name, kind, missing, text="no values")
         named = f", {sizes.index[0]}," if sizes.iloc[0] >= MIN_ROWS else ""
-        levels = f"{count(len(sizes))} level{'s' * (len(sizes) > 1)}"
+        levels = plural(len(sizes), "level")
         text = f"{levels}; the commonest{named} is in {_rows(sizes.iloc[0], column)}"
         return ColumnSummary(name, kind, missing, text=text)
     values = drop_missing(as_numbers(column))

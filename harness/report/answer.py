@@ -1,0 +1,203 @@
+"""The recommendation that opens the page, the terminal's report, the notebook and results.md."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from harness.description import NOT_REACHED
+from harness.formats.results import Results
+from harness.formats.results.run import RunRecord
+from harness.formats.results.strategy import ScoredStrategy
+from harness.formats.results.thresholds import ThresholdMetrics
+from harness.report.formatting import count, exact, per_day, percent, plural, rate, short
+from harness.score.verdict import describe_goal
+
+SPLIT_WORDS = {"time": "time-ordered", "group": "grouped"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What to do, why, and what to expect, as plain text.
+
+    Attributes:
+        strategy: The one whose figures to quote: the system in use unless it is clearly beaten,
+            and otherwise the leader. None if no strategy has a score.
+        threshold: Where to alert and what to expect there; empty if there is no threshold.
+        cautions: What could change the decision, such as a cheaper strategy or failures.
+    """
+
+    strategy: ScoredStrategy | None
+    headline: str
+    reason: str
+    threshold: str
+    cautions: list[str]
+
+    @property
+    def sentences(self) -> list[str]:
+        """The whole answer, in at most three lines."""
+        lines = f"{self.headline}. {self.reason}", self.threshold, " ".join(self.cautions)
+        return [line.strip() for line in lines if line]
+
+
+def answer(results: Results) -> Answer:
+    """The recommendation that these results support."""
+    if not results.passed:
+        return Answer(None, "No strategy has a score", "", "", list(_unscored(results)))
+    leader = results.passed[0]
+    kept = (each for each in results.passed if each.in_use and (each is leader or each.undecided))
+    strategy = next(kept, leader)
+    checks = _goal_unmet, _cheaper, _worse_on_holdout
+    return Answer(
+        strategy,
+        _headline(results.run, strategy),
+        _reason(results, strategy),
+        _threshold(results.run, strategy),
+        [*(text for check in checks for text in check(results, strategy)), *_unscored(results)],
+    )
+
+
+def _headline(run: RunRecord, strategy: ScoredStrategy) -> str:
+    name, chosen = strategy.name, strategy.goals.get(run.goal)
+    if strategy.in_use:
+        return f"Keep {name}, the system in use"
+    if strategy.intervals["roc_auc"][0] <= 0.5:
+        return f"Deploy nothing yet: {name} leads, but has not been shown to beat chance"
+    if chosen is None or chosen.threshold is not None:
+        return f"Deploy {name}"
+    if run.goal == "cost":
+        return f"Raise no alerts: {name} leads, but doing nothing costs less than any threshold"
+    goal = describe_goal(run, run.goal)
+    return f"Deploy nothing yet: {name} leads, but no threshold catches a positive with {goal}"
+
+
+def _reason(results: Results, strategy: ScoredStrategy) -> str:
+    rank_by, (leader, *others) = results.run.rank_by, results.passed
+    metric = results.run.metrics[rank_by]
+
+    def score(each: ScoredStrategy) -> str:
+        return metric.text(each.metrics[rank_by])
+
+    if strategy is not leader:
+        return (
+            f"{leader.name} ranks first, with {metric.words} {score(leader)} against "
+            f"{score(strategy)}, but has not been shown to beat it."
+        )
+    low, high = map(metric.text, leader.intervals[rank_by])
+    text = f"{metric.words} {score(leader)} (95% confidence interval {low} to {high})"
+    if not others:
+        return f"It is the only strategy with a score: {text}."
+    sentences = [f"It leads with {text}."]
+    for each in others:
+        if each.in_use:
+            sentences.append(f"It clearly beats {each.name}, the system in use ({score(each)}).")
+    if close := [each.name for each in others if each.undecided]:
+        more = f" and {len(close) - 1} more" * (len(close) > 1)
+        sentences.append(f"Its lead over {close[0]}{more} is undecided.")
+    elif len(sentences) == 1:
+        sentences.append("Every other strategy is clearly behind.")
+    return " ".join(sentences)
+
+
+def _threshold(run: RunRecord, strategy: ScoredStrategy) -> str:
+    if (chosen := strategy.goals.get(run.goal)) is None or chosen.threshold is None:
+        return ""
+    quoted = chosen.quoted
+    level = f"a {strategy.scale} of {exact(chosen.threshold)}"
+    if chosen.probability is not None:
+        level = f"a calibrated probability of {rate(chosen.probability)}"
+    daily = "" if quoted.daily_alerts is None else f" ({per_day(quoted.daily_alerts)} a day)"
+    figures = (
+        f"alerts on {rate(quoted.alert_rate)} of rows{daily}, "
+        f"catching {caught(quoted, run.repeats)}"
+    )
+    start = f"For {describe_goal(run, run.goal)}, alert from {level}."
+    if chosen.expected is None:
+        return f"{start} On the one fold that chose it, which is optimistic: {figures}."
+    return f"{start} {'In the weighted population, expect' if run.weight else 'Expect'} {figures}."
+
+
+def caught(counts: ThresholdMetrics, repeats: int = 1) -> str:
+    """The counts at a threshold, to follow "catches"."""
+    cost = "" if counts.cost is None else f", at a cost of {short(counts.cost)}"
+    return (
+        f"{count(counts.tp / repeats)} of {plural((counts.tp + counts.fn) / repeats, 'positive')} "
+        f"with {plural(counts.fp / repeats, 'false positive')}{cost}"
+    )
+
+
+def _goal_unmet(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
+    run = results.run
+    if (chosen := strategy.goals.get(run.goal)) and (nearest := chosen.nearest):
+        yield (
+            f"No threshold meets {describe_goal(run, run.goal)}: the nearest catches "
+            f"{caught(nearest, run.repeats)}."
+        )
+
+
+def _cheaper(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
+    if (versus := strategy.vs_cheapest) and versus.distinct:
+        cost = strategy.metrics["cost"]
+        hint = "" if results.run.rank_by == "cost" else " --rank-by cost ranks by that."
+        yield (
+            f"{versus.name} is clearly cheaper: it costs {short(cost - versus.difference)}, "
+            f"which is {percent(versus.difference / cost, 0)} less.{hint}"
+        )
+
+
+def _worse_on_holdout(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
+    """A caution if the holdout's confidence interval lies wholly short of the promised score."""
+    name = results.run.rank_by
+    metric = results.run.metrics[name]
+    for held in results.holdout.strategies if results.holdout else ():
+        if held.name == strategy.name and (predicted := held.predicted.get(name)) is not None:
+            low, high = held.intervals[name]
+            if high < predicted if metric.higher_is_better else low > predicted:
+                yield (
+                    f"It did clearly worse on the holdout: {metric.words} "
+                    f"{metric.text(held.metrics[name])} for an expected {metric.text(predicted)}."
+                )
+
+
+def _unscored(results: Results) -> Iterator[str]:
+    """The strategies that might have won, had they been scored."""
+    total = len(results.strategies)
+    if failed := sum(each.status in ("failed", "timeout") for each in results.strategies):
+        yield f"{failed} of {plural(total, 'strategy', 'strategies')} failed."
+    if waiting := len(not_reached(results)):
+        yield (
+            f"--time-limit did not reach {plural(waiting, 'strategy', 'strategies')}; "
+            "a rerun goes on from there."
+        )
+
+
+def not_reached(results: Results) -> list[str]:
+    """The names of the strategies that `--time-limit` left no time for."""
+    return [each.name for each in results.strategies if each.error == NOT_REACHED]
+
+
+def describe_folds(run: RunRecord) -> str:
+    """The folds, and the label delay in force, to follow "cross-validation with"."""
+    text = plural(run.folds, f"{SPLIT_WORDS.get(run.split, run.split)} fold")
+    if run.repeats > 1:
+        text += f", {run.repeats} times (a count is the mean of the repeats)"
+    if run.gap:
+        return f"{text} and a label delay of {run.gap}"
+    return text + " and no label delay (--gap sets one)" * (run.split == "time")
+
+
+def uncounted(run: RunRecord) -> str:
+    """A sentence on the rows that the figures at a threshold leave out, if there are any."""
+    fold = next((each for each in run.fold_details if not each.counted), None)
+    if fold is None:
+        return ""
+    period = ", {} to {}".format(*fold.test_period) if fold.test_period else ""
+    return (
+        f"The first fold ({plural(fold.rows, 'row')}{period}) is left out, "
+        "as no earlier fold could choose its threshold."
+    )
+
+
+def holdout_runs(results: Results) -> int:
+    """The number of runs with different results that have scored this holdout."""
+    fold = results.holdout and results.holdout.fold
+    held = [(run.holdout.rows, run.holdout.positives) for run in results.history if run.holdout]
+    return max(1, held.count((fold.rows, fold.positives))) if fold else 0
