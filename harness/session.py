@@ -112,9 +112,13 @@ class Session:
         again = [s for s in found.selected if self._last_failed & {s.name, s.file}]
         return replace(found, selected=again or found.selected)
 
+    def load(self, given: Any, y: Any = None) -> Dataset:
+        """A data set, read and checked."""
+        return load(given, self.options, y)
+
     def datasets(self) -> list[Dataset]:
         """Each `--data` file, read and checked."""
-        return [load(given, self.options) for given in dict.fromkeys(self.options.data or [None])]
+        return [self.load(given) for given in dict.fromkeys(self.options.data or [None])]
 
     def plan(self, dataset: Dataset) -> Plan:
         """The data's folds. A holdout that cannot be scored is refused now, before any fit."""

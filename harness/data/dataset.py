@@ -26,7 +26,7 @@ class Dataset:
     Attributes:
         name: The data's folder in the site.
         origin: Its path, the name of a known data set, or None for data from memory.
-        X: The features: float64 numbers, bool flags, dates and categories.
+        X: The features: float64 numbers, bool flags, dates, categories and free text.
         y: 1 for each row with the `positive` label in the `target` column, else 0.
         negatives: The target's other labels.
         places: Each row's line or row number in its file.
@@ -38,7 +38,11 @@ class Dataset:
         aside: The columns that are not features.
         carried: The columns that are copied into the file of `--save-scores`.
         split: The kind of split that suits the rows.
-        split_reason: Why that split was chosen, as a sentence.
+        split_reason: Why that split was chosen: what was tested, and with what result.
+        gap: The label delay in force, written as `--gap` takes it: the stated one, or the one that
+            the run assumed for a split by time that it chose.
+        near_duplicates: An ID for each row, shared by its near-duplicates, if shuffling those
+            would inflate the scores.
         log: The calendar and history features that were derived, if any.
         holdout: The rows that take no part in the ranking.
 
@@ -64,6 +68,8 @@ class Dataset:
     carried: pd.DataFrame = field(repr=False)
     split: SplitKind = "stratified"
     split_reason: str = ""
+    gap: str | None = None
+    near_duplicates: Ints | None = field(default=None, repr=False)
     log: LogFeatures | None = None
     holdout: "Dataset | None" = None
 
@@ -77,9 +83,11 @@ class Dataset:
             frame.iloc[rows].reset_index(drop=True) for frame in (self.X, self.aside, self.carried)
         )
         y, places, positions = self.y[rows], self.places[rows], self.positions[rows]
+        near = None if self.near_duplicates is None else self.near_duplicates[rows]
         return replace(
-            self, X=X, y=y, places=places, positions=positions, aside=aside, carried=carried
-        )
+            self, X=X, y=y, places=places, positions=positions, aside=aside, carried=carried,
+            near_duplicates=near,
+        )  # fmt: skip
 
     def move_features(self, same: pd.DataFrame) -> None:
         """Replace `X` by an equal frame held elsewhere, so that the first can be freed."""
@@ -91,7 +99,7 @@ class Dataset:
         digest = hashlib.sha256(self.y.astype("<i1").tobytes())
         for name, values in self.X.items():
             kind, levels = kind_of(values), None
-            if kind == "category":
+            if kind in ("category", "text"):
                 codes, seen = pd.factorize(values)
                 cells, levels = codes.astype("<i8"), list(seen)
             else:

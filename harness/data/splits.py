@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -55,6 +55,16 @@ class Fold:
         """Whether there are positives and negatives both to train and to test on."""
         positives = np.bincount(self.sides[y == 1], minlength=3)[TRAIN:]
         return bool(((positives > 0) & (positives < self.sizes)).all())
+
+
+def are_forward(folds: Sequence[Fold]) -> bool:
+    """Whether the folds move forward, as `TimeSeriesSplit` does: each tests rows not yet used."""
+    return len(folds) > 1 and all(
+        (later.sides[earlier.test] != TEST).all()
+        and (earlier.sides[later.test] == UNUSED).all()
+        and (later.sides == TRAIN)[earlier.sides != UNUSED].any()
+        for earlier, later in pairwise(folds)
+    )
 
 
 @dataclass(frozen=True)

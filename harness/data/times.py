@@ -7,11 +7,15 @@ from typing import TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Floats
+from harness.arrays import Floats, Ints
 from harness.data.schema import kind_of
 from harness.errors import UsageError
 
 DAY = 86_400.0
+# Labels are too young to trust in a last stretch of at most this share of the rows, ...
+MAX_YOUNG_SHARE = 1 / 3
+YOUNG_RATE = 0.25  # ... with at most this share of the positives of any earlier stretch as long,
+YOUNG_EVIDENCE = 9.0  # ... and this log likelihood ratio against the usual rate.
 Times = TypeVar("Times", float, Floats)
 
 
@@ -21,6 +25,34 @@ def as_numbers(values: pd.Series) -> Floats:
         return values.to_numpy(float, na_value=np.nan)
     datetimes = values.to_numpy("datetime64[us]")
     return np.where(np.isnat(datetimes), np.nan, datetimes.view(np.int64) / 1e6)
+
+
+def young_labels_start(times: Floats, y: Ints) -> float | None:
+    """The time from which labels are too young to trust, or None if the positive rate shows none.
+
+    The last rows of a log may be negative only because no chargeback has arrived yet. They then
+    hold far fewer positives than any earlier stretch of as many rows. `times` has no NaN.
+    """
+    rows, of_positives = len(times), np.sort(times[y == 1])
+    ordered = times if (times[1:] >= times[:-1]).all() else np.sort(times)
+    shares = np.geomspace(0.002, MAX_YOUNG_SHARE, 200)
+    start, best = None, YOUNG_EVIDENCE
+    for cut in np.unique(ordered[(rows * (1 - shares)).astype(int)]):
+        size = rows - int(ordered.searchsorted(cut))
+        if size > MAX_YOUNG_SHARE * rows:
+            continue
+        edges = ordered[np.arange(rows - size, -1, -size)[::-1]]
+        lengths = np.diff(ordered.searchsorted(edges))
+        rates = np.diff(of_positives.searchsorted(edges))[lengths > 0] / lengths[lengths > 0]
+        seen = len(of_positives) - int(of_positives.searchsorted(cut))
+        # Short stretches of a bursty log may be empty, so the few lowest do not count.
+        if not len(rates) or seen >= YOUNG_RATE * size * np.quantile(rates, 0.05, method="lower"):
+            continue
+        usual = size * float(np.median(rates))
+        evidence = usual - seen + (seen * math.log(seen / usual) if seen else 0)
+        if evidence > best:
+            start, best = float(cut), evidence
+    return start
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,7 @@ def _build_dataset(source: DataSource, options: Options) -> tuple[Dataset, Typed
         positive=found.positive, negatives=found.negatives,
         shape=source.table.frame.shape, schema=typed.schema, notes=notes,
         roles=roles, split=choice.split, split_reason=choice.reason, log=log,
+        gap=options.gap,
         **labelled_fields(rows, table, features, roles, log),
     )  # fmt: skip
     return dataset, rows
