@@ -17,6 +17,7 @@ from harness.plugins.spec import StrategySpec
 from harness.predictions import OutOfFold, StrategyPredictions
 from harness.report.answer import (
     answer,
+    caught,
     describe_folds,
     holdout_runs,
     not_reached,
