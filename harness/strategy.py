@@ -108,6 +108,18 @@ class Strategy:
 
         return assemble(self)
 
+    def history_features(self, log: Any) -> Any:
+        """Override this to return a DataFrame of your own features of a log, with its index.
+
+        `log` is a DataFrame in time order, with the file's features, the time, the entities and the
+        amount, and no labels. A feature that looks ahead makes the strategy fail.
+
+        Example:
+            >>> def history_features(self, log):
+            ...     most = log.groupby("card").amount.cummax()
+            ...     return pd.DataFrame({"share_of_most": log.amount / most})
+        """
+
     @classmethod
     def variants(cls) -> dict[str, type[Self]]:
         """This class's strategies by name: several under `parametrize`, else only itself."""

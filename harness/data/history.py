@@ -4,19 +4,21 @@ The rows are sorted once by entity and time. A window is then two positions in t
 count or sum is a difference of running totals.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from harness.arrays import Bools, Floats, Ints
-from harness.data.frames import concat_rows, group_codes
+from harness.data.frames import concat_rows
+from harness.data.schema import kind_of
 from harness.data.times import DAY, TimeScale, as_numbers
 from harness.errors import UsageError
 from harness.options import ColumnRoles, SplitOptions
 
 PLAUSIBLE_YEARS = 1000, 2999
+MOST_DATE_PAIRS = 15  # as many as six dates make
 
 
 def plausible_dates(dates: pd.Series) -> pd.Series:
@@ -40,7 +42,9 @@ class LogFeatures:
 
     `time`, `entities` and `amount` name columns. `calendar` adds the hour and the weekday.
     `windows` maps each window's name to its length, and `gap` is the label delay, both in seconds
-    for dates and otherwise in the time column's units.
+    for dates and otherwise in the time column's units. `pairs` gives the columns of each entity
+    that has several. `dates` names the columns whose distance from `time` is a feature. With
+    `absolute_ratio`, `ratio` divides by the mean absolute amount, which refunds cannot cancel.
     """
 
     time: str
@@ -49,12 +53,20 @@ class LogFeatures:
     amount: str | None = None
     windows: Mapping[str, float] = field(default_factory=dict)
     gap: float = 0.0
+    pairs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    dates: Sequence[str] = ()
+    absolute_ratio: bool = False
+
+    @property
+    def id_columns(self) -> list[str]:
+        """The columns of the entities."""
+        return list(dict.fromkeys(n for e in self.entities for n in self.pairs.get(e, [e])))
 
     @property
     def inputs(self) -> list[str]:
         """The columns that the features come from."""
         amount = [self.amount] if self.amount and self.entities else []
-        return list(dict.fromkeys([self.time, *self.entities, *amount]))
+        return list(dict.fromkeys([self.time, *self.id_columns, *amount, *self.dates]))
 
     def extend(
         self,
@@ -82,14 +94,18 @@ class LogFeatures:
             dates = frame[self.time].dt
             columns[f"{self.time}.hour"] = as_numbers(dates.hour)
             columns[f"{self.time}.weekday"] = as_numbers(dates.day_of_week)
+        times = as_numbers(frame[self.time])
+        for name in self.dates:
+            seconds = times - as_numbers(plausible_dates(frame[name]))
+            columns |= time_between(self.time, name, seconds)
         if self.entities:
-            times = as_numbers(frame[self.time])
             # A row with no time is in nobody's past, and has none.
             timeline = _Timeline(np.nan_to_num(times))
             amounts = None if self.amount is None else as_numbers(frame[self.amount])
             day = TimeScale.of(frame[self.time]).day
             for entity in self.entities:
-                past = _EntityTimeline(timeline, group_codes(frame[entity].mask(np.isnan(times))))
+                ids = [frame[name] for name in self.pairs.get(entity, [entity])]
+                past = _EntityTimeline(timeline, _entity_codes(ids, np.isnan(times)))
                 for name, values in self._entity_features(past, amounts, labels, day):
                     columns[f"{entity}.{name}"] = values[past.inverse]
         return pd.DataFrame(columns, index=frame.index, copy=False)
@@ -110,10 +126,13 @@ class LogFeatures:
             start = past.until(length)
             yield f"count_{name}", (now - start).astype(float)
             if amounts is not None:
-                spent = totals[now] - np.where(start > past.first, totals[start], 0)
-                mean = _safe_divide(spent, present[now] - present[start], np.nan)
+                n_amounts = present[now] - present[start]
+                mean = _safe_divide(past.between(totals, start, now), n_amounts, np.nan)
                 yield f"mean_{name}", mean
                 if name == longest:
+                    if self.absolute_ratio and (amounts < 0).any():
+                        sizes = past.between(past.running_sum(np.abs(amounts)), start, now)
+                        mean = _safe_divide(sizes, n_amounts, np.nan)
                     ratio = _safe_divide(amounts, mean, np.nan)
             start = past.until(self.gap + length)
             count = labelled[known] - labelled[start]
@@ -128,19 +147,42 @@ class LogFeatures:
 
 
 def log_features(
-    frame: pd.DataFrame, roles: ColumnRoles, options: SplitOptions
+    frame: pd.DataFrame,
+    roles: ColumnRoles,
+    options: SplitOptions,
+    features: Sequence[str] = (),
+    entities: Sequence[Sequence[str]] = (),
 ) -> LogFeatures | None:
-    """The features that the options ask to derive from the time column, or None."""
+    """The features that the options ask to derive from the time column, or None.
+
+    `features` names the frame's own. `entities` holds the columns of each entity, if any has two.
+    """
     if roles.time is None:
         return None
     scale = TimeScale.of(frame[roles.time])
     calendar = scale.dated and roles.time not in (*roles.keep, *roles.drop)
+    dates = tuple(n for n in features if calendar and kind_of(frame[n]) == "date")[:MOST_DATE_PAIRS]
     if not roles.entity:
-        return LogFeatures(roles.time, calendar) if calendar else None
+        return LogFeatures(roles.time, calendar, dates=dates) if calendar else None
     names = [name.strip() for name in options.windows.split(",")]
     windows = {name: scale.span(name, "Each of --windows") for name in names}
     delay = scale.span(options.gap, "--gap", may_be_zero=True)
-    return LogFeatures(roles.time, calendar, roles.entity, roles.amount, windows, delay)
+    columns = {"+".join(each): each for each in entities or [[name] for name in roles.entity]}
+    pairs = {name: list(each) for name, each in columns.items() if len(each) > 1}
+    return LogFeatures(
+        roles.time, calendar, tuple(columns), roles.amount, windows, delay, pairs, dates,
+        absolute_ratio=True,
+    )  # fmt: skip
+
+
+def _entity_codes(columns: Sequence[pd.Series], alone: Bools) -> Ints:
+    """A code for each combination of values. A row that lacks one, or is `alone`, gets its own."""
+    codes = np.zeros(len(alone), np.int64)
+    for values in columns:
+        own, levels = pd.factorize(values)
+        alone = alone | (own < 0)
+        codes = pd.factorize(codes * (len(levels) + 1) + own + 1)[0]
+    return np.where(alone, codes.max(initial=0) + np.cumsum(alone), codes)
 
 
 class _Timeline:
@@ -187,6 +229,10 @@ class _EntityTimeline:
         """Each entity's total before each position. One total for all would mix their rounding."""
         sums = pd.Series(np.nan_to_num(values)).groupby(self._entities, sort=False).cumsum()
         return np.concatenate([[0.0], sums.to_numpy()])
+
+    def between(self, totals: Floats, start: Ints, end: Ints) -> Floats:
+        """The entity's sum from `start` up to `end`, given its `running_sum`."""
+        return totals[end] - np.where(start > self.first, totals[start], 0)
 
     def since(self, mask: Bools, end: Ints) -> Floats:
         """The time since the entity's last `mask` row before `end`, or NaN if it has none."""

@@ -28,6 +28,7 @@ from harness.steps.estimators import (
     walk,
     with_params,
 )
+from harness.steps.history import HistoryFeatures
 from harness.steps.native import NativePreparation, given_same_columns
 from harness.steps.pipeline import StrategyPipeline
 from harness.steps.prepare import DefaultPreparation
@@ -75,6 +76,7 @@ def assemble(strategy: StrategyAttributes) -> StrategyPipeline:
     set_random_states(pipeline, seed)
     set_catboost_defaults(pipeline)
     if not strategy.grid:
+        pipeline.history = history_of(strategy)
         return pipeline
     grid = _candidates(strategy.grid, strategy.trials, seed)
     set_random_states(grid, seed)
@@ -84,7 +86,17 @@ def assemble(strategy: StrategyAttributes) -> StrategyPipeline:
     for params in ParameterGrid(grid):
         with_params(pipeline, params)
     search = GridSearch(pipeline, grid, scoring, seed, _distribution_keys(strategy.grid))
-    return StrategyPipeline([("search", search)])
+    return StrategyPipeline([("search", search)], history=history_of(strategy))
+
+
+def history_of(strategy: Any) -> HistoryFeatures | None:
+    """A strategy's `history_features`, if its class or a base of the user's defines them."""
+    method = strategy.history_features
+    if method is None or getattr(method, "__module__", None) == "harness.strategy":
+        return None
+    if not callable(method):
+        raise StrategyError("`history_features` must be a method that takes the log.")
+    return HistoryFeatures(method)
 
 
 def _named_preparation(

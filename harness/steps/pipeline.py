@@ -12,6 +12,7 @@ from harness.data.frames import as_frame
 from harness.data.splits import SplitRules
 from harness.errors import StrategyError
 from harness.steps.estimators import Steps
+from harness.steps.history import HistoryFeatures
 from harness.steps.prepare import DefaultPreparation, learns_from_labels
 from harness.steps.training import FitParams, FoldTrainer, ReusePolicy, is_native
 
@@ -50,6 +51,8 @@ class StrategyPipeline(Pipeline):
         weight: The column of training weights.
         validation: The fraction of rows to hold out for early stopping, before the first step.
         random_state: The seed of that split.
+        history: The strategy's `history_features`. The pipeline takes them as columns of `X`, so
+            fit it on `history.extend(data)`.
 
     That split and the preparation's cross-fitting keep duplicates together. They respect `groups`,
     or `times` and the label delay `gap`, if `fit` is given them.
@@ -58,6 +61,8 @@ class StrategyPipeline(Pipeline):
         >>> MyStrategy().pipeline().fit(data.X, data.y).get_feature_names_out()
     """
 
+    history: HistoryFeatures | None = None  # as for a model of format 1 or 2
+
     def __init__(
         self,
         steps: Steps,
@@ -65,6 +70,7 @@ class StrategyPipeline(Pipeline):
         weight: str | None = None,
         validation: float | None = None,
         random_state: int = 0,
+        history: HistoryFeatures | None = None,
         transform_input: list[str] | None = None,
         memory: object = None,
         verbose: bool = False,
@@ -73,6 +79,7 @@ class StrategyPipeline(Pipeline):
         self.weight = weight
         self.validation = validation
         self.random_state = random_state
+        self.history = history
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
         if self.weight is None and not self.validation and not self._follows_split(X, y, params):

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from harness.arrays import Floats, Ints, chunks
 from harness.data.frames import as_frame
-from harness.data.history import plausible_dates, time_between
+from harness.data.history import MOST_DATE_PAIRS, plausible_dates, time_between
 from harness.data.schema import MOST_LEVELS, Kind, kind_of
 from harness.data.splits import SplitRules
 from harness.data.times import as_numbers
@@ -30,7 +30,6 @@ DISCRETE_ATTR = "harness discrete columns"  # the key of `DiscreteColumns` in a 
 CHUNK_ROWS = 1 << 13
 CHUNK_CELLS = 1 << 19
 DATE_PARTS = {"month": "month", "day": "day", "dayofweek": "day_of_week", "hour": "hour"}
-MOST_DATE_PAIRS = 15  # every pair of six dates
 MISSING_LEVEL = ""
 
 
