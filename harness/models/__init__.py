@@ -3,8 +3,10 @@
 from harness.models.keras.mlp import KerasMLP
 from harness.models.logistic import ScratchLogisticRegression
 from harness.models.neighbors.knn import FastKNN
+from harness.models.pairwise import PairwiseFeatures
 from harness.models.samplers.nearmiss import ChunkedNearMiss
 from harness.models.samplers.smote import FastSMOTE
+from harness.models.samplers.thinning import ThinNegatives
 from harness.models.samplers.under_sampling import (
     CappedRandomUnderSampler,
     HardNegatives,
@@ -23,5 +25,7 @@ __all__ = [
     "HardNegatives",
     "IQROutlierRemover",
     "KerasMLP",
+    "PairwiseFeatures",
     "ScratchLogisticRegression",
+    "ThinNegatives",
 ]

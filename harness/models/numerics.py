@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
@@ -103,3 +104,12 @@ def kmeans_clusters(points: Floats, count: int, rows: Ints | None = None) -> KMe
     sizes = np.bincount(labels, minlength=count)
     members = np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(sizes[sizes > 0])[:-1])
     return KMeansClusters(origin + unit * centres[sizes > 0].astype(np.float64), members)
+
+
+def float_matrix(X: ArrayLike | pd.DataFrame) -> Floats:
+    """A table as float64, with each category as its code and NaN for a missing value."""
+    if not isinstance(X, pd.DataFrame):
+        return np.asarray(to_dense(X), dtype=float)
+    columns = (c.cat.codes if c.dtype == "category" else c for _, c in X.items())
+    values = [column.to_numpy(float, na_value=np.nan) for column in columns]
+    return np.reshape(values, X.shape[::-1]).T
