@@ -1,13 +1,15 @@
-"""The parts of a chart: axes and SVG paths, which templates/macros.html draws inline.
+"""The description of a chart: its series, axes and labels, in the data's own coordinates.
 
-Paths lie on a square that the browser stretches to fit. Text is placed by percentage and is not
+templates/macros.html draws it on a page, and `figure_drawing` draws it with matplotlib. On a page,
+paths lie on a square that the browser stretches to fit. Text is placed by percentage and is not
 stretched, so it has the page's size, fonts and colours at any width.
 """
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 from harness.report.formatting import short
 
@@ -15,18 +17,40 @@ VIEWBOX_SIZE = 1000
 MAX_TICK_CHARS = 23  # the total length of the x tick labels that fits a narrow chart
 
 Ticks = Sequence[tuple[float, str]]
-Coordinates = Iterable[Sequence[float]]
+Points = Sequence[tuple[float, float]]
+# Each is a class in style/charts.css. A span is an interval, and chance is a reference line.
+Mark = Literal["line", "dots", "big dots", "scatter", "area", "band", "span", "rule", "chance"]
+DOT_MARKS = ("dots", "big dots", "scatter")
+FILLED_MARKS = ("area", "band")
 
 
 @dataclass(frozen=True)
 class Axis:
-    """An axis of a chart. `fixed_ticks` are (value, label) pairs; the default is round numbers."""
+    """An axis of a chart.
+
+    Attributes:
+        fixed_ticks: (value, label) pairs. The default is round numbers.
+        named: Whether it is a y axis with a row for each name, as `of_names` makes.
+    """
 
     title: str = ""
     low: float = 0.0
     high: float = 1.0
     log: bool = False
     fixed_ticks: Ticks | None = None
+    named: bool = False
+
+    @classmethod
+    def of_names(cls, title: str, names: Iterable[str]) -> "Axis":
+        """A y axis with the first name at the top. Name number `i` is at y = -i."""
+        ticks = [(-index, name) for index, name in enumerate(names)]
+        return cls(title, 0.5 - len(ticks), 0.5, fixed_ticks=ticks, named=True)
+
+    @classmethod
+    def of_shares(cls, title: str, high: float) -> "Axis":
+        """An axis from 0 to the fraction `high`, labelled in percent."""
+        values = cls(title, 0, high)._round_values(4)
+        return cls(title, 0, high, fixed_ticks=[(v, f"{short(100 * v)}%") for v in values])
 
     @classmethod
     def around(cls, title: str, values: Iterable[float], margin: float = 0.06) -> "Axis":
@@ -72,61 +96,148 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Plot:
-    """A pair of axes. Each method turns data coordinates into the `d` of an SVG path."""
-
-    x: Axis
-    y: Axis
-
-    @cached_property
-    def ticks(self) -> tuple[Ticks, Ticks]:
-        """The x ticks and the y ticks."""
-        return self.x.ticks(MAX_TICK_CHARS), self.y.ticks()
-
-    def _svg_points(self, points: Coordinates) -> Iterable[str]:
-        x, y, size = self.x.position, self.y.position, VIEWBOX_SIZE
-        return dict.fromkeys(f"{round(size * x(a))} {round(size - size * y(b))}" for a, b in points)
-
-    def line(self, points: Coordinates) -> str:
-        """A line through the points."""
-        path = " ".join(self._svg_points(points))
-        return path and f"M{path}"
-
-    def dots(self, points: Coordinates) -> str:
-        """Dots, as tiny lines whose caps keep their shape. A PDF drops a line of no length."""
-        return "".join(f"M{point}h.1" for point in self._svg_points(points))
-
-    def box(self, left: float, bottom: float, right: float, top: float) -> str:
-        """A rectangle."""
-        return self.line([(left, bottom), (right, bottom), (right, top), (left, top)]) + "Z"
-
-
-@dataclass(frozen=True)
-class Shape:
-    """An SVG path in a chart.
+class Series:
+    """A set of points in a chart, and how they are drawn.
 
     Attributes:
-        svg_id: A shape with no `path` repeats the one that has the same id.
-        rank: If set, the shape is shown only while the strategy of that rank is ticked.
+        parts: Lists of (x, y) points. Each is one line or polygon, or a set of dots.
+        colour: "c0" to "c6", or "grey". Each has its own dashes or dots too.
+        label: Its text in the legend. Series with the same label share one entry.
+        svg_id: On a page, the id under which the charts after it can repeat this series.
+        repeats: Whether an earlier chart on the page has drawn it under `svg_id`.
+        rank: If set, a page shows it only while the strategy of that rank is ticked.
     """
 
-    css_class: str
-    path: str
+    mark: Mark
+    parts: Sequence[Points]
+    colour: str = "c0"
+    label: str = ""
     tooltip: str = ""
     svg_id: str = ""
+    repeats: bool = False
     rank: int = 0
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A captioned chart. `labels` are (x, y, text), and `legend` has (CSS class, text) pairs."""
+    """A chart. Later series are drawn over earlier ones, and `labels` are (x, y, text)."""
 
-    caption: str
-    plot: Plot
-    shapes: Sequence[Shape]
+    title: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series]
     note: str = ""
     labels: Sequence[tuple[float, float, str]] = ()
-    legend: Sequence[tuple[str, str]] = ()
+
+    @cached_property
+    def ticks(self) -> tuple[Ticks, Ticks]:
+        """The x ticks and the y ticks on a page."""
+        return self.x.ticks(MAX_TICK_CHARS), self.y.ticks()
+
+    @property
+    def legend(self) -> dict[str, list[Series]]:
+        """The series that each label stands for, in the order of their colours."""
+        entries: dict[str, list[Series]] = {}
+        for each in sorted(self.series, key=lambda each: (each.mark == "chance", each.colour)):
+            if each.label:
+                entries.setdefault(each.label, []).append(each)
+        return entries
+
+    def _on_square(self, series: Series) -> list[list[tuple[int, int]]]:
+        """Its parts on the page's square, without the points that another there hides."""
+        x, y, size = self.x.position, self.y.position, VIEWBOX_SIZE
+        rounded = (((round(size * x(a)), round(size * y(b))) for a, b in p) for p in series.parts)
+        return [list(dict.fromkeys(part)) for part in rounded]
+
+    def svg_path(self, series: Series) -> str:
+        """The `d` of a series' SVG path."""
+        parts = [[f"{x} {VIEWBOX_SIZE - y}" for x, y in part] for part in self._on_square(series)]
+        if series.mark in DOT_MARKS:
+            # Tiny lines, whose caps keep their shape. A PDF drops a line of no length.
+            return "".join(f"M{point}h.1" for part in parts for point in part)
+        end = "Z" * (series.mark in FILLED_MARKS)
+        return "".join(f"M{' '.join(part)}{end}" for part in parts if part)
+
+    def as_shown(self) -> "Chart":
+        """The same picture in the page's coordinates, which tell no more of the data than it."""
+        size = VIEWBOX_SIZE
+        x, y = (
+            Axis(axis.title, 0, size, False, [(round(size * at), t) for at, t in ticks], axis.named)
+            for axis, ticks in zip((self.x, self.y), self.ticks, strict=True)
+        )
+        series = [replace(each, parts=self._on_square(each)) for each in self.series]
+        labels = [
+            (round(size * self.x.position(a)), round(size * self.y.position(b)), text)
+            for a, b, text in self.labels
+        ]
+        return Chart(self.title, x, y, series, self.note, labels)
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """A table of values shown as colours. `values` and `texts` have a list for each row.
+
+    Attributes:
+        scale: The values that the colours span. Its title is the colour bar's.
+        colours: Which end is strong: "high" or "low", or "both" for values with a sign.
+        texts: What each cell says, if the cells say anything.
+    """
+
+    title: str
+    x_title: str
+    y_title: str
+    columns: Sequence[str]
+    rows: Sequence[str]
+    values: Sequence[Sequence[float | None]]
+    scale: Axis
+    colours: Literal["high", "low", "both"] = "high"
+    texts: Sequence[Sequence[str]] = ()
+    note: str = ""
+
+
+# By kind, and then by the strategy or column that each is of. A kind's only chart has the name "".
+ChartsByKind = dict[str, dict[str, Chart | HeatMap]]
+
+
+def box(left: float, bottom: float, right: float, top: float) -> Points:
+    """The corners of a rectangle."""
+    return [(left, bottom), (right, bottom), (right, top), (left, top)]
+
+
+def line_and_dots(points: Points, colour: str = "c0", label: str = "") -> list[Series]:
+    """A line with a dot at each point, so that a single point is visible too."""
+    return [Series("line", [points], colour, label), Series("dots", [points], colour, label)]
+
+
+class Estimate(NamedTuple):
+    """A row of an interval chart. `label` is the legend's text for its `colour`."""
+
+    name: str
+    value: float
+    interval: Sequence[float] | None
+    colour: str = "c0"
+    label: str = ""
+
+
+def interval_chart(
+    title: str,
+    x_axis: Axis,
+    y_title: str,
+    estimates: Sequence[Estimate],
+    reference: tuple[float, str] | None = None,
+    note: str = "",
+) -> Chart:
+    """A dot and an interval for each name. `reference` is a vertical line's x and its label."""
+    y_axis, series = Axis.of_names(y_title, (each.name for each in estimates)), []
+    if reference:
+        line = [(reference[0], y_axis.low), (reference[0], y_axis.high)]
+        series.append(Series("chance", [line], label=reference[1]))
+    for colour, label in dict.fromkeys((each.colour, each.label) for each in estimates):
+        rows = {-i: e for i, e in enumerate(estimates) if (e.colour, e.label) == (colour, label)}
+        if spans := [[(x, y) for x in e.interval] for y, e in rows.items() if e.interval]:
+            series.append(Series("span", spans, colour, label))
+        series.append(Series("dots", [[(e.value, y) for y, e in rows.items()]], colour, label))
+    return Chart(title, x_axis, y_axis, series, note)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The leaderboard's charts: curves, scores by fold, run and time, and the samplers' heat map."""
+"""The descriptions of a leaderboard's charts, for its page and for figures."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +7,25 @@ from harness.description import Component
 from harness.formats.results import Results
 from harness.formats.results.run import MetricRecord, RunRecord
 from harness.formats.results.strategy import ScoredStrategy
-from harness.report.charts import Axis, Chart, Plot, Shape
-from harness.report.formatting import score, short
+from harness.report.charts import (
+    Axis,
+    Chart,
+    Estimate,
+    HeatMap,
+    Series,
+    interval_chart,
+    line_and_dots,
+)
+from harness.report.formatting import count, score, short
 from harness.score.metrics import DEFAULT_METRIC, is_total
+from harness.score.verdict import describe_goal
 
 TOP_STRATEGIES = 3  # how many a chart of several strategies shows
 N_COLOURS = 7  # the classes c0 to c6 of style/charts.css
 MAX_RUNS = 30
 
-PRECISION_RECALL = Plot(Axis("Recall"), Axis("Precision"))
-ROC = Plot(Axis("False positive rate"), Axis("Recall"))
-CALIBRATION = Plot(Axis("Mean predicted probability"), Axis("Fraction of positives"))
-DIAGONAL = Shape("chance", ROC.line([(0, 0), (1, 1)]))
+MAX_IMPORTANCES = 15
+DIAGONAL = [(0.0, 0.0), (1.0, 1.0)]
 
 
 def score_axis(metric: MetricRecord, values: Sequence[float], min_span: float = 0.1) -> Axis:
@@ -31,19 +38,52 @@ def score_axis(metric: MetricRecord, values: Sequence[float], min_span: float = 
     return replace(axis, low=low, high=high)
 
 
-def _line_and_dots(plot: Plot, points: Sequence[tuple[float, float]], colour: str) -> list[Shape]:
-    """The dots make a single point visible too."""
-    return [Shape(f"line {colour}", plot.line(points)), Shape(f"dots {colour}", plot.dots(points))]
+def ranking(results: Results) -> Chart:
+    """Each strategy's ranking metric, with its confidence interval."""
+    name, estimates = results.run.rank_by, []
+    for each in results.passed:
+        style = ("c1", "undecided against the leader") if each.undecided else ("c2", "behind")
+        style = ("c0", "leader") if each.rank == 1 else style
+        estimates.append(Estimate(each.name, each.metrics[name], each.intervals[name], *style))
+    metric = results.run.metrics[name]
+    axis = score_axis(metric, [x for e in estimates for x in (e.value, *(e.interval or ()))])
+    note = "with 95% confidence intervals" + "; lower is better" * (not metric.higher_is_better)
+    return interval_chart("Ranking", axis, "Strategy", estimates, note=note)
 
 
-def _pr_and_roc(results: Results, styled: Sequence[tuple[ScoredStrategy, Shape]]) -> list[Chart]:
-    """The precision-recall and ROC charts, with each strategy's curve in the style given."""
-    rate = results.dataset.positives / max(results.dataset.rows, 1)
-    pr, roc = [Shape("chance", PRECISION_RECALL.line([(0, rate), (1, rate)]))], [DIAGONAL]
-    for strategy, style in styled:
-        pr.append(replace(style, path=PRECISION_RECALL.line(strategy.curves.precision_recall)))
-        roc.append(replace(style, path=ROC.line(strategy.curves.roc)))
-    return [Chart("Precision-recall curve", PRECISION_RECALL, pr), Chart("ROC curve", ROC, roc)]
+def _coloured(strategies: Sequence[ScoredStrategy]) -> list[tuple[ScoredStrategy, str]]:
+    """Each strategy with a colour, in the order of drawing: the first comes last, on top."""
+    return [(each, f"c{index % N_COLOURS}") for index, each in enumerate(strategies)][::-1]
+
+
+def precision_recall(results: Results, strategies: Sequence[ScoredStrategy]) -> Chart:
+    """The strategies' precision-recall curves, over the share of positives."""
+    tested = results.passed[0].confusion  # under --weight, these are the population's counts
+    rate = (tested.tp + tested.fn) / (tested.tp + tested.fn + tested.fp + tested.tn or 1)
+    series = [Series("chance", [[(0, rate), (1, rate)]], label="chance")]
+    for each, colour in _coloured(strategies):
+        series.append(Series("line", [each.curves.precision_recall], colour, each.name))
+    return Chart("Precision-recall curve", Axis("Recall"), Axis("Precision"), series)
+
+
+def roc(strategies: Sequence[ScoredStrategy]) -> Chart:
+    """The strategies' ROC curves."""
+    series = [Series("chance", [DIAGONAL], label="chance")]
+    series += [Series("line", [s.curves.roc], c, s.name) for s, c in _coloured(strategies)]
+    return Chart("ROC curve", Axis("False positive rate"), Axis("Recall"), series)
+
+
+def calibration(strategies: Sequence[ScoredStrategy]) -> Chart | None:
+    """The calibration curves of those strategies that give probabilities."""
+    series = [
+        part
+        for each, colour in _coloured(strategies)
+        if each.calibration
+        for part in line_and_dots(each.calibration.points, colour, each.name)
+    ]
+    axes = Axis("Mean predicted probability"), Axis("Fraction of positives")
+    perfect = Series("chance", [DIAGONAL], label="perfectly calibrated")
+    return Chart("Calibration curve", *axes, [perfect, *series]) if series else None
 
 
 def curve_colour(rank: int) -> str:
@@ -51,46 +91,99 @@ def curve_colour(rank: int) -> str:
     return f"c{(rank - 1) % N_COLOURS}" + " off" * (rank > TOP_STRATEGIES)
 
 
-def overlaid_curves(results: Results) -> list[Chart]:
-    """Every strategy's curves, of which the page shows the ticked ones."""
-    styled = [
-        (strategy, Shape(f"line {curve_colour(rank)}", "", strategy.name, rank=rank))
-        for rank, strategy in enumerate(results.passed, 1)
-    ]
-    return _pr_and_roc(results, styled)
+def overlaid_curves(results: Results) -> Iterator[Chart]:
+    """Every strategy's curves, of which the page shows the ticked ones under one legend."""
+    for chart in (precision_recall(results, results.passed), roc(results.passed)):
+        chance, *curves = chart.series
+        curves = [
+            replace(each, colour=curve_colour(rank), label="", tooltip=each.label, rank=rank)
+            for rank, each in enumerate(reversed(curves), 1)
+        ]
+        yield replace(chart, series=[chance, *curves])
 
 
-def strategy_curves(results: Results, strategy: ScoredStrategy) -> Iterator[Chart]:
+def strategy_curves(results: Results, strategy: ScoredStrategy) -> list[Chart | None]:
     """The charts in one strategy's details."""
-    yield from _pr_and_roc(results, [(strategy, Shape("line c0", ""))])
-    if strategy.calibration:
-        shapes = _line_and_dots(CALIBRATION, strategy.calibration.points, "c0")
-        yield Chart("Calibration curve", CALIBRATION, [DIAGONAL, *shapes])
-    if losses := [(step, loss) for step, loss in strategy.curves.loss or () if loss is not None]:
-        steps, values = zip(*losses, strict=True)
-        plot = Plot(Axis("Epoch or step", 0, max(steps)), Axis.around("Loss", [0, *values], 0))
-        line, dots = _line_and_dots(plot, losses, "c0")
-        yield Chart("Training loss, first fold", plot, [line if len(losses) > 1 else dots])
-    if strategy.curves.learning:
-        yield learning_curve(results.run, strategy, "Learning curve")
+    return [
+        precision_recall(results, [strategy]),
+        roc([strategy]),
+        calibration([strategy]),
+        training_loss(strategy),
+        learning_curve(results.run, strategy),
+    ]
 
 
-def learning_curve(run: RunRecord, strategy: ScoredStrategy, caption: str) -> Chart:
+def training_loss(strategy: ScoredStrategy) -> Chart | None:
+    """A strategy's loss at each epoch or step, if its model records one."""
+    losses = [(step, loss) for step, loss in strategy.curves.loss or () if loss is not None]
+    if not losses:
+        return None
+    steps, values = zip(*losses, strict=True)
+    axes = Axis("Epoch or step", 0, max(steps)), Axis.around("Loss", [0, *values], 0)
+    series = Series("line" if len(losses) > 1 else "dots", [losses], label=strategy.name)
+    return Chart("Training loss, first fold", *axes, [series])
+
+
+def learning_curve(run: RunRecord, strategy: ScoredStrategy, _: str = "") -> Chart | None:
     """A strategy's training and validation scores against the number of training rows."""
-    points, metric = strategy.curves.learning or [], run.metrics[run.curve_metric]
+    if not (points := strategy.curves.learning):
+        return None
     curves = {
-        "c1": [(point.rows, *point.training) for point in points],
-        "c0": [(point.rows, *point.validation) for point in points],
+        ("c1", "training"): [(point.rows, *point.training) for point in points],
+        ("c0", "validation"): [(point.rows, *point.validation) for point in points],
     }
     ends = [end for c in curves.values() for _, mean, sd in c for end in (mean - sd, mean + sd)]
-    plot = Plot(Axis("Training rows", 0, points[-1].rows * 1.06), score_axis(metric, ends, 0.3))
-    shapes = []
-    for colour, curve in curves.items():
+    series = []
+    for (colour, label), curve in curves.items():
         band = [(n, mean + sd) for n, mean, sd in curve]
         band += [(n, mean - sd) for n, mean, sd in reversed(curve)]
-        shapes.append(Shape(f"band {colour}", plot.line(band)))
-        shapes += _line_and_dots(plot, [(n, mean) for n, mean, _ in curve], colour)
-    return Chart(caption, plot, shapes, legend=[("c1", "training"), ("c0", "validation")])
+        series.append(Series("band", [band], colour))
+        series += line_and_dots([(n, mean) for n, mean, _ in curve], colour, label)
+    x_axis = Axis("Training rows", 0, points[-1].rows * 1.06)
+    y_axis = score_axis(run.metrics[run.curve_metric], ends, 0.3)
+    return Chart(f"Learning curve of {strategy.name}", x_axis, y_axis, series, "± 1 SD")
+
+
+def importance(
+    run: RunRecord, strategy: ScoredStrategy, limit: int = MAX_IMPORTANCES
+) -> Chart | None:
+    """A strategy's most important columns, under `--explain`."""
+    if not (shown := strategy.importances[:limit]):
+        return None
+    ends = [x for each in shown for x in (each.drop, *each.interval)]
+    axis = Axis.around(f"Decrease in {run.metrics[run.explain_metric].words}", [0, *ends], 0.03)
+    label, total = "mean, with its 95% confidence interval", len(strategy.importances)
+    estimates = [Estimate(each.column, each.drop, each.interval, label=label) for each in shown]
+    note = f"the first {limit} of {total:,} columns" * (total > limit)
+    title = f"Permutation importance for {strategy.name}"
+    return interval_chart(title, axis, "Column", estimates, (0, "no effect"), note)
+
+
+def confusion_matrix(run: RunRecord, strategy: ScoredStrategy, tuned: bool) -> HeatMap | None:
+    """A strategy's counts at the model's own threshold, or those to expect at the `tuned` one."""
+    chosen = strategy.goals.get(run.goal)
+    counts = (chosen and chosen.expected) if tuned else strategy.confusion
+    if not counts:
+        return None
+    cells = [[counts.tp, counts.fn], [counts.fp, counts.tn]]
+    words = [["caught", "missed"], ["false positives", "true negatives"]]
+    note = "at the model's own threshold"
+    if tuned:
+        note = f"expected at the threshold for {describe_goal(run, run.goal)}"
+    return HeatMap(
+        f"Confusion matrix of {strategy.name}",
+        "Predicted",
+        "True class",
+        ["Alert", "No alert"],
+        ["Positive", "Negative"],
+        [[cell / (sum(row) or 1) for cell in row] for row in cells],
+        Axis("Share of the true class"),
+        texts=[
+            [f"{count(n / run.repeats)}\n{word}" for n, word in zip(*pair, strict=True)]
+            for pair in zip(cells, words, strict=True)
+        ],
+        note=note + f", mean of {run.repeats} repeats" * (run.repeats > 1),
+    )
 
 
 def _series_chart(
@@ -108,11 +201,11 @@ def _series_chart(
     }
     if not (values := [y for points in points_of.values() for _, y in points]):
         return None
-    plot, shapes = Plot(x_axis, score_axis(metric, values)), []
-    for index, points in reversed(list(enumerate(points_of.values()))):
-        line, dots = _line_and_dots(plot, points, f"c{index}")
-        shapes += [line, dots] if ordered else [dots]
-    return Chart(caption, plot, shapes, legend=[(f"c{i}", name) for i, name in enumerate(series)])
+    drawn = []
+    for index, (name, points) in reversed(list(enumerate(points_of.items()))):
+        line, dots = line_and_dots(points, f"c{index}", name)
+        drawn += [line, dots] if ordered else [dots]
+    return Chart(caption, x_axis, score_axis(metric, values), drawn)
 
 
 def fold_metric(results: Results) -> str:
@@ -172,19 +265,22 @@ def score_against_time(results: Results) -> Chart:
     points = [(max(strategy.seconds, 1e-3), strategy.metrics[metric]) for strategy in strategies]
     seconds, scores = zip(*points, strict=True)
     x_axis = Axis("Seconds per fold", min(seconds) / 3.2, max(seconds) * 3.2, log=True)
-    plot = Plot(x_axis, score_axis(results.run.metrics[metric], scores))
-    shapes, labels = [], []
+    series, labels = [], []
     for strategy, (x, y) in zip(strategies, points, strict=True):
-        css_class = "dots big c0" if strategy.rank in front else "dots grey"
         tooltip = f"{strategy.name}: {score(y)} in {short(x)} s"
-        shapes.append(Shape(css_class, plot.dots([(x, y)]), tooltip))
+        dot = Series("dots", [[(x, y)]], "grey", "a faster strategy ranks higher", tooltip)
         if strategy.rank in front:
+            dot = replace(
+                dot, mark="big dots", colour="c0", label="best for its time, with its rank"
+            )
             labels.append((x, y, str(strategy.rank)))
-    return Chart("Score against time", plot, shapes, labels=labels)
+        series.append(dot)
+    y_axis = score_axis(results.run.metrics[metric], scores)
+    return Chart("Score against time", x_axis, y_axis, series, labels=labels)
 
 
 @dataclass(frozen=True)
-class HeatMap:
+class SamplerTable:
     """A table of the ranking metric for each sampler and model.
 
     `samplers` and `models` map keys to labels. `cells` has each pair's best strategy and its shade,
@@ -196,7 +292,7 @@ class HeatMap:
     cells: dict[tuple[str, str], tuple[ScoredStrategy, float]]
 
 
-def heat_map(results: Results) -> HeatMap | None:
+def heat_map(results: Results) -> SamplerTable | None:
     """Samplers by models, for the models that were tried with more than one sampler."""
     best = {(each.sampler.key, each.model.key): each for each in reversed(results.passed)}
     models = [model for _, model in best]
@@ -211,10 +307,31 @@ def heat_map(results: Results) -> HeatMap | None:
         position = axis.position(strategy.metrics[name])
         return position if metric.higher_is_better else 1 - position
 
-    return HeatMap(
+    return SamplerTable(
         _labels([strategy.sampler for strategy in best.values()]),
         _labels([strategy.model for strategy in best.values()]),
         {pair: (strategy, shade(strategy)) for pair, strategy in best.items()},
+    )
+
+
+def samplers_by_models(results: Results) -> HeatMap | None:
+    """The table of `heat_map`, as a chart."""
+    if (table := heat_map(results)) is None:
+        return None
+    name = results.run.rank_by
+    metric = results.run.metrics[name]
+    scores = {pair: strategy.metrics[name] for pair, (strategy, _) in table.cells.items()}
+    values = [[scores.get((row, model)) for model in table.models] for row in table.samplers]
+    return HeatMap(
+        "Samplers by models",
+        "Model",
+        "Sampler",
+        list(table.models.values()),
+        [label or "No resampling" for label in table.samplers.values()],
+        values,
+        score_axis(metric, list(scores.values()), 0.3),
+        "high" if metric.higher_is_better else "low",
+        [[score(value) for value in row] for row in values],
     )
 
 

@@ -11,25 +11,24 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.manifold import TSNE
 
 from harness.arrays import Bools, Floats, Ints
-from harness.report.charts import Axis, Chart, Plot, Shape
+from harness.report.charts import Axis, Chart, ChartsByKind, HeatMap, Points, Series, box
 from harness.report.explore.profile import (
     DisplayType,
-    LevelCodes,
     OutlierBounds,
     SampledRows,
     format_value,
     mean_and_sd,
     quantiles,
 )
-from harness.report.formatting import percent
+from harness.report.formatting import MINUS, percent
 from harness.run.tasks import DecisionRegions
 
-MAX_BARS = 10
-NO_TICKS = Axis(fixed_ticks=())
+CLASSES = ("negatives", "positives")
+MAX_LABELLED_CELLS = 13  # the most columns at which a correlation matrix prints its numbers
 
 
-def _axis(kind: DisplayType, values: Sequence[float]) -> Axis:
-    axis = Axis.around("", values, margin=0.03)
+def _axis(title: str, kind: DisplayType, values: Sequence[float]) -> Axis:
+    axis = Axis.around(title, values, margin=0.03)
     if kind == "number":
         return axis
     low, high = min(values), max(values)
@@ -42,94 +41,127 @@ def _central_range(values: Floats) -> list[float]:
     return ends if ends[0] < ends[1] else quantiles(values, 0, 1)
 
 
-def _histogram(plot: Plot, values: Floats, height: float, bins: int) -> tuple[str, float]:
-    """The path of bars up to `height`, and the tallest bar's density on an axis of length 1."""
-    low, high = plot.x.low, plot.x.high
+def _value_at(axis: Axis, position: float) -> float:
+    """The reverse of `Axis.position`."""
+    return axis.low * (1 - position) + axis.high * position
+
+
+def _histogram(axis: Axis, values: Floats, bins: int) -> tuple[list[Points], float, float]:
+    """Bars of the values' shares, the tallest one's height, and their width on an axis of 1."""
+    low, high = axis.low, axis.high
     inside = values[(values >= low) & (values <= high)]
     edges = np.linspace(0, 1, bins + 1)
     if 1 < high - low < 1e6 and (inside % 1 == 0).all():  # each bar gets as many whole numbers
         step = math.ceil((high - low) / bins)
         edges = (np.arange(math.ceil(low) - 0.5, high + step, step) - low) / (high - low)
     counts, _ = np.histogram((inside / 2 - low / 2) / (high / 2 - low / 2), edges)
-    unit, tallest = Plot(Axis(), plot.y), max(counts.max(), 1)
-    bars = zip(pairwise(edges), height * counts / tallest, strict=True)
-    path = "".join(unit.box(left, 0, right, top) for (left, right), top in bars if top)
-    return path, tallest / len(values) / (edges[1] - edges[0])
+    sides = pairwise(_value_at(axis, edge) for edge in edges.tolist())
+    shares = (counts / len(values)).tolist()
+    bars = [box(a, 0, b, top) for (a, b), top in zip(sides, shares, strict=True) if top]
+    return bars, max(*shares, 1 / len(values)), float(edges[1] - edges[0])
 
 
-def _box_plot(plot: Plot, values: Floats, y: float, half_height: float, colour: str) -> list[Shape]:
+def _share_axis(title: str, tallest: float, high: float) -> Axis:
+    return Axis(title, 0, high, fixed_ticks=[(0, "0"), (tallest, percent(tallest, 0))])
+
+
+def _box_plot(
+    axis: Axis, values: Floats, y: float, half_height: float, colour: str, label: str = ""
+) -> list[Series]:
     """A horizontal box plot, with whiskers to the last values within 1.5 IQR."""
     q1, median, q3 = quantiles(values, 0.25, 0.5, 0.75)
     reach, bottom, top = 1.5 * (q3 - q1), y - half_height, y + half_height
     near = (values >= q1 - reach) & (values <= q3 + reach)
-    first, last = values[near].min(initial=q1), values[near].max(initial=q3)
-    fliers = values[~near & (values >= plot.x.low) & (values <= plot.x.high)]
-    whiskers = plot.line([(first, y), (q1, y)]) + plot.line([(q3, y), (last, y)])
+    first, last = float(values[near].min(initial=q1)), float(values[near].max(initial=q3))
+    # Sorted, so that their order says nothing of the rows'.
+    fliers = np.unique(values[~near & (values >= axis.low) & (values <= axis.high)])
+    lines = [[(first, y), (q1, y)], [(q3, y), (last, y)], [(median, bottom), (median, top)]]
     return [
-        Shape(f"area {colour}", plot.box(q1, bottom, q3, top)),
-        Shape("rule", whiskers + plot.line([(median, bottom), (median, top)])),
-        Shape(f"scatter {colour}", plot.dots((value, y) for value in fliers.tolist())),
+        Series("area", [box(q1, bottom, q3, top)], colour, label),
+        Series("rule", lines),
+        Series("scatter", [[(value, y) for value in fliers.tolist()]], colour),
     ]
 
 
 def distribution(name: str, kind: DisplayType, values: Floats) -> Chart:
     """A histogram, with its box plot above."""
-    plot = Plot(_axis(kind, _central_range(values)), NO_TICKS)
-    bars = Shape("area c0", _histogram(plot, values, 0.76, bins=36)[0])
-    return Chart(name, plot, [bars, *_box_plot(plot, values, 0.9, 0.06, "c0")])
+    axis = _axis(name, kind, _central_range(values))
+    bars, tallest, _ = _histogram(axis, values, bins=36)
+    high = tallest / 0.76
+    above = _box_plot(axis, values, 0.9 * high, 0.06 * high, "c0")
+    series = [Series("area", bars, label="all rows with a value"), *above]
+    return Chart(name, axis, _share_axis("Share of rows", tallest, high), series)
 
 
-def level_bars(name: str, levels: LevelCodes, groups: Sequence[Ints]) -> Chart:
-    """A bar chart of each group's share in each level. Levels without labels are numbered."""
-    labels, codes, note = list(levels.labels), levels.codes, ""
-    if not labels:
-        n_levels = int(codes.max()) + 1
-        labels = [str(code + 1) for code in range(min(n_levels, MAX_BARS))]
-        note = f"the {MAX_BARS} commonest levels" if n_levels > MAX_BARS else ""
-    shares = [np.bincount(codes[g] + 1, minlength=len(labels) + 1) / len(g) for g in groups]
-    shares = [each[1 : len(labels) + 1] for each in shares]
-    top = max(float(np.max(shares, initial=0)), 1e-4)
-    x_axis = Axis("", -0.5, len(labels) - 0.5, fixed_ticks=list(enumerate(labels)))
-    plot = Plot(x_axis, Axis("", 0, top, fixed_ticks=[(0, "0"), (top, percent(top, 0))]))
-    width, shapes = 0.8 / len(groups), []
-    for index, heights in enumerate(shares):
-        lefts = np.arange(len(labels)) - 0.4 + index * width
-        bars = (plot.box(x, 0, x + width, y) for x, y in zip(lefts, heights, strict=True))
-        shapes.append(Shape(f"area c{index}", "".join(bars)))
-    return Chart(name, plot, shapes, note)
+def level_bars(
+    name: str, labels: Sequence[str], shares: Mapping[str, Sequence[float]], note: str = ""
+) -> Chart:
+    """A horizontal bar chart of each group's share in each level, the first level at the top."""
+    if hasattr(labels, "codes"):  # until page.py passes shares
+        groups = {str(i): rows for i, rows in enumerate(shares)}
+        labels, shares = labels.shares(groups)  # type: ignore[attr-defined]
+    height, series = 0.8 / len(shares), []
+    for index, (group, lengths) in enumerate(shares.items()):
+        for row, (label, share) in enumerate(zip(labels, lengths, strict=True)):
+            top = 0.4 - row - index * height
+            tooltip = f"{label}, {group}: {percent(share)}"
+            bar = box(0, top - height, share, top)
+            series.append(Series("area", [bar], f"c{index}", group, tooltip))
+    longest = max([1e-4, *(share for lengths in shares.values() for share in lengths)])
+    x_axis = Axis.of_shares("Share of rows", longest)
+    return Chart(name, x_axis, Axis.of_names(name, labels), series, note)
 
 
 def box_plots(
-    name: str, kind: DisplayType, groups: Mapping[str, Floats], colours: Sequence[str]
+    name: str,
+    kind: DisplayType,
+    groups: Mapping[str, Floats],
+    colours: Sequence[str],
+    y_title: str = "Class",
 ) -> Chart:
     """A box plot for each group that has values, the first at the top."""
-    ticks = [(-index, label) for index, label in enumerate(groups)]
     drawn = {index: values for index, values in enumerate(groups.values()) if len(values)}
-    x_axis = _axis(kind, [end for values in drawn.values() for end in _central_range(values)])
-    plot = Plot(x_axis, Axis("", 0.5 - len(groups), 0.5, fixed_ticks=ticks))
-    boxes = (_box_plot(plot, values, -i, 0.28, colours[i]) for i, values in drawn.items())
-    return Chart(name, plot, [shape for box in boxes for shape in box])
+    axis = _axis(name, kind, [end for values in drawn.values() for end in _central_range(values)])
+    labels = [CLASSES[colour == "c1"] for colour in colours]
+    boxes = (
+        _box_plot(axis, values, -i, 0.28, colours[i], labels[i]) for i, values in drawn.items()
+    )
+    return Chart(name, axis, Axis.of_names(y_title, groups), [s for each in boxes for s in each])
 
 
 def normal_fit(column: OutlierBounds) -> Chart:
     """The positives' histogram, under a fitted normal curve."""
     values = column["before"]
-    plot = Plot(_axis("number", quantiles(values, 0, 1)), NO_TICKS)
-    bars, density = _histogram(plot, values, 0.7, bins=24)
-    normal = NormalDist(*mean_and_sd(np.array([plot.x.position(v) for v in values.tolist()])))
+    axis = _axis(column["name"], "number", quantiles(values, 0, 1))
+    bars, tallest, width = _histogram(axis, values, bins=24)
+    normal = NormalDist(*mean_and_sd(np.array([axis.position(v) for v in values.tolist()])))
     xs = np.linspace(0, 1, 80).tolist() if normal.variance else []
-    curve = Plot(Axis(), Axis()).line((x, 0.7 * normal.pdf(x) / density) for x in xs)
-    return Chart(column["name"], plot, [Shape("area c1", bars), Shape("rule", curve)])
+    curve = [(_value_at(axis, x), normal.pdf(x) * width) for x in xs]
+    series = [Series("area", bars, "c1", CLASSES[1]), Series("rule", [curve], label="normal fit")]
+    y_axis = _share_axis("Share of positives", tallest, tallest / 0.7)
+    return Chart(column["name"], axis, y_axis, series)
 
 
 def before_and_after(column: OutlierBounds) -> Chart:
     """The positives' box plots, with and without their outliers."""
     groups = {"before": column["before"], "after": column["after"]}
-    chart = box_plots(column["name"], "number", groups, ["c1", "c1"])
-    plot = chart.plot
-    inside = (x for x in (column["low"], column["high"]) if 0 < plot.x.position(x) < 1)
-    bounds = "".join(plot.line([(x, plot.y.low), (x, plot.y.high)]) for x in inside)
-    return replace(chart, shapes=[*chart.shapes, Shape("chance", bounds)])
+    chart = box_plots(column["name"], "number", groups, ["c1", "c1"], "Outlier removal")
+    inside = (x for x in (column["low"], column["high"]) if 0 < chart.x.position(x) < 1)
+    bounds = [[(x, chart.y.low), (x, chart.y.high)] for x in inside]
+    label = "IQR bounds" if bounds else ""
+    return replace(chart, series=[*chart.series, Series("chance", bounds, label=label)])
+
+
+def correlations(
+    title: str, names: Sequence[str], matrix: Sequence[Sequence[float | None]]
+) -> HeatMap:
+    """A correlation matrix, to the two decimals that the page gives."""
+    values = [[None if r is None else round(r, 2) for r in row] for row in matrix]
+    texts = [["" if r is None else f"{r:z.2f}".replace("-", MINUS) for r in row] for row in values]
+    return HeatMap(
+        "Correlation matrix", "Column", "Column", names, names, values, Axis("Pearson's r", -1, 1),
+        "both", texts if len(names) <= MAX_LABELLED_CELLS else [], title,
+    )  # fmt: skip
 
 
 def _at_least_two_columns(X: Floats) -> Floats:
@@ -144,22 +176,21 @@ def principal_components(rows: SampledRows, seed: int) -> Floats:
     return points
 
 
-def _plot_between(low: Floats, high: Floats) -> Plot:
-    ranges = zip(low, high, strict=True)
-    return Plot(*(replace(Axis.around("", ends, 0), fixed_ticks=()) for ends in ranges))
-
-
-def _scatter(plot: Plot, points: Floats, y: Ints, svg_id: str = "") -> list[Shape]:
-    low, high = (plot.x.low, plot.y.low), (plot.x.high, plot.y.high)
+def _scatter(
+    title: str, points: Floats, y: Ints, corners: Sequence[Floats], axis_word: str
+) -> Chart:
+    """The points that lie between two corners, by class."""
+    low, high = corners
+    x_axis, y_axis = (
+        replace(Axis.around(f"{axis_word} {number}", ends, 0), fixed_ticks=())
+        for number, ends in enumerate(zip(low, high, strict=True), 1)
+    )
     inside = ((points >= low) & (points <= high)).all(axis=1)
-    return [
-        Shape(
-            f"scatter c{label}",
-            plot.dots(points[inside & (y == label)].tolist()),
-            svg_id=svg_id and f"{svg_id}-{label}",
-        )
-        for label in (0, 1)
+    series = [
+        Series("scatter", [points[inside & (y == label)].tolist()], f"c{label}", name)
+        for label, name in enumerate(CLASSES)
     ]
+    return Chart(title, x_axis, y_axis, series)
 
 
 def embeddings(rows: SampledRows, seed: int) -> list[Chart]:
@@ -176,26 +207,54 @@ def embeddings(rows: SampledRows, seed: int) -> list[Chart]:
             "PCA": principal_components(rows, seed),
             "Truncated SVD": TruncatedSVD(2, random_state=seed).fit_transform(uncentred),
         }
-    plots = {name: _plot_between(xy.min(axis=0), xy.max(axis=0)) for name, xy in points.items()}
-    return [Chart(name, plot, _scatter(plot, points[name], rows.y)) for name, plot in plots.items()]
+    return [
+        _scatter(name, xy, rows.y, [xy.min(axis=0), xy.max(axis=0)], "Component")
+        for name, xy in points.items()
+    ]
 
 
-def _region(alerts: Bools) -> str:
+def _region(chart: Chart, alerts: Bools) -> Series:
     """The cells of a square grid that are predicted positive, as one box for each run of them."""
     side = math.isqrt(len(alerts))
-    plot = Plot(Axis("", 0, side - 1), Axis("", 0, side - 1))
+    xs, ys = (
+        [_value_at(axis, (edge - 0.5) / (side - 1)) for edge in range(side + 1)]
+        for axis in (chart.x, chart.y)
+    )
     steps = np.diff(alerts.reshape(side, side).astype(int), prepend=0, append=0)
     runs = zip(np.argwhere(steps > 0).tolist(), np.argwhere(steps < 0).tolist(), strict=True)
-    return "".join(plot.box(a - 0.5, y - 0.5, b - 0.5, y + 0.5) for (y, a), (_, b) in runs)
+    boxes = [box(xs[a], ys[y], xs[b], ys[y + 1]) for (y, a), (_, b) in runs]
+    return Series("band", boxes, "c1", "alert region")
 
 
-def decision_regions(fits: Mapping[str, DecisionRegions], box: Floats, svg_id: str) -> list[Chart]:
+def decision_regions(
+    fits: Mapping[str, DecisionRegions], corners: Floats, svg_id: str
+) -> list[Chart]:
     """The rows that one sampler leaves, then each strategy's decision region over them."""
-    first, plot = next(iter(fits.values())), _plot_between(*box)
-    rows = _scatter(plot, first.points, first.y, svg_id)
-    same_rows = [replace(shape, path="") for shape in rows]
+    first = next(iter(fits.values()))
     sizes = "{:,} : {:,} rows".format(*np.bincount(first.y, minlength=2))
-    return [Chart(sizes, plot, rows)] + [
-        Chart(name, plot, [Shape("band c1", _region(fit.alerts)), *same_rows])
+    chart = _scatter(sizes, first.points, first.y, list(corners), "Principal component")
+    rows = [replace(each, svg_id=f"{svg_id}-{label}") for label, each in enumerate(chart.series)]
+    same_rows = [replace(each, repeats=True) for each in rows]
+    return [replace(chart, series=rows)] + [
+        replace(chart, title=name, series=[_region(chart, fit.alerts), *same_rows])
         for name, fit in fits.items()
     ]
+
+
+def by_kind(
+    grids: Mapping[str, Sequence[Chart]],
+    matrices: Mapping[str, Sequence[Sequence[float | None]]],
+    columns: Sequence[str],
+    regions: Sequence[tuple[str, Sequence[Chart]]],
+) -> ChartsByKind:
+    """The page's charts as figures, each with a title that needs no heading above it."""
+    found: ChartsByKind = {
+        kind: {chart.title: chart for chart in charts} for kind, charts in grids.items()
+    }
+    found["correlations"] = {name: correlations(name, columns, m) for name, m in matrices.items()}
+    found["resampled"], found["decision_regions"] = {}, {}
+    for text, (rows, *fitted) in regions:
+        sampler = text or "No resampling"
+        found["resampled"][sampler] = replace(rows, title=sampler, note=rows.title)
+        found["decision_regions"] |= {c.title: replace(c, note=sampler) for c in fitted}
+    return found
