@@ -6,8 +6,6 @@ from sklearn.pipeline import make_pipeline
 from harness import Strategy
 from harness.models import PairwiseFeatures, ThinNegatives
 
-QUICK = {"force_col_wise": True, "n_jobs": 1, "verbose": -1}
-
 
 class Boosting(Strategy):
     prepare = "native"
@@ -21,7 +19,7 @@ class PortfolioLightgbm(Boosting):
 
     model = LGBMClassifier(
         n_estimators=200, learning_rate=0.05, num_leaves=24, min_child_samples=10,
-        colsample_bytree=0.5, reg_lambda=2, max_bin=127, **QUICK,
+        colsample_bytree=0.5, reg_lambda=2, max_bin=127, force_col_wise=True, verbose=-1,
     )  # fmt: skip
 
 
@@ -32,7 +30,7 @@ class PortfolioPairs(Boosting):
         PairwiseFeatures(6),
         LGBMClassifier(
             n_estimators=120, learning_rate=0.06, num_leaves=12, min_child_samples=10,
-            colsample_bytree=0.3, reg_lambda=2, max_bin=63, **QUICK,
+            colsample_bytree=0.3, reg_lambda=2, max_bin=63, force_col_wise=True, verbose=-1,
         ),
     )  # fmt: skip
 
@@ -44,6 +42,7 @@ class PortfolioRandomPairs(Boosting):
         PairwiseFeatures(9),
         LGBMClassifier(
             n_estimators=200, learning_rate=0.05, num_leaves=16, min_child_samples=5,
-            extra_trees=True, colsample_bytree=0.3, reg_lambda=2, max_bin=63, **QUICK,
+            extra_trees=True, colsample_bytree=0.3, reg_lambda=2, max_bin=63,
+            force_col_wise=True, verbose=-1,
         ),
     )  # fmt: skip

@@ -33,7 +33,7 @@ class PairwiseFeatures(TransformerMixin, BaseEstimator):
     def __init__(self, top: int = 6) -> None:
         self.top = top
 
-    def fit(self, X: ArrayLike | pd.DataFrame, y: ArrayLike) -> Self:
+    def fit(self, X: Floats | pd.DataFrame, y: ArrayLike) -> Self:
         from lightgbm import LGBMClassifier
 
         frame = pd.DataFrame(X, copy=False)
@@ -45,12 +45,12 @@ class PairwiseFeatures(TransformerMixin, BaseEstimator):
             gains = varied * LGBMClassifier(
                 n_estimators=20, num_leaves=8, learning_rate=0.2, reg_lambda=1, max_bin=31,
                 importance_type="gain", force_col_wise=True, n_jobs=1, verbose=-1,
-            ).fit(values, y).feature_importances_  # fmt: skip
+            ).fit(values, np.asarray(y)).feature_importances_  # fmt: skip
         best = np.argsort(-gains, kind="stable")[: self.top]
         self.columns_ = [numeric[n] for n in best if gains[n] > 0]
         return self
 
-    def transform(self, X: ArrayLike | pd.DataFrame) -> Floats | pd.DataFrame:
+    def transform(self, X: Floats | pd.DataFrame) -> Floats | pd.DataFrame:
         check_is_fitted(self)
         frame = pd.DataFrame(X, copy=False)
         top, added = float_matrix(frame.iloc[:, self.columns_]), {}
