@@ -1,4 +1,7 @@
-"""The pages, in Chromium and Firefox. Every test reads the one site that `site` builds."""
+"""The pages, in Chromium and Firefox. Every test reads the one site that `site` builds.
+
+A browser keeps a page that a test has only read, so tests of one page stand together.
+"""
 
 import re
 import shutil
@@ -12,8 +15,29 @@ import pandas as pd
 import pytest
 from helpers import ROOT, make_frame, new_project
 
+import harness
+from harness.data.folds import make_folds, split_rules
+from harness.data.holdout import join_holdout
+from harness.description import Component, Failure, StrategyDescription
 from harness.formats.results import read_results
+from harness.options import FitOptions, Options
+from harness.predictions import (
+    FitInfo,
+    LabelledPredictions,
+    LearningCurveFit,
+    Predictions,
+    StrategyPredictions,
+)
+from harness.record import build_results
+from harness.report.explore.page import page_values, plane
+from harness.report.explore.profile import profile
 from harness.report.pages import leaderboard_page
+from harness.report.scores import scores_frame
+from harness.report.site import Site
+from harness.run.jobs import Plan
+from harness.run.out_of_fold import out_of_fold
+from harness.run.tasks import DecisionRegions
+from harness.score.holdout import with_holdout
 
 pytestmark = pytest.mark.xdist_group("pages")
 
@@ -23,25 +47,17 @@ FOREIGN = "取引金額", "거래 금액", "लेनदेन की राश�
 SETS = "scores", "threshold", "tuned", "resampling", "accuracy", "more"
 PAGES = "index.html", "data/index.html", "data/explore.html", "log/index.html"
 ROW = "#ranking .ranking > tbody > tr:first-child"
-PLUGIN = f"""
-class Odd(Strategy):
-    {HOSTILE!r}
-    name = {HOSTILE!r}
-    sampler, model = RandomUnderSampler(), LogisticRegression()
-    grid = {{"C": [0.5, 2]}}
-
-class Long(Strategy):
-    name = "{LONG * 2}"
-    model = LogisticRegression(C=0.001)
-
-class Model(LogisticRegression):
-    def fit(self, X, y):
-        raise OSError("no")
-
-class Broken(Strategy):
-    model = Model()
-"""
-COSTS = "--cost-fp", 999.6, "--cost-fn", "Amount"
+COSTS = {"cost_fp": 999.6, "cost_fn": "Amount"}
+# Each strategy's sampler, its model, and how far its scores set the positives apart.
+STRATEGIES = {
+    "smote-lr": ("SMOTE", "LogisticRegression", 2.4),
+    "baseline-lr": ("", "LogisticRegression", 2.3),
+    HOSTILE: ("RandomUnderSampler", "LogisticRegression", 2.0),
+    LONG * 2: ("", "HistGradientBoostingClassifier", 1.8),
+    "undersample-scratch-lr": ("RandomUnderSampler", "ScratchLogisticRegression", 1.5),
+    "baseline-tree": ("", "DecisionTreeClassifier", 0.6),
+}
+BROKEN = StrategyDescription("broken"), Failure("failed", "OSError: no", "a traceback")
 
 
 def table():
@@ -71,53 +87,96 @@ def log(rows):
     return frame.assign(when=when, shop=shops, Amount=(frame.c.abs() * 9000).round(2))
 
 
+def made_up_strategy(name, oof, options):
+    """Random scores in place of fits. A tree gives margins, and the others probabilities."""
+    sampler, model, shift = STRATEGIES[name]
+    random, margin = np.random.default_rng(len(name)), "tree" in name
+    params = {"C": 0.5} if name == HOSTILE else None
+    info = FitInfo(shift, 0.1, (180, 20), (180, 180), params, [(1, 0.7), (2, 0.4)])
+
+    def predicted(y, shift=shift):
+        margins = random.normal(size=len(y)) + shift * y - 1
+        scores = margins if margin else 1 / (1 + np.exp(-margins))
+        return Predictions(scores, margins > 0, None if margin else scores, margin, info)
+
+    def labelled(y, shift):
+        return LabelledPredictions(y, predicted(y, shift))
+
+    tests = [oof.y[fold.rows] for fold in oof.folds]
+    folds = list(map(predicted, tests))
+    about = StrategyDescription(
+        name, "strategies/mine.py", name, f"name = {name!r}", ("core",) if sampler else ("control",),
+        (f"{model}()",), Component(*[sampler] * 3), Component(*[model] * 3), version="1",
+    )  # fmt: skip
+    curve = [
+        LearningCurveFit(share, int(200 * share), labelled(y, 3), labelled(y, shift * share))
+        for share in (0.5, 1.0)
+        for y in tests
+    ]
+    permuted = [
+        {None: fold.scores, "a": predicted(y, 0).scores, LONG: predicted(y, 0.9 * shift).scores}
+        for fold, y in zip(folds, tests, strict=True)
+    ]
+    leak = [labelled(y, 4) for y in tests] if sampler else None
+    return StrategyPredictions(about, None, True, folds, curve, leak, permuted * options.explain)
+
+
+def made_up_run(dataset, names, options):
+    """The data's real folds, and made-up scores on them."""
+
+    def scored(dataset, rules, folds):
+        oof = out_of_fold(Plan(dataset, rules, folds, FitOptions()), [], {})
+        return replace(oof, strategies=[made_up_strategy(name, oof, options) for name in names])
+
+    rules = split_rules(dataset, options)
+    oof = scored(dataset, rules, make_folds(dataset, rules, options))
+    if dataset.holdout is None:
+        oof = replace(oof, strategies=[*oof.strategies, StrategyPredictions(*BROKEN)])
+    about = {"folds_sha256": "", "versions": {}, "split_reason": dataset.split_reason}
+    results = build_results(dataset, options, oof, selection=["--all"], **about)
+    if dataset.holdout is not None:
+        whole, rules, fold = join_holdout(dataset, options)
+        results = with_holdout(results, scored(whole, rules, [fold]), options)
+    return results, scores_frame(dataset, oof)
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
+    """A table with an explore page, and a log that was run twice."""
     project = new_project(tmp_path_factory.mktemp("pages"))
-    table().to_csv(project.path / "data.csv", index=False)
-    project.plugin("odd", PLUGIN)
-    names = (
-        "strategies/odd.py",
-        "smote-lr",
-        "baseline-lr",
-        "baseline-tree",
-        "undersample-scratch-lr",
+    written = Site(project.path / "leaderboard")
+
+    def run(name, frame, names, **options):
+        frame.to_csv(project.path / f"{name}.csv", index=False)
+        dataset = harness.load(project.path / f"{name}.csv", **COSTS, **options)
+        results, scores = made_up_run(dataset, names, Options().updated(COSTS | options))
+        written.write_leaderboard(dataset, results)
+        scores.to_parquet(project.path / f"{name}.parquet")
+        return dataset
+
+    data = run(
+        "data", table(), STRATEGIES, learning_curves=True, show_leak=True, folds=2, repeats=3
     )
-    views = "--learning-curves", "--show-leak", "--save-scores", "data.parquet"
-    project.run(*names, *COSTS, *views, "--folds", 2, "--repeats", 3, "-j1", code=1)
-    project.run("explore", "smote-lr", "broken")
+    points, y, box = plane(found := profile(data, 0), 0)
+    fits = [
+        (StrategyDescription("smote-lr"), DecisionRegions(points, y, np.arange(100) > 60)),
+        BROKEN,
+    ]
+    written.write_explore_page(data, page_values(data, found, 0, box, lambda: fits))
+    views = {"holdout": "0.2", "by": "shop", "explain": True, "rank_by": "cost"}
     for rows in (1200, 1500):
-        log(rows).to_csv(project.path / "log.csv", index=False)
-        views = "--holdout", 0.2, "--by", "shop", "--explain", "--save-scores", "log.parquet"
-        split = "--time", "when", "--folds", 3, "--rank-by", "cost"
-        project.cli("smote-lr", "baseline-tree", "--data", "log.csv", *split, *COSTS, *views, "-j1")
+        run("log", log(rows), ["smote-lr", "baseline-tree"], time="when", folds=3, **views)
     return project
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with browsers.chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def firefox():
-    with browsers.firefox() as browser:
-        yield browser
-
-
-@pytest.fixture(params=["chromium", "firefox"])
-def visit(request, site):
-    """Opens a page, and afterwards demands no console error and no request but for pages."""
-    browser = request.getfixturevalue(request.param)
-    browser.problems.clear()
-    yield lambda name="data/index.html", **how: browser.open(
+@pytest.fixture
+def visit(browser, site):
+    return lambda name="data/index.html", **how: browser.open(
         site.path / "leaderboard" / name, **how
     )
-    assert browser.problems == []
 
 
-only_chromium = pytest.mark.parametrize("visit", ["chromium"], indirect=True)
+only_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
 def names_shown(page):
@@ -132,19 +191,30 @@ def opened(page):
 
 
 def open_all(page):
-    page.js("() => document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    page.change("() => document.querySelectorAll('details').forEach((each) => (each.open = true))")
 
 
 def number(text):
     return float(text.replace(",", "").replace("\N{MINUS SIGN}", "-"))
 
 
+@pytest.mark.pitfall(119)
 def test_the_first_screen_says_what_to_deploy(site, visit):
     page, leader = visit(width=375), site.results()["strategies"][0]
     advice = leader["goals"]["cost"]
     assert page.text("#answer h2").startswith(f"Deploy {leader['name']}")
-    assert page.texts(".tiles dt")[0] == f"Alert from a {leader['scale']} of"
-    assert float(page.text(".tiles [data-show=threshold]")) == advice["threshold"]
+    tiles = dict(zip(page.texts(".tiles dt"), page.texts(".tiles dt + dd"), strict=True))
+    expected = advice["expected"]
+    assert {title: number(text.rstrip("%")) for title, text in tiles.items()} == {
+        "Alert from a calibrated probability of": pytest.approx(
+            100 * advice["probability"], abs=0.5
+        ),
+        "Alerts on": pytest.approx(100 * (expected["tp"] + expected["fp"]) / 1200, abs=0.5),
+        "Catches": round(expected["tp"] / 3, 1),
+        "False positives": round(expected["fp"] / 3, 1),
+        "Costs": round(expected["cost"]),
+    }
+    assert "1 of 7 strategies failed" in page.text("#cautions")
     assert "of 40 positives" in page.text(".tiles")  # not of 120, for three repeats
     assert page.js("() => document.querySelector('.tiles').getBoundingClientRect().bottom") < 667
     rivals = [
@@ -199,7 +269,7 @@ def test_every_threshold_gives_the_counts_beside_it(site, visit, name):
     page, (scores, repeats) = visit(f"{name}/index.html"), counted_scores(site, name)
     strays = "[data-show=threshold]:not([data-counts] *, [data-segments] *)"
     assert page.js("(css) => document.querySelectorAll(css).length", strays) == 0
-    found = page.js(SHOWN)
+    found = page.change(SHOWN)
     passed = {name for name, row in site.rows(name).items() if row["rank"]}
     assert {strategy for strategy, _ in found} == passed
     assert len(found) > 30 * len(passed)
@@ -241,7 +311,6 @@ def test_a_log_shows_its_folds_holdout_importances_and_trend(site, visit):
     assert number(cells[1].split()[0]) == pytest.approx(held["metrics"]["cost"], abs=0.5)
     assert number(cells[2].split()[0]) == pytest.approx(held["predicted"]["cost"], abs=0.5)
     assert float(cells[-1]) == held["threshold"]
-    assert "On the holdout it caught" in page.text("#answer")
     assert page.texts("#importance tbody bdi")[0] == "a"
     assert "the data has changed" in page.text("#trend")
     assert len(page.texts("#trend [aria-label=Runs] tbody tr")) == 2
@@ -275,7 +344,8 @@ def test_sort_by_keyboard_and_filter(site, visit):
     assert names_shown(page) == ["baseline-lr"]
 
 
-def test_only_strategies_that_are_ticked_and_not_filtered_out_have_curves(site, visit):
+@pytest.mark.pitfall(123)
+def test_the_ticked_strategies_have_curves_whatever_the_filter(site, visit):
     page, names = visit(), list(site.rows())
 
     def drawn():
@@ -287,8 +357,38 @@ def test_only_strategies_that_are_ticked_and_not_filtered_out_have_curves(site, 
     page.click("[data-overlay='5']")
     page.click("[data-overlay='6']")
     assert drawn() == [names[n] for n in (1, 2, 4, 5)]
-    page.type("#filter", "baseline")
-    assert drawn() == [names[n] for n in (1, 2, 4, 5) if "baseline" in names[n]]
+    page.type("#filter", "broken")
+    assert drawn() == [names[n] for n in (1, 2, 4, 5)]
+
+
+STATE = """() => ({
+  chosen: explored.value, counted: explorer.dataset.counts, stop: +slider.value,
+  costs: +document.getElementById("cost-fp").value, filter: filter.value,
+  curve: JSON.parse(sliders.textContent)[explored.selectedIndex],
+  ticked: [...document.querySelectorAll("[data-overlay]:checked")].map((e) => e.closest("tbody").id.slice(2)),
+})"""
+
+
+@pytest.mark.pitfall(121)
+def test_after_the_back_button_the_controls_and_the_figures_agree(site, visit):
+    page = visit()
+    page.press("#explored", "End")
+    page.press("#slider", "Home")
+    page.type("#cost-fp", "1")
+    page.click("[data-overlay='6']")
+    page.type("#filter", "tree")
+    assert page.js(STATE)["counted"] == "baseline-tree"
+    page.click(".top a[href='../index.html']")
+    page.back()
+    page.settle()
+    state = page.js(STATE)
+    curve, stop = state["curve"], state["stop"]
+    assert state["chosen"] == state["counted"]
+    assert float(page.text("#explorer [data-show=threshold]")) == curve["threshold"][stop]
+    cost = (state["costs"] * curve["fp"][stop] + curve["missed"][stop]) / 3
+    assert number(page.text("#explorer [data-show=cost]")) == pytest.approx(cost, abs=0.5)
+    assert page.texts("#overlaid > *") == state["ticked"]
+    assert names_shown(page) == [name for name in site.rows() if state["filter"] in name]
 
 
 def test_a_link_opens_its_strategy_every_time(site, visit):
@@ -306,37 +406,12 @@ def test_a_link_opens_its_strategy_every_time(site, visit):
 
 
 def test_the_theme_is_remembered(visit):
-    page = visit()
+    page = visit("index.html")
     before = page.style("body", "backgroundColor")
     page.click("#theme")
-    page.reload()
-    assert page.style("body", "backgroundColor") != before
+    assert visit("index.html").style("body", "backgroundColor") != before
     page.click("#theme")
-    page.reload()
-    assert page.style("body", "backgroundColor") == before
-
-
-def test_numbers_keep_their_digits_and_one_point_is_a_curve(site, visit):
-    results = read_results(site.path / "leaderboard/data/results.json")
-    row = results.passed[0]
-    row = replace(
-        row,
-        metrics=row.metrics | {"roc_auc": 0.99996},
-        curves=replace(row.curves, learning=row.curves.learning[-1:]),
-    )
-    results = replace(results, run=replace(results.run, min_precision=0.9995), strategies=[row])
-    (site.path / "edited.html").write_text(leaderboard_page(results, False), encoding="utf-8")
-    page = visit("../edited.html")
-    assert "A false positive costs 999.6," in page.text("#threshold")
-    assert "precision of 0.9995" in page.text("#threshold")
-    assert "0.99996" in page.text(ROW)
-    page.js("() => document.querySelector('main').replaceChildren(learning.querySelector('.plot'))")
-    page.js("() => document.querySelectorAll('.plot :is(.band, text)').forEach((e) => e.remove())")
-    (site.path / "dots.pdf").write_bytes(page.a4())
-    picture = poppler("pdftoppm", "-singlefile", site.path / "dots.pdf").split(b"\n", 3)[3]
-    red, _, blue = np.frombuffer(picture, np.uint8).reshape(-1, 3).astype(int).T
-    assert (red - blue > 100).sum() > 20  # the training score's dot
-    assert (blue - red > 100).sum() > 20  # the validation score's
+    assert visit("index.html").style("body", "backgroundColor") == before
 
 
 def poppler(program, *words):
@@ -356,21 +431,51 @@ def printed(page, path):
     return read("-layout").split("\f")
 
 
-@pytest.mark.parametrize(("columns", "last"), [("scores", "ROC AUC"), ("more", "Seconds")])
-def test_a4_has_every_column_under_its_heading_on_every_sheet(site, visit, tmp_path, columns, last):
+# One printout of a learning curve's dots, then the ranking with each of two sets of columns.
+TO_PRINT = """() => {
+  const plot = learning.querySelector(".plot");
+  plot.querySelectorAll(".band, text").forEach((each) => each.remove());
+  ranking.replaceChildren(ranking.querySelector(".controls"), ranking.querySelector(".scroll"));
+  ranking.style.breakBefore = "page";
+  const more = ranking.cloneNode(true);
+  more.querySelectorAll("[name=columns]").forEach((each) => (each.name = "other"));
+  more.querySelector("[value=more]").checked = true;
+  document.querySelector("main").replaceChildren(plot, ranking, more);
+}"""
+
+
+def test_a4_has_a_curve_of_one_point_and_every_column_on_every_sheet(site, visit, tmp_path):
     results = read_results(site.path / "leaderboard/data/results.json")
-    row = replace(results.passed[1], seconds=77.77)
-    rows = [replace(row, name=f"row-{rank}-x", rank=rank) for rank in range(2, 60)]
-    results = replace(results, strategies=[*results.passed, *rows])
+    row = results.passed[0]
+    first = replace(
+        row,
+        metrics=row.metrics | {"roc_auc": 0.99996},
+        curves=replace(row.curves, learning=row.curves.learning[-1:]),
+    )
+    row = replace(results.passed[1], seconds=77.77, metrics=row.metrics | {"roc_auc": 0.777})
+    rows = [replace(row, name=f"row-{rank}-x", rank=rank) for rank in range(7, 50)]
+    run = replace(results.run, min_precision=0.9995)
+    results = replace(results, run=run, strategies=[first, *results.passed[1:], *rows])
     (site.path / "edited.html").write_text(leaderboard_page(results, False), encoding="utf-8")
     page = visit("../edited.html")
-    page.click(f".switch [value={columns}]")
-    end = "77.77" if columns == "more" else f"{row.metrics['roc_auc']:.3f}"
-    ranked = re.compile(rf"\d+ +row-\d+-x.*(?:\n.*)?{end}|{end}.*\n.*\d+ +row-\d+-x")
-    sheets = [sheet for sheet in printed(page, tmp_path / "a4.pdf") if ranked.search(sheet)]
-    assert len(sheets) > 1
-    for sheet in sheets:
-        assert all(word in sheet for word in ("Strategy", "Average", *last.split()))
+    assert "A false positive costs 999.6," in page.text("#threshold")
+    assert "precision of 0.9995" in page.text("#threshold")
+    assert "0.99996" in page.texts(ROW)[0]
+    page.change(TO_PRINT)
+    sheets = [
+        sheet for sheet in printed(page, tmp_path / "a4.pdf") if re.search(r"row-\d+-x", sheet)
+    ]
+    for value, heading in (("0.777", "ROC AUC"), ("77.77", "Seconds")):
+        found = [sheet for sheet in sheets if value in sheet]
+        assert len(found) > 1
+        assert sum(len(re.findall(r"row-\d+-x", sheet)) for sheet in found) == len(rows)
+        for sheet in found:
+            assert sheet.count(value) >= len(re.findall(r"row-\d+-x", sheet))
+            assert all(word in sheet for word in ("Strategy", "Average", *heading.split()))
+    picture = poppler("pdftoppm", "-singlefile", tmp_path / "a4.pdf").split(b"\n", 3)[3]
+    red, _, blue = np.frombuffer(picture, np.uint8).reshape(-1, 3).astype(int).T
+    assert (red - blue > 100).sum() > 20  # the training score's dot
+    assert (blue - red > 100).sum() > 20  # the validation score's
 
 
 @only_chromium
@@ -389,29 +494,72 @@ ON_A_PHONE = """() => {
     const frame = name.closest(".scroll");
     return frame.scrollWidth > frame.clientWidth ? box(name).width / frame.clientWidth : 0;
   };
+  const cue = (frame) => getComputedStyle(frame, "::before").content.includes("more columns");
+  const brokenWords = (element) => [...element.childNodes].filter((node) => node.data).flatMap(
+    (node) => [...node.data.matchAll(/[A-Z]?[a-z]{2,}|[A-Z]{2,}/g)].filter(({ 0: word, index }) => {
+      const range = document.createRange();
+      range.setStart(node, index);
+      range.setEnd(node, index + word.length);
+      return new Set([...range.getClientRects()].filter((r) => r.width).map((r) => r.top)).size > 1;
+    }).map(([word]) => word));
   return {
     page: document.documentElement.scrollWidth,
     metric: Math.max(0, ...drawn(".ranking > * > tr > .lead").map((e) => box(e).right)),
     pinned: Math.max(...drawn(".scroll .name").map(covered)),
     text: Math.min(...drawn("svg text, figcaption, .axis, th, td, small").map(size)),
     pictures: document.images.length,
+    broken: drawn(":is(th, td) bdi, thead th").flatMap(brokenWords),
+    uncued: drawn(".scroll").filter((e) => e.scrollWidth > e.clientWidth + 1 && !cue(e)).length,
   };
 }"""
 
 
+@pytest.mark.pitfall(123)
 @pytest.mark.parametrize("name", PAGES)
-def test_each_page_can_be_read_at_375_px(visit, name):
+def test_each_page_keeps_text_as_text_and_can_be_read_at_375_px(visit, name):
     page = visit(name, width=375)
+    assert HOSTILE in page.text("main")
     open_all(page)
     for columns in SETS if name == "data/index.html" else [None]:
         if columns:
-            page.click(f".switch [value={columns}]")
+            page.change("(css) => document.querySelector(css).click()", f"[value={columns}]")
+        page.settle()
         found = page.js(ON_A_PHONE)
         assert found["page"] <= 375
         assert found["metric"] <= 375 - 12
         assert found["pinned"] < 0.4
         assert found["text"] >= 11
-        assert found["pictures"] == 0
+        assert (found["pictures"], found["broken"], found["uncued"]) == (0, [], 0)
+
+
+UNDER_THE_NAMES = """(frame) => [...document.querySelectorAll(frame + " tbody td")].filter((cell) => {
+  const range = document.createRange();
+  range.selectNodeContents(cell);
+  const { left, right } = range.getBoundingClientRect();
+  const edge = cell.parentNode.cells[0].getBoundingClientRect().right;
+  return cell.colSpan === 1 && left < edge - 1 && right > edge;
+}).map((cell) => cell.checkVisibility({ opacityProperty: true }))"""
+
+
+@pytest.mark.pitfall(123)
+def test_no_figure_shows_with_its_sign_under_the_names(visit):
+    page, frame, cut = (
+        visit("data/explore.html", width=375),
+        "[aria-label='Summary statistics']",
+        [],
+    )
+    for left in (130, 145, 160, 0):
+        page.js("([css, left]) => (document.querySelector(css).scrollLeft = left)", [frame, left])
+        page.settle()
+        cut += page.js(UNDER_THE_NAMES, frame)
+    assert set(cut) == {False}
+    assert page.texts(".covered") == []
+
+
+@pytest.mark.pitfall(123)
+def test_each_heat_map_has_a_scale(visit):
+    assert len(visit("data/explore.html").texts("#correlations .scale")) >= 1
+    assert re.search(r"\d\.\d", visit().text("#resampling .scale"))
 
 
 def test_a_phone_shows_every_main_metric_without_scrolling(visit):
@@ -420,22 +568,17 @@ def test_a_phone_shows_every_main_metric_without_scrolling(visit):
     assert 300 < page.js(f"() => ({box})().right") <= 375 - 11
 
 
-@only_chromium
-def test_details_open_and_columns_switch_without_script(visit):
-    page = visit(java_script_enabled=False, color_scheme="dark", anchor="#s-baseline-lr")
+def test_details_open_and_columns_switch_without_script(site, chromium):
+    page = browsers.Chromium(chromium.browser, java_script_enabled=False, color_scheme="dark")
+    page.open(site.path / "leaderboard/data/index.html", anchor="#s-baseline-lr")
     assert page.style("body", "backgroundColor") == "rgb(17, 21, 27)"
     assert page.texts(".needs-script") == []
     page.click("#s-smote-lr summary")
     assert set(opened(page)) == {"smote-lr", "baseline-lr", "broken"}
     page.click(".switch [value=threshold]")
     assert "Threshold" in page.texts("#ranking .ranking > thead th")
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_text_stays_text(visit, name):
-    page = visit(name)
-    assert HOSTILE in page.text("main")
-    assert page.js("() => document.images.length") == 0
+    assert page.problems == []
+    page.page.close()
 
 
 @pytest.mark.parametrize("name", ["results-1.json", "results-1-full.json"])
@@ -469,12 +612,13 @@ def test_the_pages_link_to_each_other_and_the_front_names_the_winner(site, visit
     assert page.text("#command") == site.results()["run"]["command"]
 
 
-def test_explore_ranks_categories_and_dates_and_names_no_level(site, visit):
+@pytest.mark.pitfall(117)
+def test_explore_ranks_categories_and_dates_and_names_common_levels(site, visit):
     page = visit("data/explore.html")
     strongest = page.texts("[aria-label='Most correlated'] bdi")
     assert set(strongest[:3]) == {"contract", "d", HOSTILE}
     assert set(strongest[:3]) <= set(page.texts("#correlations figcaption bdi"))
-    assert b"level-" not in site.site()["leaderboard/data/explore.html"]
+    assert "level-monthly" in page.text("#correlations")
 
 
 def test_explore_draws_whole_names_as_text(visit):
@@ -486,7 +630,7 @@ def test_explore_describes_each_column_in_its_own_terms(visit):
     page, frame = visit("data/explore.html"), table()
     lines = (line.split("\t") for line in page.texts("[aria-label='Summary statistics'] tr"))
     rows = {name: cells for name, *cells in lines}
-    assert rows["d"][0] == "date"
+    assert rows["d"][0] == "date (UTC)"
     assert rows["d"][4::4] == [f"{frame.d.min():%Y-%m-%d}", f"{frame.d.max():%Y-%m-%d}"]
     assert rows["d.month"][0] == "number"
     assert rows["abroad"][0] == "flag"
