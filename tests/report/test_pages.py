@@ -105,7 +105,7 @@ def made_up_strategy(name, oof, options):
     tests = [oof.y[fold.rows] for fold in oof.folds]
     folds = list(map(predicted, tests))
     about = StrategyDescription(
-        name, "strategies/mine.py", name, f"name = {name!r}", ("core",) if sampler else ("control",),
+        name, "mine.py", name, f"name = {name!r}", ("core",) if sampler else ("control",),
         (f"{model}()",), Component(*[sampler] * 3), Component(*[model] * 3), version="1",
     )  # fmt: skip
     curve = [
@@ -365,7 +365,8 @@ STATE = """() => ({
   chosen: explored.value, counted: explorer.dataset.counts, stop: +slider.value,
   costs: +document.getElementById("cost-fp").value, filter: filter.value,
   curve: JSON.parse(sliders.textContent)[explored.selectedIndex],
-  ticked: [...document.querySelectorAll("[data-overlay]:checked")].map((e) => e.closest("tbody").id.slice(2)),
+  ticked: [...document.querySelectorAll("[data-overlay]:checked")]
+    .map((box) => box.closest("tbody").id.slice(2)),
 })"""
 
 
@@ -500,7 +501,7 @@ ON_A_PHONE = """() => {
       const range = document.createRange();
       range.setStart(node, index);
       range.setEnd(node, index + word.length);
-      return new Set([...range.getClientRects()].filter((r) => r.width).map((r) => r.top)).size > 1;
+      return new Set([...range.getClientRects()].flatMap((r) => (r.width ? r.top : []))).size > 1;
     }).map(([word]) => word));
   return {
     page: document.documentElement.scrollWidth,
