@@ -55,6 +55,16 @@ def page_values(
     bounds = outliers(dataset, profiled)
     embedded = profiled.balanced.sample(EMBEDDED_ROWS, EMBEDDED_ROWS, seed)
     samples = {"Original rows": profiled.original, "50:50 undersample": profiled.balanced}
+    matrices = {title: _matrix(dataset, rows, numeric) for title, rows in samples.items()}
+    grids = {
+        "distributions": list(_distributions(dataset, profiled, plotted)),
+        "by_class": [_by_class(dataset, profiled, name) for name in significant[:MAX_BY_CLASS]],
+        "normal_fits": [charts.normal_fit(column) for column in bounds],
+        "before_and_after": [charts.before_and_after(column) for column in bounds],
+        "embeddings": charts.embeddings(embedded, seed),
+    }
+    regions, failures = _decision_regions(fits(), box)
+    names = [*numeric, dataset.target]
     return {
         "seed": seed,
         "weight": dataset.roles.weight,
@@ -62,17 +72,15 @@ def page_values(
         "profile": profiled,
         "columns": summaries(dataset),
         "plotted": plotted,
-        "distributions": list(_distributions(dataset, profiled, plotted)),
         "strongest": strongest,
-        "by_class": [_by_class(dataset, profiled, name) for name in significant[:MAX_BY_CLASS]],
         "numeric": numeric,
-        "matrices": {title: _matrix(dataset, rows, numeric) for title, rows in samples.items()},
         "outliers": bounds,
-        "normal_fits": [charts.normal_fit(column) for column in bounds],
-        "before_and_after": [charts.before_and_after(column) for column in bounds],
         "embedded_rows": len(embedded.y),
-        "embeddings": charts.embeddings(embedded, seed),
-        **_decision_regions(fits(), box),
+        "matrices": matrices,
+        "decision_regions": regions,
+        "failures": failures,
+        **grids,
+        "figures": charts.by_kind(grids, matrices if numeric else {}, names, regions),
     }
 
 
@@ -115,15 +123,7 @@ def _note(label: str, values: Floats) -> str:
 def _level_chart(
     name: str, levels: LevelCodes, groups: Mapping[str, Ints], note: str = ""
 ) -> Chart:
-    labels, shares = levels.shares(groups)
-    each = [
-        np.repeat(range(len(labels)), np.ceil(np.array(s) * 1e4).astype(int))
-        for s in shares.values()
-    ]
-    rows = np.split(np.arange(sum(map(len, each))), np.cumsum(list(map(len, each)))[:-1])
-    return replace(
-        charts.level_bars(name, LevelCodes(np.concatenate(each), labels), rows), note=note
-    )
+    return charts.level_bars(name, *levels.shares(groups), note)
 
 
 def _matrix(dataset: Dataset, rows: SampledRows, names: list[str]) -> list[list[float | None]]:
@@ -133,7 +133,10 @@ def _matrix(dataset: Dataset, rows: SampledRows, names: list[str]) -> list[list[
     return [[None if np.isnan(r) else float(r) for r in row] for row in matrix]
 
 
-def _decision_regions(fits: Fits2D, box: Floats) -> dict[str, object]:
+def _decision_regions(
+    fits: Fits2D, box: Floats
+) -> tuple[list[tuple[str, list[Chart]]], list[tuple[str, str]]]:
+    """Each sampler's charts, and the reason of each strategy that could not be fitted."""
     by_sampler: dict[tuple[str, str], dict[str, DecisionRegions]] = {}
     failures = []
     for strategy, fit in fits:
@@ -146,4 +149,4 @@ def _decision_regions(fits: Fits2D, box: Floats) -> dict[str, object]:
         (text, charts.decision_regions(group, box, f"rows-{index}"))
         for index, ((text, _), group) in enumerate(sorted(by_sampler.items()))
     ]
-    return {"decision_regions": regions, "failures": failures}
+    return regions, failures
