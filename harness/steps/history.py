@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -80,6 +80,12 @@ class HistoryFeatures:
         order = _time_order(rows[time])
         return _in_given_order(self._compute(rows.iloc[order]), order, rows.index)
 
+    @classmethod
+    def union(cls, parts: "Iterable[HistoryFeatures | None]") -> Self | None:
+        """The features of all of an ensemble's members, or None if they have none."""
+        found = [each for each in parts if each is not None]
+        return cls(partial(_compute_all, found)) if found else None
+
     def extend(self, data: Dataset) -> pd.DataFrame:
         """A data set's `X` with these features, which is what a run fits the pipeline on."""
         return data.X.join(self.checked(data.X, Log.of(data)))
@@ -139,6 +145,19 @@ class HistoryFeatures:
         return pd.DataFrame({name: _typed(values) for name, values in found.items()})
 
 
+def join_features(frames: Iterable[pd.DataFrame | None]) -> pd.DataFrame | None:
+    """The history features of an ensemble's members side by side, or None if they have none."""
+    columns: dict[Any, pd.Series] = {}
+    for name, values in (item for each in frames if each is not None for item in each.items()):
+        if not columns.setdefault(name, values).equals(values):
+            raise StrategyError(f"Two members have different history features named {name!r}.")
+    return pd.DataFrame(columns) if columns else None
+
+
+def _compute_all(parts: list[HistoryFeatures], log: pd.DataFrame) -> pd.DataFrame | None:
+    return join_features(each._compute(log) for each in parts)
+
+
 def _time_order(times: pd.Series) -> Ints:
     """The positions of the rows that have a time, earliest first. Ties keep their order."""
     numbers = as_numbers(times)
@@ -150,7 +169,7 @@ def _in_given_order(features: pd.DataFrame, order: Ints, index: "pd.Index[Any]")
 
 
 def _only_used_levels(values: pd.Series) -> pd.Series:
-    """The category with only the levels that it holds, since the others would tell of later rows."""
+    """The category with only the levels that it holds, as the others would tell of later rows."""
     codes = values.cat.codes.to_numpy()
     used = np.bincount(codes.astype(np.intp) + 1, minlength=len(values.cat.categories) + 1)[1:] > 0
     return values if used.all() else values.cat.set_categories(values.cat.categories[used])
