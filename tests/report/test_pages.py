@@ -533,7 +533,7 @@ def test_each_page_keeps_text_as_text_and_can_be_read_at_375_px(visit, name):
         assert (found["pictures"], found["broken"], found["uncued"]) == (0, [], 0)
 
 
-UNDER_THE_NAMES = """(frame) => [...document.querySelectorAll(frame + " tbody td")].filter((cell) => {
+UNDER_THE_NAMES = """(css) => [...document.querySelectorAll(css + " tbody td")].filter((cell) => {
   const range = document.createRange();
   range.selectNodeContents(cell);
   const { left, right } = range.getBoundingClientRect();
