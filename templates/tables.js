@@ -6,33 +6,36 @@ addEventListener("DOMContentLoaded", () => {
     name.replaceChildren(...words.flatMap((word) => [document.createElement("wbr"), word]).slice(1));
   }
 
-  // Part of a number reads as another number, so one that slides under the names is hidden whole.
-  const hideCovered = (frame) => {
-    const range = document.createRange();
-    const rows = [...frame.firstElementChild.rows];
-    const covered = rows.flatMap((row) => {
-      const name = row.querySelector(":scope > .name")?.getBoundingClientRect().right ?? 0;
-      const edge = Math.max(name, frame.getBoundingClientRect().left);
-      return [...row.querySelectorAll(":scope > td:not(.rank, [colspan])")].map((cell) => {
+  // Part of a number reads as another number, so one that is cut, by the names or by the frame, is
+  // hidden whole. A cell too wide ever to be seen whole is left alone.
+  const hideCut = (frame) => {
+    const [range, box] = [document.createRange(), frame.getBoundingClientRect()];
+    const rows = frame.matches(".overflows") ? [...frame.firstElementChild.rows] : [];
+    const cut = rows.flatMap((row) => {
+      const names = row.querySelector(":scope > .name")?.getBoundingClientRect().right ?? 0;
+      const edge = Math.max(names, box.left);
+      return [...row.querySelectorAll(":scope > td:not(.rank, [colspan])")].filter((cell) => {
         range.selectNodeContents(cell);
-        const { left, width } = range.getBoundingClientRect();
-        return [cell, frame.scrollLeft > 0 && width > 0 && left < edge - 0.5];
+        const { left, right, width } = range.getBoundingClientRect();
+        const crosses = (x) => left < x - 0.5 && right > x + 0.5;
+        return width < 0.7 * (box.right - edge) && (crosses(edge) || crosses(box.right));
       });
     });
-    for (const [cell, hide] of covered) cell.classList.toggle("covered", hide);
+    const before = frame.querySelectorAll(":scope > table > * > tr > .cut");
+    for (const cell of before) cell.classList.remove("cut");
+    for (const cell of cut) cell.classList.add("cut");
   };
 
-  const observer = new ResizeObserver((tables) =>
+  const observer = new ResizeObserver((resized) =>
     requestAnimationFrame(() => {
-      for (const { target } of tables) {
-        const frame = target.closest(".scroll");
-        frame.classList.toggle("overflows", frame.scrollWidth > frame.clientWidth + 1);
-        if (frame.scrollLeft || frame.querySelector(".covered")) hideCovered(frame);
-      }
+      const frames = [...new Set(resized.map(({ target }) => target.closest(".scroll")))];
+      const overflowing = frames.map((frame) => frame.scrollWidth > frame.clientWidth + 1);
+      frames.forEach((frame, index) => frame.classList.toggle("overflows", overflowing[index]));
+      frames.forEach(hideCut);
     }),
   );
   for (const frame of document.querySelectorAll(".scroll")) {
     [frame, frame.firstElementChild].forEach((each) => observer.observe(each));
-    frame.addEventListener("scroll", () => hideCovered(frame));
+    frame.addEventListener("scroll", () => hideCut(frame));
   }
 });

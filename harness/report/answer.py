@@ -86,6 +86,8 @@ def _reason(results: Results, strategy: ScoredStrategy) -> str:
     if not others:
         return f"It is the only strategy with a score: {text}."
     sentences = [f"It leads with {text}."]
+    if results.picked and (corrected := metric.text(results.picked.corrected)) != score(leader):
+        sentences = [f"It leads with {text}, or {corrected} corrected for selection bias."]
     for each in others:
         if each.in_use:
             sentences.append(f"It clearly beats {each.name}, the system in use ({score(each)}).")

@@ -23,9 +23,10 @@ from harness.report.answer import (
     not_reached,
     uncounted,
 )
-from harness.report.formatting import plural, printable, rate
+from harness.report.formatting import count, plural, printable, rate
 from harness.score.gates import GateFailure
 from harness.score.metrics import short_title, shown_metrics
+from harness.score.verdict import describe_goal
 
 ANSI_CODES = {"bold": 1, "red": 31, "green": 32, "yellow": 33}
 MAX_WARNINGS = 3  # for each strategy
@@ -249,19 +250,23 @@ def _segments(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
         return f"{text(value)} ({text(interval[0])} to {text(interval[1])})"
 
     for table in strategy.segments:
-        at = "no alerts" if table.threshold is None else f"the threshold {table.threshold!r}"
-        yield f"{strategy.name} by {table.column}, at {at}:"
-        names = [f"({table.unnamed:,} other)" if s.name is None else s.name for s in table.segments]
-        width = max(map(len, names))
-        for name, segment in zip(names, table.segments, strict=True):
-            positives = (segment.counts.tp + segment.counts.fn) / results.run.repeats
-            yield (
-                f"  {name:{width}}  {positives:7,.0f} positives"
-                f"  recall {estimate(segment.recall, segment.recall_interval):22}"
-                f"  precision {estimate(segment.precision, segment.precision_interval):22}"
-                f"  false positive rate {rate(segment.false_positive_rate):6}"
-                f"  alert rate {rate(segment.alert_rate)}"
+        goal = describe_goal(results.run, results.run.goal)
+        at = "with no alerts" if table.threshold is None else f"at its threshold for {goal}"
+        yield f"{strategy.name} by {table.column}, {at}:"
+        rows = [("", "Positives", "Recall", "Precision", "FP rate", "Alert rate")] + [
+            (
+                f"({table.unnamed:,} other)" if each.name is None else each.name,
+                count((each.counts.tp + each.counts.fn) / results.run.repeats),
+                estimate(each.recall, each.recall_interval),
+                estimate(each.precision, each.precision_interval),
+                rate(each.false_positive_rate),
+                rate(each.alert_rate),
             )
+            for each in table.segments
+        ]
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        for name, *cells in rows:
+            yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])
     if strategy.segments and (left_out := uncounted(results.run)):
         yield left_out
 

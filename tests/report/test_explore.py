@@ -67,7 +67,8 @@ def loans(rows=3000):
     jobs = pd.Series(np.where(random.random(rows) < 0.2 + 0.6 * y, "sales", "office"))
     jobs = blanked(jobs, 0.9 - 0.5 * y)
     jobs[:39] = ["twenty"] * 20 + ["nineteen"] * 19
-    words = [" ".join(f"secret{k}" for k in random.integers(0, 500, n)) for n in 6 + y * 5]
+    vocabulary = ["secret" + first + second for first in "bcdfghklm" for second in "aeiou"]
+    words = [" ".join(random.choice(vocabulary, n)) for n in random.integers(6, 12, rows) + y * 5]
     return pd.DataFrame({
         "debt": blanked(frame.a * 20_000 + 70_000, 0.1),
         "value": blanked(frame.b * 9000 + 100_000, 0.02 + 0.7 * y),
@@ -89,7 +90,7 @@ def loans_page(request, tmp_path_factory):
         patch.chdir(tmp_path_factory.mktemp("explore"))
         patch.setattr("harness.report.explore.profile.MAX_ROWS", request.param)
         patch.setattr("harness.report.explore.page.EMBEDDED_ROWS", 20)
-        page, values = explore(harness.load(frame, keep=list(frame)[:-1]))
+        page, values = explore(harness.load(frame, keep=["shop", "when"]))
         assert not any(b"secret" in path.read_bytes() for path in Path("site").rglob("*.*"))
     frame["when"] = frame.when.dt.tz_convert("UTC").dt.tz_localize(None)
     seconds = (frame.when - pd.Timestamp(0)).dt.total_seconds()

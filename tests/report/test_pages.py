@@ -554,7 +554,7 @@ def test_no_figure_shows_with_its_sign_under_the_names(visit):
         page.settle()
         cut += page.js(UNDER_THE_NAMES, frame)
     assert set(cut) == {False}
-    assert page.texts(".covered") == []
+    assert page.texts(f"{frame} tr > .cut:nth-child(-n+3)") == []
 
 
 @pytest.mark.pitfall(123)
