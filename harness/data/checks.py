@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Bools, Floats
+from harness.arrays import Bools, Floats, Ints
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes
 from harness.data.notes import Note
@@ -18,6 +19,10 @@ from harness.options import SplitOptions
 ORDERED = ("number", "flag", "date")
 STABLE_POSITIVES_PER_FOLD = 10
 HARMLESS_DUPLICATE_RATE = 0.001  # as a share of the rows, and of the positives
+# The search for SMOTE's rows, each of which lies on the line between two real ones.
+NEIGHBORS, SAMPLED_ROWS, MAX_COMPARED_ROWS, MAX_MEASURES = 25, 100, 100_000, 30
+OPPOSITE_COSINE = -0.9995  # it allows for values that were rounded when they were saved
+MIN_INTERPOLATED_SHARE = 0.2
 
 
 def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
@@ -38,7 +43,7 @@ def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
 
 def _ordinal_encode(values: pd.Series) -> Floats:
     if kind_of(values) == "category":
-        return np.asarray(values.cat.codes, dtype=np.float64)
+        return np.where(values.cat.codes < 0, np.nan, values.cat.codes)
     if kind_of(values) == "text":
         return np.where(is_missing(values), np.nan, pd.factorize(values)[0])
     return as_numbers(values)
@@ -64,7 +69,7 @@ def _check_target_leakage(
 
 
 def _leaks_target(values: Floats, positive: Bools, ordered: bool) -> bool:
-    """Whether one value, or all beyond the negatives' range, marks many positives alone."""
+    """Whether a value, having one at all, or any that the negatives lack marks the positives."""
     of_positives = values[positive]
     # Fewer rows than this could all be positive by chance.
     enough = max(5, np.log(1e-9) / np.log(positive.mean()))
@@ -74,7 +79,12 @@ def _leaks_target(values: Floats, positive: Bools, ordered: bool) -> bool:
         matches = np.isnan(values) if np.isnan(level) else values == level
         if count >= 0.98 * np.count_nonzero(matches):
             return True
-    of_negatives = values[~positive & ~np.isnan(values)]
+    missing = np.isnan(values)
+    if missing.any() and any(
+        _marks_positives(rows, positive, enough) for rows in (missing, ~missing)
+    ):
+        return True
+    of_negatives = values[~positive & ~missing]
     if not len(of_negatives):
         return bool(np.count_nonzero(~np.isnan(of_positives)) >= enough)
     if ordered:
@@ -86,14 +96,26 @@ def _leaks_target(values: Floats, positive: Bools, ordered: bool) -> bool:
             (of_positives < edges[ignored]).sum(), (of_positives > edges[-1 - ignored]).sum()
         )
     else:
-        beyond = counts[(counts > 2) & ~np.isin(levels, of_negatives)].sum()
+        seen, times = np.unique(of_negatives, return_counts=True)
+        # A rare level that no negative has is no surprise if many of theirs are rare too.
+        least = 3 if (times == 1).sum() > 0.1 * (~positive).sum() else 1
+        beyond = counts[(counts >= least) & ~np.isin(levels, seen) & ~np.isnan(levels)].sum()
     return bool(beyond >= max(enough, 0.9 * len(of_positives)))
 
 
+def _marks_positives(rows: Bools, positive: Bools, enough: float) -> bool:
+    """Whether the rows are nearly all positive, or are nearly all the positives and few others."""
+    hits, others = np.count_nonzero(rows & positive), np.count_nonzero(rows & ~positive)
+    recall = hits / positive.sum()
+    alone = recall >= 0.1 and hits >= 0.98 * (hits + others)
+    nearly_all = recall >= 0.98 and others <= min(hits, 0.05 * (~positive).sum())
+    return bool(hits >= enough and (alone or nearly_all))
+
+
 def _check_missing_values(dataset: Dataset) -> Iterator[Note]:
-    counts = len(dataset.y) - dataset.X.count()
     read = (name for name in dataset.X.columns if name in dataset.schema.columns)
-    if incomplete := [f"{name} ({counts[name]:,})" for name in read if counts[name]]:
+    counts = {name: is_missing(dataset.X[name]).sum() for name in read}
+    if incomplete := [f"{name} ({count:,})" for name, count in counts.items() if count]:
         yield Note("missing", f"Missing or infinite values: {join_names(incomplete)}.")
 
 
@@ -135,16 +157,14 @@ def _check_oversampling(
         signs.append("the classes are almost equal in size")
     if repeated[positive].mean() > 0.25 + repeated[~positive].mean():
         signs.append(f"{repeated[positive].mean():.0%} of the positives are duplicates")
-    interpolated = [
-        name
-        for name, values in columns.items()
-        if not (values[:200][~positive[:200]] % 1 > 0).any()
-        and (values[positive] % 1 > 0).mean() > 0.1
-        and not (values[~positive] % 1 > 0).any()
-    ]
+    interpolated = [name for name, values in columns.items() if _has_fractions(values, positive)]
     if interpolated:
         signs.append(
             f"only positives have fractions in {join_names(interpolated, 3)}, as after SMOTE"
+        )
+    elif share := _interpolated_share(list(columns.values()), positive):
+        signs.append(
+            f"{share:.0%} of the positives lie on a line between two others, as after SMOTE"
         )
     if signs:
         yield Note(
@@ -153,6 +173,53 @@ def _check_oversampling(
             "above those on real ones. Use the data as it was collected.",
             "warning",
         )
+
+
+def _has_fractions(values: Floats, positive: Bools) -> bool:
+    """Whether a column of counts has fractions between its whole numbers, in positives alone."""
+    if (values[:200][~positive[:200]] % 1 > 0).any():
+        return False
+    present = ~np.isnan(values)
+    of_positives, of_negatives = values[present & positive], values[present & ~positive]
+    if np.count_nonzero(of_positives % 1) <= 0.1 * positive.sum() or (of_negatives % 1).any():
+        return False
+    # A column that is filled in for positives alone has no counts to lie between.
+    whole_ends = of_positives.min() % 1 == of_positives.max() % 1 == 0
+    return bool(whole_ends and len(of_negatives) and of_negatives.min() < of_negatives.max())
+
+
+def _interpolated_share(columns: list[Floats], positive: Bools) -> float:
+    """The share of positives between two others, or 0 if the negatives' is not far lower."""
+    positives = np.flatnonzero(positive)[:MAX_COMPARED_ROWS]
+    varied = (v for v in columns if len(np.unique(v[positives[:1000]])) > NEIGHBORS)
+    measures = list(islice((v for v in varied if not np.isnan(v[positives]).any()), MAX_MEASURES))
+    if len(measures) < 3:  # in a plane, many rows lie on a line by chance
+        return 0.0
+
+    def share_of(rows: Ints) -> float:
+        return _share_on_lines(np.column_stack([values[rows] for values in measures]))
+
+    if (share := share_of(positives)) < MIN_INTERPOLATED_SHARE:
+        return 0.0
+    negatives = np.random.default_rng(0).permutation(np.flatnonzero(~positive))[: len(positives)]
+    return share if share >= MIN_INTERPOLATED_SHARE + 2 * share_of(negatives) else 0.0
+
+
+def _share_on_lines(X: Floats) -> float:
+    """The share of a sample of the rows that have two near neighbours in opposite directions."""
+    X = np.unique(X[~np.isnan(X).any(axis=1)], axis=0)
+    if len(X) <= NEIGHBORS:
+        return 0.0
+    X = X / np.maximum(abs(X).max(axis=0), np.finfo(float).tiny)  # so that no square overflows
+    X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), np.finfo(float).eps)
+    lengths, found = (X**2).sum(axis=1), []
+    for row in X[:: -(-len(X) // SAMPLED_ROWS)]:
+        steps = X[np.argpartition(lengths - 2 * X @ row, NEIGHBORS)[: NEIGHBORS + 1]] - row
+        # Rows that differ in one or two columns, as retries of a payment do, are not SMOTE's.
+        steps = steps[np.count_nonzero(steps, axis=1) > max(2, X.shape[1] / 2)]
+        directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
+        found.append((directions @ directions.T < OPPOSITE_COSINE).any())
+    return float(np.mean(found))
 
 
 def _check_positive_count(positives: int, folds: int) -> Iterator[Note]:

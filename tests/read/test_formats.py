@@ -266,3 +266,24 @@ def test_a_wide_file_gives_the_numbers_of_its_parquet_copy():
     wide.to_parquet("t.parquet")
     written = wide.to_csv(index=False, sep=";", decimal=",", na_rep="NA")
     pd.testing.assert_frame_equal(load(written).X, harness.load("t.parquet").X, check_exact=True)
+
+
+@pytest.mark.pitfall(92)
+@pytest.mark.parametrize("mark", ["\t", "|"])
+@pytest.mark.parametrize("later", ["fine", 'he is 6"', '"Hi", she said'])
+@pytest.mark.parametrize("rows_before", [1, 300])
+def test_loose_quotes_are_text_where_each_line_is_a_row(mark, later, rows_before):
+    notes = [*["well, ok"] * rows_before, '"see you soon', "plain", later, "last"]
+    frame = cells(
+        "".join(
+            f"{label}{mark}{note}\n"
+            for label, note in [("y", "note"), *(("ham", n) for n in notes)]
+        )
+    )
+    assert frame.note.tolist() == notes
+
+
+@pytest.mark.pitfall(92)
+def test_quotes_between_tabs_still_hold_tabs_and_line_breaks():
+    frame = cells('a\tnote\ty\n1\t"two\nlines"\t0\n2\t"a\t""tab"""\t1\n3\tplain\t0\n')
+    assert frame.note.tolist() == ["two\nlines", 'a\t"tab"', "plain"]

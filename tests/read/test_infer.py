@@ -225,3 +225,51 @@ def test_a_schema_survives_json():
     )
     schema = infer_types(from_frame(frame), dict.fromkeys(frame), ReadOptions()).schema
     assert Schema.from_json(json.loads(json.dumps(schema.to_json(), allow_nan=False))) == schema
+
+
+@pytest.mark.pitfall(91)
+@pytest.mark.parametrize("codes", [["V50", "V51", "E812.1"], ["V50"] * 40, ["107A", "85C", "2A41"]])
+def test_codes_with_letters_among_codes_without_are_a_category(codes):
+    cells = [*map(str, range(100, 160))] * 10 + codes
+    assert column(cells, "diagnosis").tolist() == cells
+
+
+@pytest.mark.pitfall(91)
+@pytest.mark.parametrize("typos", [["x12"], ["10k", "12k", "5kg"], ["unknown"] * 9])
+def test_typos_and_units_make_no_category_of_numbers(typos):
+    values = column([*map(str, range(100, 160))] * 10 + typos)
+    assert (values.dtype, values.isna().sum()) == (float, len(typos))
+
+
+@pytest.mark.pitfall(93)
+@pytest.mark.parametrize(
+    ("text", "utc"),
+    [
+        ("Sat Oct 26 2024 12:00:00 GMT+0200", "10:00"),
+        ("Sat Oct 26 2024 12:00:00 GMT-0430 (Venezuela Time)", "16:30"),
+        ("2024-10-26 12:00:00 UTC+02:00", "10:00"),
+        ("2024-10-26T12:00:00+02:00[Europe/Paris]", "10:00"),
+        ("26/10/2024 12:00 GMT-3", "15:00"),
+        ("26/10/2024 12:00 UTC+530", "06:30"),
+        ("2024-10-26 12:00:00 EDT", "16:00"),
+        ("10/26/2024 1:00 PM PST", "21:00"),
+        ("2024-10-26 12:00:00.000 ACST", "02:30"),
+        ("2024-10-26 12:00:00 UTC", "12:00"),
+    ],
+)
+def test_a_named_time_zone_gives_the_right_moment(text, utc):
+    assert column([text] * 3).tolist() == [pd.Timestamp(f"2024-10-26 {utc}")] * 3
+
+
+@pytest.mark.pitfall(93)
+def test_a_time_zone_with_several_meanings_is_refused():
+    with pytest.raises(harness.UsageError, match="IST has several meanings"):
+        column(["2024-10-26 12:00:00 IST"] * 3)
+
+
+@pytest.mark.pitfall(94)
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M+00:00", "%Y/%m/%d", "%d/%m/%Y", "%d %b %Y"]
+)
+def test_dates_are_read_by_each_allowed_version_of_arrow(spelling):
+    assert column(DAYS.strftime(spelling)).tolist() == DAYS.tolist()

@@ -38,7 +38,7 @@ LONGEST_ROW = 1 << 28
 
 @dataclass(frozen=True)
 class Dialect:
-    """The separator and quote character of a delimited file."""
+    """The separator and quote character of a delimited file. With no `quote`, quotes are text."""
 
     separator: str
     quote: str = '"'
@@ -49,7 +49,8 @@ class Dialect:
         return csv.reader(
             lines,
             delimiter=self.separator,
-            quotechar=self.quote,
+            quotechar=self.quote or None,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             skipinitialspace=True,
             strict=strict,
         )
@@ -72,6 +73,22 @@ def find_dialect(lines: list[str], stated: str | None) -> Dialect:
     if found is None or not found.delimiter:
         raise UsageError("No separator splits the lines into columns. Name it with --sep.")
     return Dialect(found.delimiter, "'" if found.quotechar == "'" else '"')
+
+
+def _quotes_are_text(text: bytes, dialect: Dialect) -> bool:
+    """Whether a file with tabs or bars was written with no quoting, as such files often are.
+
+    A cell then starts with a quote that does not end it, and yet each line is a whole row.
+    """
+    if dialect.separator not in "\t|" or dialect.quote.encode() not in text:
+        return False
+    mark, quote = dialect.separator, dialect.quote
+    rest = rf"(?:[^{quote}\r\n]++|{quote}{quote})*+{quote} *(?![^{mark}\r\n])"
+    if not re.search(rf"{quote}(?<![^{mark}\r\n]{quote})(?!{rest})".encode(), text):
+        return False
+    widths = [line.count(mark.encode()) for line in text.splitlines() if line.strip()]
+    first = widths.index(widths[-1])  # a title may come before the header
+    return widths[-1] > 0 and first < len(widths) / 2 and len(set(widths[first:])) == 1
 
 
 def records(lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
@@ -121,6 +138,8 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
     dialect = find_dialect(list(islice(lines(), HEAD_ROWS)), options.sep)
     if not dialect.separator.isascii():  # Arrow splits at one byte
         text, dialect = text.replace(dialect.separator.encode(), b"\x1f"), Dialect("\x1f")
+    if _quotes_are_text(text, dialect):
+        dialect = Dialect(dialect.separator, quote="")
     layout = find_layout(list(islice(records(lines(), dialect), HEAD_ROWS)), options)
     start = sum(len(line.encode()) for line in islice(lines(), layout.first_line - 1))
     end = len(text)
@@ -174,7 +193,7 @@ def _parse(
         ),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.separator,
-            quote_char=dialect.quote,
+            quote_char=dialect.quote or False,
             newlines_in_values=ragged is not None,
             ignore_empty_lines=False,
             invalid_row_handler=None if ragged is None else set_aside,

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from harness.data.frames import from_arrow
 from harness.errors import UsageError
 from harness.read.table import RawTable, check_bytes, check_cells, column_names
 
@@ -105,22 +106,4 @@ def _read_columns(parts: list[_Part], names: list[str]) -> dict[str, Any]:
         with part.open() as file:
             tables.append(file.read(names, use_threads=False).select(names))
     table = pa.concat_tables(tables, promote_options="permissive")
-    return dict(zip(names, map(_values, table.columns), strict=True))
-
-
-def _values(column: pa.ChunkedArray) -> Any:
-    """Whole numbers keep every digit, also beside missing values."""
-    kind = column.type
-    if pa.types.is_float64(kind):
-        return column.to_numpy() + 0.0  # with no -0.0, typing need not copy it
-    if pa.types.is_decimal(kind):
-        column = column.cast(pa.large_string())  # by way of text, it is rounded correctly
-        column = column if kind.scale <= 0 else column.cast(pa.float64())
-    if column.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
-        return column.to_pandas(types_mapper=_nullable).array
-    return column.to_pandas(date_as_object=False).array
-
-
-def _nullable(kind: pa.DataType) -> object:
-    name = "boolean" if pa.types.is_boolean(kind) else str(kind).title().replace("Uint", "UInt")
-    return pd.api.types.pandas_dtype(name)
+    return dict(zip(names, map(from_arrow, table.columns), strict=True))

@@ -1,5 +1,6 @@
 """Parse dates in their common formats, each cell alone, given the order and the century."""
 
+import re
 import warnings
 from datetime import date
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from harness.arrays import Bools, Floats
+from harness.errors import UsageError
 from harness.read.infer.texts import TextCells
 
 Datetimes = NDArray[np.datetime64]
@@ -24,6 +26,16 @@ NAMED_MONTH = rf"(?:[a-z]+,? )?({DAY}[ /-]?{MONTH}|{MONTH}[ /-]{DAY})[ ,/-]*{YEA
 COMPACT = r"\d{8}t\d{4,6}z?|\d{4}-\d\d-\d\d[t ]\d\d"
 DATE = f"{YEAR_FIRST}|{YEAR_LAST}|{NAMED_MONTH}|{COMPACT}"
 PLACEHOLDER_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
+NAMED_ZONE = r" ?\(?([a-z]{3,4})\)?(?: ?([-+])(\d\d?):?(\d\d)?)?$"
+# Hours ahead of UTC. The North American names mean what they do in e-mail (RFC 5322).
+ZONES = {
+    "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3,
+    "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
+    "akst": -9, "akdt": -8, "hst": -10, "brt": -3, "wat": 1, "sast": 2, "eat": 3, "msk": 3,
+    "pkt": 5, "wib": 7, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9, "nzst": 12, "nzdt": 13,
+    "awst": 8, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11,
+}  # fmt: skip
+AMBIGUOUS_ZONES = {"ist", "ast", "gst"}
 LAST_YEAR = 2068  # as the C library reads two digits
 
 UNIX_SERIAL, LAST_SERIAL = 25_569, 73_050  # 1970 and 2099, as a spreadsheet counts days
@@ -92,10 +104,10 @@ def _parts(texts: TextCells, pattern: str, names: list[str]) -> pd.DataFrame:
     places = np.flatnonzero(texts.matching(pattern))
     matching = texts.lowercase.take(places)
     groups = {
-        name: pc.replace_substring_regex(matching, f"^{pattern}$", rf"\{number}").to_pandas()
+        name: pc.replace_substring_regex(matching, f"^{pattern}$", rf"\{number}")
         for number, name in enumerate(names, 1)
     }
-    return pd.DataFrame(groups).set_axis(pd.Index(places))
+    return pd.DataFrame({n: pd.array(group, dtype="str") for n, group in groups.items()}, places)
 
 
 def _full_years(years: "pd.Series[str]", last_year: int) -> "pd.Series[str]":
@@ -103,7 +115,26 @@ def _full_years(years: "pd.Series[str]", last_year: int) -> "pd.Series[str]":
     return years.map(full).astype("str").fillna(years)
 
 
+def _offset(zone: re.Match[str]) -> str:
+    """A named time zone as +02:00. pandas knows few names, and reverses the sign of GMT+2."""
+    name, sign, hours, minutes = zone.groups()
+    if name in AMBIGUOUS_ZONES:
+        raise UsageError(
+            f"The time zone {name.upper()} has several meanings. Replace it by its offset from "
+            "UTC, such as +05:30."
+        )
+    if name not in ZONES or (sign and ZONES[name]):
+        return zone[0]
+    if sign:
+        return f"{sign}{int(hours):02}:{minutes or '00'}"
+    return f"{int(ZONES[name]):+03}:{round(abs(ZONES[name]) % 1 * 60):02}"
+
+
 def _normalize_time(times: "pd.Series[str]") -> "pd.Series[str]":
+    if times.str.contains("[a-z]{3}").any():
+        # JavaScript and Java add the zone's long name after its offset.
+        times = times.str.replace(r"([-+][\d:]+) ?[(\[].*[)\]]$", r"\1", regex=True)
+        times = times.str.replace(NAMED_ZONE, _offset, regex=True)
     dotted = times.str.replace(r"^(\d+)\.(\d\d)\.(\d\d)", r"\1:\2:\3", regex=True)
     dotted = dotted.str.replace(r"^(\d+)\.(\d\d)", r"\1:\2", regex=True)
     # One cell with nanoseconds would narrow the years that pandas can hold for all the others.

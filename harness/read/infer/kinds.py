@@ -17,6 +17,9 @@ FEW_LEVELS = 20
 MAX_STRAY_WORDS = 3
 # Every number has this shape, and few names or references do.
 NUMBER_SHAPE = r"[^a-z0-9]*(?:[a-z]{0,3}\$|usd|eur|gbp|chf|jpy|inr|cad|aud|kr|zł)?[^a-z]*\d(?s:.*)"
+# Such as V50, E812.1, 2A41 or 85123C. A last letter that may be a unit, as in 10k, makes no code.
+LETTER_CODE = r"[a-z]{1,3}-?\d[a-z\d.]*|\d+[a-z]{1,2}\d+|\d+[abcefijnp-r]"
+MIN_LETTER_CODES = 3  # rows; fewer may be typos
 NEARLY_UNIQUE = 0.8  # distinct values for each row
 MAX_EXACT_FLOAT = 2**53  # past this, a float cannot hold every whole number
 PEEK_ROWS = 200
@@ -99,8 +102,19 @@ def _infer_kind(cells: RawColumn) -> Kind:
     if _mostly_fit(texts, texts.matching(NUMBER_SHAPE)) and _mostly_fit(
         texts, cells.number_parser.fits
     ):
+        if _has_letter_codes(cells):
+            return "category"
         return _kind_of_numbers(cells.name, cells.numbers())
     return "text" if is_free_text(texts) else "category"
+
+
+def _has_letter_codes(cells: RawColumn) -> bool:
+    """Whether the cells that are not numbers are codes like the others, as V50 is beside 107."""
+    texts = cells.texts
+    coded = texts.matching(LETTER_CODE) & ~cells.number_parser.fits
+    if texts.counts[coded].sum() < MIN_LETTER_CODES or QUANTITY_WORDS & {*name_words(cells.name)}:
+        return False
+    return not nearly_unique(int(texts.filled.sum()), int(texts.counts[texts.filled].sum()))
 
 
 def _kind_of_numbers(name: str, values: Floats) -> Kind:

@@ -1,0 +1,65 @@
+"""The data checks find target leakage and earlier over-sampling, and accuse no honest table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from imblearn.over_sampling import ADASYN, SMOTE
+
+import harness
+
+ROWS = 1500
+Y = (np.arange(ROWS) % 15 == 0).astype(int)
+
+
+def noise(columns=4, draw="normal"):
+    values = getattr(np.random.default_rng(columns), draw)(size=(ROWS, columns))
+    return pd.DataFrame(values).add_prefix("x")
+
+
+def found(X, y=Y):
+    return {note.check: note.text for note in harness.load(X, y, shuffle=True).notes}
+
+
+@pytest.mark.pitfall(89)
+@pytest.mark.parametrize(
+    ("sampler", "columns", "draw", "digits"),
+    [(SMOTE, 10, "normal", 4), (SMOTE, 4, "lognormal", 6), (ADASYN, 40, "normal", 2)],
+)
+def test_rows_interpolated_before_saving_are_detected(sampler, columns, draw, digits):
+    X = noise(columns, draw)
+    assert "over-sampled" not in found(X.round(digits))
+    X, y = sampler(sampling_strategy=0.25, random_state=0).fit_resample(X, Y)
+    assert "on a line between two others" in found(X.round(digits), y)["over-sampled"]
+
+
+@pytest.mark.pitfall(89)
+@pytest.mark.parametrize("otherwise", [np.nan, 0])
+def test_an_amount_that_only_positives_have_is_leakage_and_not_oversampling(otherwise):
+    notes = found(noise().assign(recovered=np.where(Y, noise(1).x0.abs() * 90, otherwise)))
+    assert notes["giveaway"].startswith("recovered may be target leakage")
+    assert "over-sampled" not in notes
+
+
+@pytest.mark.pitfall(89)
+def test_columns_that_all_follow_one_quantity_are_not_oversampling():
+    size = noise(1).x0
+    assert "over-sampled" not in found(pd.DataFrame({"a": size, "b": 2 * size, "c": size + 7}))
+
+
+@pytest.mark.pitfall(90)
+@pytest.mark.parametrize("pattern", ["reason {}", "the customer rang about case {}"])
+@pytest.mark.parametrize(
+    ("filled", "otherwise", "leaks"),
+    [
+        (Y == 1, None, True),
+        (Y == 1, "nothing to report", True),
+        (np.arange(ROWS) % 30 == 0, None, True),
+        ((Y == 1) | (np.arange(ROWS) % 50 == 1), None, True),
+        (np.arange(ROWS) % 7 == 0, None, False),
+        (np.full(ROWS, True), None, False),
+    ],
+)
+def test_text_that_follows_the_label_is_target_leakage(pattern, filled, otherwise, leaks):
+    cases = np.random.default_rng(0).integers(0, 50 if "reason" in pattern else 9999, ROWS)
+    note = [pattern.format(n) if has else otherwise for n, has in zip(cases, filled, strict=True)]
+    assert found(noise().assign(note=note)).get("giveaway", "").startswith("note may be") == leaks
