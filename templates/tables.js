@@ -1,7 +1,7 @@
 // Keeps tables readable on a narrow screen. The rules are in style/tables.css.
 addEventListener("DOMContentLoaded", () => {
   // A long name wraps between its words, as in TX_AMOUNT.mean or NumberOfLoans.
-  for (const name of document.querySelectorAll(".name bdi, .wraps bdi, .heat thead th")) {
+  for (const name of document.querySelectorAll("table bdi, .heat thead th")) {
     const words = name.textContent.split(/(?<=[_./(])|(?<=\p{Ll})(?=\p{Lu})/u);
     name.replaceChildren(...words.flatMap((word) => [document.createElement("wbr"), word]).slice(1));
   }

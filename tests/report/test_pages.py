@@ -437,6 +437,7 @@ TO_PRINT = """() => {
   const plot = learning.querySelector(".plot");
   plot.querySelectorAll(".band, text").forEach((each) => each.remove());
   ranking.replaceChildren(ranking.querySelector(".controls"), ranking.querySelector(".scroll"));
+  ranking.querySelectorAll(".opened").forEach((each) => each.remove());
   ranking.style.breakBefore = "page";
   const more = ranking.cloneNode(true);
   more.querySelectorAll("[name=columns]").forEach((each) => (each.name = "other"));
