@@ -56,21 +56,23 @@ def _coloured(strategies: Sequence[ScoredStrategy]) -> list[tuple[ScoredStrategy
     return [(each, f"c{index % N_COLOURS}") for index, each in enumerate(strategies)][::-1]
 
 
-def precision_recall(results: Results, strategies: Sequence[ScoredStrategy]) -> Chart:
+def precision_recall(
+    results: Results, strategies: Sequence[ScoredStrategy], note: str = ""
+) -> Chart:
     """The strategies' precision-recall curves, over the share of positives."""
     tested = results.passed[0].confusion  # under --weight, these are the population's counts
     rate = (tested.tp + tested.fn) / (tested.tp + tested.fn + tested.fp + tested.tn or 1)
     series = [Series("chance", [[(0, rate), (1, rate)]], label="chance")]
     for each, colour in _coloured(strategies):
         series.append(Series("line", [each.curves.precision_recall], colour, each.name))
-    return Chart("Precision-recall curve", Axis("Recall"), Axis("Precision"), series)
+    return Chart("Precision-recall curve", Axis("Recall"), Axis("Precision"), series, note)
 
 
-def roc(strategies: Sequence[ScoredStrategy]) -> Chart:
+def roc(strategies: Sequence[ScoredStrategy], note: str = "") -> Chart:
     """The strategies' ROC curves."""
     series = [Series("chance", [DIAGONAL], label="chance")]
     series += [Series("line", [s.curves.roc], c, s.name) for s, c in _coloured(strategies)]
-    return Chart("ROC curve", Axis("False positive rate"), Axis("Recall"), series)
+    return Chart("ROC curve", Axis("False positive rate"), Axis("Recall"), series, note)
 
 
 def calibration(strategies: Sequence[ScoredStrategy]) -> Chart | None:

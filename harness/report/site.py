@@ -5,12 +5,14 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, Protocol
 
+import msgspec
 from filelock import FileLock
 
 from harness.data.dataset import Dataset
@@ -19,6 +21,7 @@ from harness.files import PartlyWrittenError, check_overwritable, drafts_in, wri
 from harness.formats.results import FORMAT, GENERATOR, NotResultsError, Results, read_results
 from harness.formats.results.run import DatasetRecord
 from harness.report import pages, tables
+from harness.report.charts import Chart, ChartsByKind, HeatMap
 from harness.report.formatting import printable
 from harness.report.front import overall_ranking
 from harness.score.history import with_history
@@ -28,12 +31,52 @@ PAGE_SIGNATURE = f'<meta name="generator" content="{GENERATOR}">'
 SIGNATURES = {
     "index.html": PAGE_SIGNATURE,
     "explore.html": PAGE_SIGNATURE,
+    "check.html": PAGE_SIGNATURE,
     "results.json": f'"generator": "{GENERATOR}"',
+    "explore.json": f'"generator":"{GENERATOR}"',
     "results.csv": tables.CSV_SIGNATURE,
     "results.md": tables.MARKDOWN_SIGNATURE,
 }
 LEADERBOARD_FILES = ("index.html", "results.json", "results.csv", "results.md")
+EXPLORE_FILES = ("explore.html", "explore.json")
 JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-f]{4}|\\.)+")
+
+
+class NamedData(Protocol):
+    """What chooses the folder of a data set, or of the rows that `check` scored."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def origin(self) -> str | None: ...
+    @property
+    def digest(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class StoredCharts:
+    """explore.json: the explore page's charts, as the page shows them, for `figures` to draw."""
+
+    generator: str
+    format: int
+    charts: dict[str, dict[str, Chart]]
+    heat_maps: dict[str, dict[str, HeatMap]]
+
+    @classmethod
+    def of(cls, found: ChartsByKind) -> "StoredCharts":
+        """Keep no more of the data than the page does: points are rounded to its grid."""
+        stored = cls(GENERATOR, FORMAT, {}, {})
+        for kind, named in found.items():
+            for name, chart in named.items():
+                if isinstance(chart, HeatMap):
+                    stored.heat_maps.setdefault(kind, {})[name] = chart
+                else:
+                    stored.charts.setdefault(kind, {})[name] = chart.as_shown()
+        return stored
+
+    def to_text(self) -> str:
+        """The file's text."""
+        return _printable_json(json.dumps(self, default=_fields, separators=(",", ":"))) + "\n"
 
 
 @dataclass(frozen=True)
@@ -44,6 +87,7 @@ class DatasetFolder:
         explored_data: The source id and the hash of the data on its explore page, if it has one.
         error: Why its results.json cannot be read.
         from_later_release: Whether that is because a later release wrote it.
+        checked_data: As `explored_data`, for its page from `check`.
     """
 
     path: Path
@@ -51,31 +95,51 @@ class DatasetFolder:
     explored_data: tuple[str, ...] = ()
     error: str = ""
     from_later_release: bool = False
+    checked_data: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> "DatasetFolder":
         """Read the folder at `path`, which need not exist."""
-        explored = tuple(_meta_tag(path / "explore.html", "harness-data").split())
-        explored = explored if len(explored) == 2 else ()
+        tags = (_meta_tag(path / name, "harness-data") for name in ("explore.html", "check.html"))
+        explored, checked = (tuple(tag.split()) if tag.count(" ") == 1 else () for tag in tags)
+        folder = cls(path, explored_data=explored, checked_data=checked)
         try:
-            return cls(path, _read_results(path / "results.json"), explored)
+            return replace(folder, results=_read_results(path / "results.json"))
         except NotResultsError as error:
             heads = _head(path / "index.html") + _head(path / "results.json")
             damaged = GENERATOR in heads and (path / "results.json").exists()
-            return cls(path, None, explored, str(error) if damaged else "")
+            return replace(folder, error=str(error) if damaged else "")
         except UsageError as error:
-            return cls(path, None, explored, str(error), from_later_release=True)
+            return replace(folder, error=str(error), from_later_release=True)
 
     def holds_other_data(self, source_id: str, sha256: str) -> bool:
         """Whether it belongs to a data set with another source and another hash."""
         data = self.results and self.results.dataset
-        held = (data.source_id, data.sha256) if data else self.explored_data
+        held = (data.source_id, data.sha256) if data else self.explored_data or self.checked_data
         return bool(held) and held[0] != source_id and held[1] != sha256
 
     @property
     def pages_match(self) -> bool:
         """Whether it has a leaderboard and an explore page, both of the same data."""
         return self.results is not None and self.explored_data[1:] == (self.results.dataset.sha256,)
+
+    def explore_charts(self) -> ChartsByKind:
+        """The charts of its explore page, if it has one.
+
+        Raises:
+            UsageError: They were not stored, or cannot be read.
+        """
+        if not self.explored_data:
+            return {}
+        path = self.path / "explore.json"
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=StoredCharts)
+        except (OSError, msgspec.DecodeError):
+            raise UsageError(
+                f"{path} is missing or damaged, so the explore page's charts are left out. Run "
+                "`python -m harness explore` on that data again."
+            ) from None
+        return {kind: dict(named) for kind, named in (stored.charts | stored.heat_maps).items()}
 
     def derived_files(self) -> dict[Path, str]:
         """The text of each file that is made from its results."""
@@ -102,7 +166,13 @@ class Site:
         self.root = Path(out)
         self.notes: list[str] = []
 
-    def check(self, dataset: Dataset, names: tuple[str, ...] = LEADERBOARD_FILES) -> DatasetFolder:
+    def folders(self) -> list[DatasetFolder]:
+        """The folders that hold something of the harness's, the newest results first."""
+        return _newest_first(map(DatasetFolder.read, sorted(self.root.glob("*/"))))
+
+    def check(
+        self, dataset: NamedData, names: tuple[str, ...] = LEADERBOARD_FILES
+    ) -> DatasetFolder:
         """Find the data set's folder, and check that the files `names` may be written in it.
 
         The folder is named after the data, with a suffix if a different file already has that name.
@@ -110,8 +180,7 @@ class Site:
         Raises:
             UsageError: A file of the user's or of a later release is in the way.
         """
-        name = re.sub(r'[\t\n<>:"/\\|?*]', "-", printable(dataset.name)).strip(". ")[:100]
-        name = name.encode(errors="ignore")[:240].decode(errors="ignore") or "data"
+        name = file_name(dataset.name)
         source_id, folder = self.source_id(dataset), DatasetFolder.read(self.root / name)
         if name == "index.html" or folder.holds_other_data(source_id, dataset.digest):
             folder = DatasetFolder.read(self.root / f"{name}-{source_id[:6]}")
@@ -121,7 +190,9 @@ class Site:
             _check_replaceable(path)
         return folder
 
-    def write_leaderboard(self, dataset: Dataset, results: Results | Callable[[], Results]) -> Path:
+    def write_leaderboard(
+        self, dataset: NamedData, results: Results | Callable[[], Results]
+    ) -> Path:
         """Write a data set's leaderboard, and return its page.
 
         A function is called while the site is locked, so it sees every run that ended before.
@@ -140,21 +211,31 @@ class Site:
             self._write(folder, {folder.path / "results.json": text, **folder.derived_files()})
         return folder.path / "index.html"
 
-    def write_explore_page(self, dataset: Dataset, values: Mapping[str, object]) -> Path:
+    def write_explore_page(self, dataset: Dataset, values: Mapping[str, Any]) -> Path:
         """Write a data set's explore page from its template's `values`, and return the page."""
         with self._locked():
-            folder = self.check(dataset, ("explore.html",))
+            folder = self.check(dataset, EXPLORE_FILES)
             folder = replace(folder, explored_data=(self.source_id(dataset), dataset.digest))
             page, leaderboard = folder.path / "explore.html", folder.path / "index.html"
             record = DatasetRecord.of(dataset)
             files = {page: pages.render("explore.html", **values, dataset=record, folder=folder)}
+            files[folder.path / "explore.json"] = StoredCharts.of(values["figures"]).to_text()
             if folder.results:  # to link to the new page
                 _check_replaceable(leaderboard)
                 files[leaderboard] = pages.leaderboard_page(folder.results, folder.pages_match)
             self._write(folder, files)
         return page
 
-    def source_id(self, dataset: Dataset) -> str:
+    def write_check_page(self, data: NamedData, values: Mapping[str, object]) -> Path:
+        """Write the page of `check` from its template's `values`, and return the page."""
+        with self._locked():
+            folder = self.check(data, ("check.html",))
+            folder = replace(folder, checked_data=(self.source_id(data), data.digest))
+            page = folder.path / "check.html"
+            self._write(folder, {page: pages.render("check.html", **values, folder=folder)})
+        return page
+
+    def source_id(self, dataset: NamedData) -> str:
         """An id of the data's file that publishes no path and survives moving the whole project."""
         origin = dataset.origin or dataset.digest
         if Path(origin).is_absolute():
@@ -167,10 +248,11 @@ class Site:
 
         results.json is replaced first, so that the other files can always be made from it.
         """
-        found = map(DatasetFolder.read, sorted(set(self.root.glob("*/")) - {updated.path}))
-        folders = [updated, *(f for f in found if f.results or f.explored_data or f.error)]
+        folders = _newest_first([updated, *(f for f in self.folders() if f.path != updated.path)])
         self.notes += [
-            f"{f.error} It is left out of the front page." for f in folders[1:] if f.error
+            f"{f.error} It is left out of the front page."
+            for f in folders
+            if f.error and f is not updated
         ]
         leftovers = drafts_in(self.root)
         for folder in folders:
@@ -181,7 +263,6 @@ class Site:
                     for path in derived:
                         _check_replaceable(path)
                     files = files | derived
-        folders.sort(key=lambda f: f.results.created if f.results else "", reverse=True)
         overall = overall_ranking({f.path.name: f.results for f in folders if f.results})
         front_page = pages.render("front.html", folders=folders, overall=overall)
         files = files | {self.root / "index.html": front_page}
@@ -208,6 +289,23 @@ class Site:
             yield
 
 
+def file_name(text: str) -> str:
+    """The text as a name that any file system takes."""
+    name = re.sub(r'[\t\n<>:"/\\|?*]', "-", printable(text)).strip(". ")[:100]
+    return name.encode(errors="ignore")[:240].decode(errors="ignore") or "data"
+
+
+def _newest_first(folders: Iterable[DatasetFolder]) -> list[DatasetFolder]:
+    used = (f for f in folders if f.results or f.explored_data or f.checked_data or f.error)
+    return sorted(used, key=lambda f: f.results.created if f.results else "", reverse=True)
+
+
+def _fields(record: Any) -> dict[str, object]:
+    """A dataclass's fields, without those that have their default."""
+    values = ((each, getattr(record, each.name)) for each in fields(record))
+    return {each.name: value for each, value in values if value != each.default}
+
+
 def _check_replaceable(path: Path) -> None:
     """Refuse a file of the user's, and a page that a later release wrote."""
     check_overwritable(path, SIGNATURES[path.name].encode(), "--out")
@@ -224,7 +322,7 @@ def _read_results(path: Path) -> Results:
     return _cached_results(path, digest)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=256)
 def _cached_results(path: Path, digest: bytes) -> Results:
     return read_results(path)
 

@@ -16,7 +16,7 @@ class MeanRanks:
     """Each strategy's mean rank on the data `sets`, the best first.
 
     `p` is Friedman's test that all rank alike. Nemenyi's `critical` difference is None unless that
-    test finds a difference.
+    test finds a difference, and two mean ranks could be that far apart.
     """
 
     sets: list[str]
@@ -46,6 +46,7 @@ def mean_ranks(scores: ScoreTable) -> MeanRanks | None:
 
         q = studentized_range.ppf(1 - ALPHA, k, np.inf)
         critical = float(q * np.sqrt(k * (k + 1) / (12 * count)))
+        critical = critical if critical < k - 1 else None
     ordered = sorted(zip(names, ranks.tolist(), strict=True), key=lambda pair: pair[1])
     return MeanRanks(sets, ordered, p, critical)
 
