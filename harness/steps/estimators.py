@@ -62,18 +62,36 @@ class UncopiedDict(dict[Any, Any]):
 
 
 def clone_any(estimator: T) -> T:
-    """scikit-learn's `clone`, extended to CatBoost and to objects that are no estimators."""
+    """scikit-learn's `clone` for any object, even one whose own clone fails or drops parameters."""
     try:
-        copied = cast(T, clone(estimator, safe=False))
+        lossy = any(map(_clone_drops_parameters, walk(estimator)))
+        copied = copy.deepcopy(estimator) if lossy else cast(T, clone(estimator, safe=False))
     except RuntimeError:  # CatBoost returns copies of its lists, which fails `clone`'s own check
         copied = copy.deepcopy(estimator)
-    for each in filter(is_catboost, walk(copied)):
-        _make_clonable(each)
+    _make_clonable(copied)
     return copied
 
 
-def _make_clonable(catboost: BaseEstimator) -> None:
-    """Let scikit-learn clone a CatBoost model from now on, as a vote or a calibration will."""
+def _clone_drops_parameters(estimator: Any) -> bool:
+    default = BaseEstimator.__sklearn_clone__
+    if getattr(type(estimator), "__sklearn_clone__", default) is default:
+        return False
+    given, kept = (parameters_of(each) for each in (estimator, clone(estimator)))
+    return any(a is not None and b is None for a, b in zip(given, kept, strict=False))
+
+
+def _make_clonable(estimator: object) -> None:
+    """Let scikit-learn clone each part from now on, as a vote or a calibration will."""
+    for each in walk(estimator):
+        if is_catboost(each):
+            _share_lists(each)
+        elif type(each).__name__ == "SKLearnClassifier" and each.__module__.startswith("keras."):
+            from harness.steps.keras_wrapper import SKLearnClassifier
+
+            each.__class__ = SKLearnClassifier
+
+
+def _share_lists(catboost: BaseEstimator) -> None:
     for name, value in catboost.get_params().items():
         if type(value) is dict:
             catboost.set_params(**{name: UncopiedDict(value)})
@@ -123,8 +141,7 @@ def with_params(pipeline: Pipeline, params: Mapping[str, object]) -> Pipeline:
             last = next((each for each in SEED_PARAMS if each in model.get_params()), last)
             name = f"{owner}__{last}"
         cloned.set_params(**{name: clone_any(value)})
-    for each in filter(is_catboost, walk(cloned)):
-        _make_clonable(each)
+    _make_clonable(cloned)
     return cloned
 
 

@@ -11,7 +11,7 @@ from harness.arrays import Bools, Floats
 from harness.errors import StrategyError
 from harness.locations import is_library
 from harness.predictions import Predictions
-from harness.steps.estimators import Matrix
+from harness.steps.estimators import Matrix, is_catboost
 
 METHODS = ("decision_function", "predict_proba", "predict")
 # Slow models whose labels and probabilities are known to follow from their scores.
@@ -34,7 +34,7 @@ def predict_scores(model: BaseEstimator, X: Matrix) -> Floats:
     """Scores from `decision_function`, else from `predict_proba`, which can saturate into ties."""
     for method in METHODS[:2]:
         if hasattr(model, method):
-            return _checked(getattr(model, method)(X), np.shape(X)[0], method)
+            return _checked(_call(model, method, X), np.shape(X)[0], method)
     raise StrategyError(f"{type(model).__name__} has neither decision_function nor predict_proba.")
 
 
@@ -59,10 +59,16 @@ def predict_all(model: BaseEstimator, X: Matrix) -> Predictions:
         if name in PROBABILITY_MODELS and probabilities is not None:
             labels = _labels_from(model, X, probabilities)
         else:
-            labels = _checked(model.predict(X), rows, "predict")
+            labels = _checked(_call(model, "predict", X), rows, "predict")
     if not ((labels == 0) | (labels == 1)).all():
         raise StrategyError("predict returned labels other than 0 and 1.")
     return Predictions(scores, labels == 1, probabilities, margin)
+
+
+def _call(model: BaseEstimator, method: str, X: Matrix) -> object:
+    if is_catboost(model) and _uses_library_methods(model):  # it would predict on every core
+        return getattr(model, method)(X, thread_count=model.get_params().get("thread_count", -1))
+    return getattr(model, method)(X)
 
 
 def _labels_from(model: BaseEstimator, X: Matrix, probabilities: Floats) -> Bools:
