@@ -2,7 +2,7 @@
 addEventListener("DOMContentLoaded", () => {
   // A long name wraps between its words, as in TX_AMOUNT.mean or NumberOfLoans.
   for (const name of document.querySelectorAll("table bdi, .heat thead th")) {
-    const words = name.textContent.split(/(?<=[_./(])|(?<=\p{Ll})(?=\p{Lu})/u);
+    const words = name.textContent.split(/(?<=_)|(?<=[\p{P}\p{Sm}])(?=\p{L})|(?<=\p{Ll})(?=\p{Lu})/u);
     name.replaceChildren(...words.flatMap((word) => [document.createElement("wbr"), word]).slice(1));
   }
 
