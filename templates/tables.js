@@ -1,8 +1,9 @@
 // Keeps tables readable on a narrow screen. The rules are in style/tables.css.
 addEventListener("DOMContentLoaded", () => {
   // A long name wraps between its words, as in TX_AMOUNT.mean or NumberOfLoans.
+  const between = /(?<=_)|(?<=[\p{P}\p{Sm}])(?<!['’])(?=\p{L})|(?<=\p{Ll})(?=\p{Lu})/u;
   for (const name of document.querySelectorAll("table bdi, .heat thead th")) {
-    const words = name.textContent.split(/(?<=_)|(?<=[\p{P}\p{Sm}])(?=\p{L})|(?<=\p{Ll})(?=\p{Lu})/u);
+    const words = name.textContent.split(between);
     name.replaceChildren(...words.flatMap((word) => [document.createElement("wbr"), word]).slice(1));
   }
 

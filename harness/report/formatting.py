@@ -85,7 +85,7 @@ def percent(value: float, decimals: int = 1) -> str:
 @_number_format
 def rate(value: float) -> str:
     """A probability or an alert rate, as a percentage with two digits or more."""
-    return percent(value, 0 if value >= 0.1 else 1 if value >= 0.01 else 2)
+    return percent(value, 0 if value >= 0.1 or not value else 1 if value >= 0.01 else 2)
 
 
 @_number_format

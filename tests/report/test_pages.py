@@ -311,6 +311,9 @@ def test_a_log_shows_its_folds_holdout_importances_and_trend(site, visit):
     assert number(cells[1].split()[0]) == pytest.approx(held["metrics"]["cost"], abs=0.5)
     assert number(cells[2].split()[0]) == pytest.approx(held["predicted"]["cost"], abs=0.5)
     assert float(cells[-1]) == held["threshold"]
+    expected = results["strategies"][0]["goals"]["cost"]["expected"]
+    daily = re.search(r"or ([\d.]+) a day", page.text(".tiles"))[1]
+    assert float(daily) == pytest.approx(8 * expected["alert_rate"], abs=0.1)  # 8 rows a day
     assert page.texts("#importance tbody bdi")[0] == "a"
     assert "the data has changed" in page.text("#trend")
     assert len(page.texts("#trend [aria-label=Runs] tbody tr")) == 2

@@ -171,7 +171,7 @@ class LevelCodes:
         if self.from_data:
             largest = np.argsort(-shares.max(axis=0)[1:], kind="stable")
             named = largest[sizes[largest] >= MIN_ROWS][:MAX_NAMED_LEVELS]
-        bars = [(self.labels[code], shares[:, code + 1]) for code in named]
+        bars = [(self.labels[code], shares[:, code + 1]) for code in named.tolist()]
         if len(others := np.setdiff1d(np.flatnonzero(sizes), named)):
             label = (
                 f"({len(others):,} {'other' if len(named) else 'level'}{'s' * (len(others) > 1)})"
