@@ -68,7 +68,8 @@ def spies(log):
 def seen(log):
     lines = (line.split() for line in log.read_text().splitlines())
     calls = [(role, {int(tag) for tag in tags}) for role, *tags in lines]
-    # A model is asked for its scores, probabilities and labels in turn.
+    # A model is asked for its scores, probabilities and labels in turn, and then for single rows.
+    calls = [(role, rows) for role, rows in calls if role != "test" or len(rows) > 1]
     return [call for n, call in enumerate(calls) if call[0] != "test" or call != calls[n - 1]]
 
 

@@ -5,7 +5,7 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import EXAMPLE, ROOT, by_name, new_project
+from helpers import EXAMPLE, HISTORY, ROOT, by_name, new_project
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
 from sklearn.base import clone
@@ -14,11 +14,13 @@ from sklearn.model_selection import RandomizedSearchCV, StratifiedKFold
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import harness
+from harness.data.simulate import simulated_log
 from harness.data.splits import SplitRules
 from harness.read.sources import SAMPLE_FILE
 
 pytestmark = pytest.mark.xdist_group("recipes")
 
+RECIPES = [text for _, text in EXAMPLE.findall((ROOT / "docs" / "recipes.md").read_text("utf-8"))]
 CARDS = pd.read_parquet(SAMPLE_FILE)[::12].drop_duplicates().reset_index(drop=True)
 NUMBERS, Y = list(CARDS.columns[:-1]), CARDS.Class.to_numpy()
 # By falling count, which is the order of the harness's one-hot columns.
@@ -29,7 +31,9 @@ X = CARDS[NUMBERS].astype(float).assign(channel=pd.Categorical(CHANNELS))
 @pytest.fixture(scope="module")
 def evaluated(tmp_path_factory):
     project, classes = new_project(tmp_path_factory.mktemp("recipes")), {}
-    for _, text in EXAMPLE.findall((ROOT / "docs" / "recipes.md").read_text("utf-8")):
+    for text in RECIPES:
+        if "history_features" in text:
+            continue
         project.write(name := text.split()[1], text)
         classes |= runpy.run_path(str(project.path / name))
     with pytest.MonkeyPatch.context() as patch:
@@ -123,6 +127,23 @@ def test_a_recipe_equals_the_plain_loop(evaluated, name):
         np.testing.assert_allclose(
             run.scores[name][test], LOOPS[name](classes, train, test), atol=1e-4
         )
+
+
+def test_the_history_recipes_equal_a_loop_over_each_rows_past(project):
+    [text] = [text for text in RECIPES if "history_features" in text]
+    project.write("recipes.py", text)
+    classes, log = runpy.run_path("recipes.py"), simulated_log(1200, days=30)
+    data = harness.load(log, **HISTORY)
+    found = [
+        classes[name]().pipeline().history.extend(data).iloc[:, -1]
+        for name in ("DistinctTerminals", "RunningMedian", "SinceLast")
+    ]
+    for row in log[::25].itertuples():
+        past = log[: row.Index + 1].query("card == @row.card")
+        sizes, waits = np.log1p(past.amount[-30:]), past.time.diff().dt.total_seconds()
+        today = past.terminal[past.time.dt.date == row.time.date()]
+        expected = [today.nunique(), sizes.iloc[-1] - sizes.median(), np.log1p(waits.iloc[-1])]
+        np.testing.assert_allclose([each[row.Index] for each in found], expected, atol=1e-12)
 
 
 def test_outliers_rank_the_right_way_up_and_sampled_hyperparameters_are_shown(evaluated):

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from harness.errors import StrategyError, join_names
 # The shares of the log that are left by each cut. Together they cost under twice the whole log.
 CUTS = (0.7, 0.45, 0.25, 0.12, 0.06, 0.03, 0.01, 0.003, 0.001)
 MIN_CUT_ROWS = 10
+SHORT_SHARE = 0.2  # of the log; honest code may raise on less, as when a level has not yet occurred
 TOLERANCE = 1e-7  # relative to a feature's values, for rounding
 
 
@@ -35,6 +37,7 @@ class Log:
     """
 
     time: str
+    entities: tuple[str, ...]
     columns: list[str]
     aside: pd.DataFrame
     unlabelled: pd.DataFrame | None
@@ -49,7 +52,7 @@ class Log:
         columns = [name for name in dataset.schema.columns if name in wanted]
         aside = dataset.aside[[name for name in columns if name not in X]]
         unlabelled = getattr(dataset, "unlabelled", None)
-        return cls(roles.time, columns, aside, None if unlabelled is None else unlabelled[columns])
+        return cls(roles.time, roles.entity, columns, aside, None if unlabelled is None else unlabelled[columns])
 
     @cached_property
     def digest(self) -> str:
@@ -104,9 +107,13 @@ class HistoryFeatures:
                 "already. Return only new columns, under new names."
             )
         ahead: set[str] = set()
-        for count in _cut_sizes(as_numbers(ordered[log.time])):
-            early = self._compute(ordered.iloc[:count])
-            ahead.update(set(early.columns) ^ set(whole.columns))
+        for count in _cut_sizes(ordered, log):
+            try:
+                early = self._compute(ordered.iloc[:count])
+            except Exception:
+                if count < SHORT_SHARE * len(ordered):
+                    continue
+                raise
             shared = early.columns.intersection(whole.columns)
             ahead.update(n for n in shared if not _equal(early[n], whole[n].iloc[:count]).all())
         if names := [repr(name) for name in whole.columns if name in ahead]:
@@ -175,12 +182,22 @@ def _only_used_levels(values: pd.Series) -> pd.Series:
     return values if used.all() else values.cat.set_categories(values.cat.categories[used])
 
 
-def _cut_sizes(times: Floats) -> Iterator[int]:
-    """How many rows are left by each cut. No cut parts the rows of one moment."""
-    places = np.maximum(np.multiply(CUTS, len(times)), MIN_CUT_ROWS).astype(int)
-    last = times[places.clip(max=len(times) - 1)]
-    sizes = {*times.searchsorted(last, "right"), times.searchsorted(last[0], "left")}
-    return (int(size) for size in sorted(sizes) if MIN_CUT_ROWS <= size < len(times))
+def _cut_sizes(ordered: pd.DataFrame, log: Log) -> list[int]:
+    """How many rows are left by each cut. No cut parts the rows of one moment.
+
+    A cut falls where an entity's next row follows soonest, so that it shows a short look-ahead too.
+    """
+    times = as_numbers(ordered[log.time])
+    waits = [np.diff(times, append=np.inf)]
+    for name in log.entities:
+        waits.append(-pd.Series(times).groupby(ordered[name].array).diff(-1).to_numpy())
+    sizes = set()
+    for share, wait in zip(CUTS, cycle(waits[1:] or waits)):
+        end = max(int(share * len(times)), MIN_CUT_ROWS)
+        start = min(int(0.7 * end), len(times) - 1)
+        place = start + np.where(wait[start:end] > 0, wait[start:end], np.inf).argmin()
+        sizes.add(int(times.searchsorted(times[place], "right")))
+    return sorted(sizes - {len(times)})
 
 
 def _typed(values: pd.Series) -> pd.Series:

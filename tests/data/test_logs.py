@@ -72,6 +72,22 @@ def test_no_later_row_and_no_label_inside_the_delay_changes_a_feature(seed, gap,
     pd.testing.assert_frame_equal(after[frame.t <= now], before[frame.t <= now], check_exact=True)
 
 
+def test_a_pair_of_entities_equals_a_column_that_joins_them():
+    log = LOG[:3000].assign(terminal=LOG.terminal.mask(LOG.index % 7 == 0))
+    paired = harness.load(log, **HISTORY | {"entity": "card,card+terminal"}).X
+    joined = log.drop(columns="terminal").assign(**{"card+terminal": log.terminal + log.card})
+    expected = harness.load(joined, **HISTORY | {"entity": ["card", "card+terminal"]}).X
+    pd.testing.assert_frame_equal(paired, expected)
+    assert paired["card+terminal.count_30d"].max() > 1
+
+
+@pytest.mark.pitfall(109)
+def test_a_refund_that_cancels_the_purchases_has_a_sane_ratio():
+    refund = LOG[:3].assign(card="new", amount=[10.1, 20.2, -30.3])
+    X = harness.load(pd.concat([refund, LOG[3:3000]]), **HISTORY).X
+    assert X["card.ratio"][:3].tolist() == pytest.approx([1, 20.2 / 15.15, -1.5])
+
+
 def test_load_gives_the_same_features_in_any_order_and_zone():
     X = harness.load(LOG, **HISTORY).X
     assert list(X)[:5] == ["amount", "time.hour", "time.weekday", "card.count_1d", "card.mean_1d"]

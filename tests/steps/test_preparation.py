@@ -28,11 +28,11 @@ class Linear(Strategy):
 
 
 class Memoriser(Strategy):
-    model = ExtraTreesClassifier(20)
+    model = ExtraTreesClassifier(10)
 
 
 def default_score(strategy, frame, scoring="roc_auc"):
-    data = harness.load(frame)
+    data = harness.load(frame) if isinstance(frame, pd.DataFrame) else frame
     folds = make_folds(data, split_rules(data, SplitOptions()), SplitOptions())
     pairs = [(fold.train, fold.test) for fold in folds]
     return cross_val_score(strategy().pipeline(), data.X, data.y, cv=pairs, scoring=scoring).mean()
@@ -62,21 +62,22 @@ def mixed_table(source, rows, seed):
     return pd.DataFrame(columns).assign(Class=(risk + random.logistic(size=rows) > 2).astype(int))
 
 
-@settings(max_examples=12, suppress_health_check=["function_scoped_fixture"])
-@given(
-    source=st.integers(0, 10_000),
-    duplicated=st.booleans(),
-    model=st.sampled_from([Linear, Memoriser]),
-)
-def test_the_default_score_tracks_the_score_on_fresh_rows(source, duplicated, model):
-    table, fresh = mixed_table(source, 2500, 1), mixed_table(source, 6000, 2)
-    if duplicated:  # a column of measurements makes these true duplicates, and not chance
-        table, fresh = (t.assign(m=np.sin(t.index), n=np.cos(t.index)) for t in (table, fresh))
-        table = pd.concat([table] * 3, ignore_index=True)
-    data, later = harness.load(table), harness.load(fresh, positive=1)
-    fitted = model().pipeline().fit(data.X, data.y)
-    truth = roc_auc_score(later.y, predict_scores(fitted, later.X))
-    assert default_score(model, table) == pytest.approx(truth, abs=0.05)
+@pytest.mark.parametrize("duplicated", [False, True])
+@pytest.mark.parametrize("model", [Linear, Memoriser])
+def test_the_default_score_tracks_the_score_on_fresh_rows(duplicated, model):
+    """One table's error has a standard deviation of about 0.02, so a bias shows in the mean."""
+    errors = []
+    for source in range(45, 51):
+        table, fresh = mixed_table(source, 1200, source), mixed_table(source, 3000, source + 100)
+        if duplicated:  # a column of measurements makes these true duplicates, and not chance
+            table, fresh = (t.assign(m=np.sin(t.index), n=np.cos(t.index)) for t in (table, fresh))
+            table = pd.concat([table] * 2, ignore_index=True)
+        data, later = harness.load(table), harness.load(fresh, positive=1, shuffle=True)
+        fitted = model().pipeline().fit(data.X, data.y)
+        truth = roc_auc_score(later.y, predict_scores(fitted, later.X))
+        errors.append(default_score(model, data) - truth)
+    print(np.round(errors, 3))
+    assert abs(np.mean(errors)) < 0.025
 
 
 @settings(max_examples=10, suppress_health_check=["function_scoped_fixture"])

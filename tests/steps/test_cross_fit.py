@@ -1,0 +1,98 @@
+"""Whatever is learnt from labels inside a fit follows the outer split."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import config_context
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+import harness
+from harness import Strategy
+from harness.data.splits import SplitRules
+from harness.steps.prepare import DefaultPreparation
+
+ROWS = 1200
+ACCOUNT = np.arange(ROWS) // 8
+RANDOM = np.random.default_rng(0)
+Y = (RANDOM.random(ROWS // 8) < 0.2).astype(int)[ACCOUNT]
+# Each account has a device and a phrase of its own, which say nothing of any other account.
+WORDS = ["".join(RANDOM.choice(list("abcdefghijklmnop"), 9)) for _ in range(ROWS // 8)]
+X = pd.DataFrame({
+    "x": RANDOM.normal(size=ROWS) + 2 * Y,
+    "device": pd.Categorical([f"D{n}" for n in ACCOUNT]),
+    "memo": pd.array([f"paid to {WORDS[n]}" for n in ACCOUNT], "string"),
+})  # fmt: skip
+ENCODED = ["device", "memo.text_score"]
+
+
+class Linear(Strategy):
+    model = LogisticRegression()
+
+
+def encoded(y, rules):
+    return DefaultPreparation().lazy_fit_transform(X, y, rules=rules).to_frame()[ENCODED]
+
+
+@pytest.mark.pitfall(81)
+@pytest.mark.parametrize("unit", ["groups", "duplicates"])
+def test_no_row_is_encoded_from_the_labels_of_its_own_group(unit):
+    careless, careful = encoded(Y, SplitRules()), encoded(Y, SplitRules(**{unit: ACCOUNT}))
+    for name in ENCODED:
+        assert roc_auc_score(Y, careless[name]) > 0.95
+        assert roc_auc_score(Y, careful[name]) < 0.65
+
+
+@pytest.mark.pitfall(81)
+def test_no_row_is_encoded_from_later_labels_or_those_inside_the_delay():
+    times = np.random.default_rng(1).permutation(ROWS).astype(float)
+    rules, changed = SplitRules(times=times, label_delay=100), Y.copy()
+    young = times >= 500
+    changed[young] = np.random.default_rng(2).permutation(Y[young])  # the positive rate stays
+    before, after = encoded(Y, rules), encoded(changed, rules)
+    np.testing.assert_allclose(after[times < 800], before[times < 800], atol=1e-12)
+    assert (after != before)[times >= 800].any().all()
+    assert (before[times < 800].nunique() > 10).all()
+
+
+@pytest.mark.pitfall(81)
+def test_a_useless_column_does_no_harm_and_the_pipeline_repeats_the_run():
+    class Tuned(Linear):
+        grid, columns = {"C": [0.1, 1]}, ["x", "device"]
+
+    class Without(Linear):
+        columns = ["x"]
+
+    frame = X[["x", "device"]].assign(account=ACCOUNT, Class=Y)
+    run = harness.evaluate(
+        frame, strategies=[Linear, Tuned, Without], group="account", folds=3, jobs=1
+    )
+    scores = run.ranking.average_precision
+    assert scores.min() > scores["without"] - 0.01
+    train, test = run.folds[0]
+    fitted = Linear().pipeline().fit(run.data.X.iloc[train], Y[train], groups=ACCOUNT[train])
+    found = fitted.decision_function(run.data.X.iloc[test])
+    np.testing.assert_allclose(found, run.scores.linear[test], atol=1e-9)
+
+
+@pytest.mark.parametrize(("delay", "last_fitted"), [(100, 859), (800, 959)])
+def test_early_stopping_leaves_out_the_delay_unless_that_takes_most_rows(delay, last_fitted):
+    class Spy(LogisticRegression):
+        def fit(self, X, y, X_val=None, y_val=None):
+            self.seen_ = X.t.max(), X_val.t.min()
+            return super().fit(X, y)
+
+    class Stopped(Strategy):
+        prepare, validation, model = None, 0.2, Spy()
+
+    frame = pd.DataFrame({"t": np.arange(ROWS, dtype=float)})
+    fitted = Stopped().pipeline().fit(frame, Y, times=frame.t, gap=delay)
+    assert fitted[-1].seen_ == (last_fitted, 960)
+
+
+@pytest.mark.pitfall(102)
+def test_metadata_routing_changes_nothing():
+    expected = Linear().pipeline().fit(X, Y).decision_function(X)
+    with config_context(enable_metadata_routing=True):
+        assert (Linear().pipeline().fit(X, Y).decision_function(X) == expected).all()
+        assert Linear().pipeline().fit(X[["x"]], Y).predict(X[["x"]]).any()
