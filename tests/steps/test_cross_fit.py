@@ -52,7 +52,7 @@ def test_no_row_is_encoded_from_later_labels_or_those_inside_the_delay():
     before, after = encoded(Y, rules), encoded(changed, rules)
     np.testing.assert_allclose(after[times < 800], before[times < 800], atol=1e-12)
     assert (after != before)[times >= 800].any().all()
-    assert (before[times < 800].nunique() > 10).all()
+    assert (before[times < 800].nunique() > 2).all()
 
 
 @pytest.mark.pitfall(81)

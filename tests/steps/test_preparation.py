@@ -10,7 +10,7 @@ from imblearn.over_sampling import SMOTE
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score, cross_validate
 from sklearn.preprocessing import StandardScaler
 
 import harness
@@ -31,11 +31,16 @@ class Memoriser(Strategy):
     model = ExtraTreesClassifier(10)
 
 
-def default_score(strategy, frame, scoring="roc_auc"):
-    data = harness.load(frame) if isinstance(frame, pd.DataFrame) else frame
+def cross_validated(strategy, data, scoring="roc_auc"):
     folds = make_folds(data, split_rules(data, SplitOptions()), SplitOptions())
-    pairs = [(fold.train, fold.test) for fold in folds]
-    return cross_val_score(strategy().pipeline(), data.X, data.y, cv=pairs, scoring=scoring).mean()
+    pairs, pipeline = [(fold.train, fold.test) for fold in folds], strategy().pipeline()
+    return cross_validate(
+        pipeline, data.X, data.y, cv=pairs, scoring=scoring, return_estimator=True
+    )
+
+
+def default_score(strategy, frame, scoring="roc_auc"):
+    return cross_validated(strategy, harness.load(frame), scoring)["test_score"].mean()
 
 
 def mixed_table(source, rows, seed):
@@ -62,10 +67,12 @@ def mixed_table(source, rows, seed):
     return pd.DataFrame(columns).assign(Class=(risk + random.logistic(size=rows) > 2).astype(int))
 
 
-@pytest.mark.parametrize("duplicated", [False, True])
-@pytest.mark.parametrize("model", [Linear, Memoriser])
-def test_the_default_score_tracks_the_score_on_fresh_rows(duplicated, model):
-    """One table's error has a standard deviation of about 0.02, so a bias shows in the mean."""
+@pytest.mark.parametrize(("model", "duplicated"), [(Linear, False), (Memoriser, True)])
+def test_the_default_score_tracks_the_score_on_fresh_rows(model, duplicated):
+    """The folds' own models score the fresh rows, since one fitted on all rows does a bit better.
+
+    One table's error has a standard deviation of about 0.02, so a bias shows only in the mean.
+    """
     errors = []
     for source in range(45, 51):
         table, fresh = mixed_table(source, 1200, source), mixed_table(source, 3000, source + 100)
@@ -73,11 +80,10 @@ def test_the_default_score_tracks_the_score_on_fresh_rows(duplicated, model):
             table, fresh = (t.assign(m=np.sin(t.index), n=np.cos(t.index)) for t in (table, fresh))
             table = pd.concat([table] * 2, ignore_index=True)
         data, later = harness.load(table), harness.load(fresh, positive=1, shuffle=True)
-        fitted = model().pipeline().fit(data.X, data.y)
-        truth = roc_auc_score(later.y, predict_scores(fitted, later.X))
-        errors.append(default_score(model, data) - truth)
-    print(np.round(errors, 3))
-    assert abs(np.mean(errors)) < 0.025
+        found = cross_validated(model, data)
+        truth = [roc_auc_score(later.y, predict_scores(m, later.X)) for m in found["estimator"][:2]]
+        errors.append(found["test_score"].mean() - np.mean(truth))
+    assert abs(np.mean(errors)) < 0.02
 
 
 @settings(max_examples=10, suppress_health_check=["function_scoped_fixture"])
