@@ -18,7 +18,7 @@ from harness.data.simulate import simulated_log
 from harness.data.splits import SplitRules
 from harness.read.sources import SAMPLE_FILE
 
-pytestmark = pytest.mark.xdist_group("recipes")
+pytestmark = pytest.mark.xdist_group("keras")  # so that one process imports TensorFlow
 
 RECIPES = [text for _, text in EXAMPLE.findall((ROOT / "docs" / "recipes.md").read_text("utf-8"))]
 CARDS = pd.read_parquet(SAMPLE_FILE)[::12].drop_duplicates().reset_index(drop=True)

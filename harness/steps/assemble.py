@@ -35,6 +35,8 @@ from harness.steps.prepare import DefaultPreparation
 from harness.steps.search import Grid, GridSearch
 from harness.steps.wrappers import CustomPreparation, OutlierClassifier, SamplerStep
 
+BOOSTING = {"catboost", "lightgbm", "xgboost"}
+
 
 class StrategyAttributes(Protocol):
     """The attributes of a `harness.Strategy` that make its pipeline. That class documents them."""
@@ -130,10 +132,24 @@ def _custom_preparation(
     fed = filter(is_catboost, given_same_columns(model)) if prepare is None else ()
     as_text = tuple(name for each in fed for name in each.get_params().get("cat_features") or ())
     selector = ColumnSelector(
-        _selection(strategy), raw=True, keep_unseen=handles_unseen, as_text=as_text
+        _selection(strategy),
+        raw=True,
+        keep_unseen=handles_unseen,
+        as_text=as_text,
+        drop_text=prepare is None and _refuses_text(model),
     )
     steps = [] if prepare is None else [("prepare", CustomPreparation(prepare))]
     return [("columns", selector), *steps]
+
+
+def _refuses_text(model: BaseEstimator) -> bool:
+    """Whether a boosting model that would raise on free text gets the columns as they are."""
+    return any(
+        (packages_of(each) & BOOSTING or type(each).__name__ == "HistGradientBoostingClassifier")
+        and hasattr(each, "fit")
+        and not each.get_params().get("text_features")
+        for each in given_same_columns(model)
+    )
 
 
 def _plain_attribute(strategy: StrategyAttributes, name: str) -> Any:

@@ -29,10 +29,13 @@ class ColumnSelector(TransformerMixin, BaseEstimator):
         keep_unseen: Whether a level that training did not see is added after the others. Otherwise
             it becomes a missing value, which suits a model that reads a category's codes.
         as_text: Names or positions of columns to pass as text with no missing values.
+        drop_text: Whether to leave out free text, unless `wanted` or `as_text` asks for it.
 
     Example:
         >>> ColumnSelector(["amount", "card.*"]).fit_transform(data.X)
     """
+
+    drop_text = False  # as for a model of format 1 or 2
 
     def __init__(
         self,
@@ -40,15 +43,21 @@ class ColumnSelector(TransformerMixin, BaseEstimator):
         raw: bool = False,
         keep_unseen: bool = False,
         as_text: Collection[str | int] = (),
+        drop_text: bool = False,
     ) -> None:
         self.wanted = wanted
         self.raw = raw
         self.keep_unseen = keep_unseen
         self.as_text = as_text
+        self.drop_text = drop_text
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         frame = as_frame(X)
         self.names_ = _matching_names(frame, self.wanted)
+        if self.drop_text and self.wanted is None:
+            self.names_ = [
+                n for n in self.names_ if kind_of(frame[n]) != "text" or n in self.as_text
+            ]
         self.texts_ = [
             name for n, name in enumerate(self.names_) if n in self.as_text or name in self.as_text
         ]

@@ -232,7 +232,7 @@ def _binary_labels(y: ArrayLike | None, column: Hashable) -> Ints:
     return positive
 
 
-def _date_pairs(dates: pd.DataFrame) -> list[tuple[Hashable, Hashable]]:
+def _date_pairs(dates: pd.DataFrame) -> Sequence[tuple[Hashable, Hashable]]:
     """Pairs of a later and an earlier column. Of many, those closest in the order of medians."""
     medians = [_median(as_numbers(plausible_dates(each).dropna())) for _, each in dates.items()]
     names = list(dates.columns[np.argsort(medians, kind="stable")])

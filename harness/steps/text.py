@@ -38,10 +38,11 @@ class TextEncoder:
         """Fit on a column's training rows, and return their `PARTS`."""
         codes, texts = _distinct(values)
         sizes = np.minimum(np.bincount(y, minlength=2), MAX_ROWS)
-        sample = np.sort(stratified_sample(y, (sizes[0], sizes[1]), seed))
+        sample = stratified_sample(y, (sizes[0], sizes[1]), seed)
         counts = _ngram_counts(texts[codes[sample]])
         self.ngrams = np.flatnonzero(np.bincount(counts.indices, minlength=1) > 1)
-        self.weights, self.offset = np.zeros(len(self.ngrams)), 0.0
+        self.weights: Floats = np.zeros(len(self.ngrams))
+        self.offset = 0.0
         scores = np.zeros(len(y))
         if len(self.ngrams) and sizes.all():
             counts = counts[:, self.ngrams]
@@ -77,7 +78,8 @@ def _distinct(values: "pd.Series[Any]") -> tuple[Ints, Any]:
 
 
 def _log_lengths(texts: Any) -> Floats:
-    return np.log1p(np.fromiter(map(len, texts), float, len(texts)))
+    lengths: Floats = np.log1p(np.fromiter(map(len, texts), float, len(texts)))
+    return lengths
 
 
 def _words(text: str) -> list[str]:

@@ -299,7 +299,7 @@ def _fit_step(step: BaseEstimator, previous: FittedStep, lazy: bool) -> FittedSt
         X = previous.rows.to_frame(indices)
     else:
         X, y, indices = step.resample_with_indices(previous.X, previous.y)
-    if not len(y) or np.min(y) == np.max(y):
+    if len(pd.unique(np.ravel(y))) < 2:
         raise StrategyError("The sampler left only one class to train on.")
     return FittedStep(X, np.asarray(y), previous.held_out, sample_indices=indices)
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from imblearn.over_sampling import SMOTE
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -73,6 +74,13 @@ def test_a_strategys_own_preparation_gets_text_with_none_missing():
     run = harness.evaluate(frame, strategies=[Words, Linear], folds=2, jobs=1, explain=True)
     assert run.ranking.roc_auc.min() > 0.9
     assert "giftcard" not in str(run.results)
+
+
+def test_a_booster_with_no_preparation_is_spared_the_text():
+    class Raw(Strategy):
+        prepare, model = None, HistGradientBoostingClassifier(max_iter=2)
+
+    assert list(Raw().pipeline().fit(*memos(0)).get_feature_names_out()) == ["x"]
 
 
 def purchases(seed, rows=1500):
