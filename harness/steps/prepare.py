@@ -267,6 +267,9 @@ def number_columns(table: pd.DataFrame, kinds: Mapping[Any, Kind]) -> list[Numbe
         if kind in ("category", "text"):
             continue
         values = table[name]
+        if kind == "number" and values.dtype == np.float64:  # spares a served row the checks
+            columns.append(NumberColumn(str(name), values.to_numpy()))
+            continue
         if (kind_of(values) == "date") != (kind == "date") or kind_of(values) in (
             "category",
             "text",
