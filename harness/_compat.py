@@ -39,6 +39,11 @@ def decode_environ(encoded: bytes) -> str:
     return os.environ.decodekey(encoded)  # type: ignore[arg-type]
 
 
+def environ_name(environ: Environ[str], name: str) -> str:
+    """A variable's name as `environ` lists it, which on Windows is in upper case."""
+    return environ.decodekey(environ.encodekey(name))
+
+
 def unpickled_objects(unpickler: Unpickler) -> list[object]:
     """Every object that the unpickler has made, from its undocumented memo."""
     return list(unpickler.memo.copy().values())

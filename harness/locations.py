@@ -1,8 +1,13 @@
 """Where things are: the bundled strategies and templates, libraries, and the user's own files."""
 
 import os
+import platform
+import shutil
 import sys
 import sysconfig
+import tempfile
+import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +28,18 @@ def public_path(path: str) -> str:
     """A file's name for the site: with no folder, unless that is `strategies`."""
     folder, name = os.path.split(path)
     return f"strategies/{name}" if os.path.basename(folder) == "strategies" else name
+
+
+def temporary_prefix(pid: int) -> str:
+    """How a worker's temporary folders are named, so that they can be found if it is killed."""
+    return f"harness-plugin-{zlib.crc32(platform.node().encode()):x}-{pid}-"
+
+
+def remove_temporary_folders(pid: int) -> None:
+    """Remove the temporary folders of a worker that was killed."""
+    with suppress(OSError):
+        for folder in Path(tempfile.gettempdir()).glob(f"{temporary_prefix(pid)}*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @cache

@@ -26,10 +26,10 @@ import sklearn
 
 from harness._compat import decode_environ, raw_environ
 from harness.ensemble import listed_members, pipeline_of
-from harness.locations import is_user_code
+from harness.locations import is_user_code, temporary_prefix
 from harness.plugins import syntax
 from harness.plugins.importer import Importer, write_sources
-from harness.plugins.recorder import InputRecorder, recording
+from harness.plugins.recorder import UNTRACKED, InputRecorder, recording
 from harness.plugins.spec import StrategyLocator
 from harness.steps.fingerprint import fingerprint
 from harness.steps.pipeline import StrategyPipeline
@@ -63,6 +63,7 @@ class PluginContext:
         cleanup: What to undo when the task ends.
         may_patch: Whether the code could patch a library, so that this has to be checked.
         needs_restart: Whether it did change the process, so that no other task may run there.
+        declares_inputs: Whether the strategy lists, in `depends_on`, what cannot be recorded.
     """
 
     locator: StrategyLocator
@@ -71,6 +72,7 @@ class PluginContext:
     cleanup: ExitStack = field(default_factory=ExitStack)
     may_patch: bool = False
     needs_restart: bool = False
+    declares_inputs: bool = False
 
     def __post_init__(self) -> None:
         self.importer = Importer(self.locator.bundle)
@@ -95,7 +97,10 @@ class PluginContext:
             sys.path[:] = path
             if self.may_patch:
                 patched = _libraries_changed(set(self.importer.sources))
-                self.needs_restart = patched or self._may_have_patched() or _process_damaged()
+                children = bool(psutil.Process().children())
+                self.recorder.unseen |= children or self._has_compiled_module()
+                damaged = children or _process_damaged()
+                self.needs_restart = patched or damaged or self._may_have_patched()
 
     def classes(self, seed: int) -> list[type[Strategy]]:
         """Load the file, and give the strategies that it defines, bases included."""
@@ -115,6 +120,7 @@ class PluginContext:
         cls = expand_variants(self.classes(seed)[self.locator.position])[self.locator.variant]
         if self.locator.member is not None:
             cls = cast(type[Strategy], listed_members(cls)[self.locator.member])
+        self.declares_inputs = bool(cls.depends_on)
         seed_globals(seed)
         # Seeding TensorFlow drops its compiled code, so KerasMLP, which needs no seed, is spared.
         if calls_keras and "keras" in sys.modules:
@@ -130,7 +136,8 @@ class PluginContext:
         """Let the plugin's own process pools get at its code, by import or by value."""
         if not self.may_patch:
             return
-        folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="harness-plugin-"))
+        prefix = temporary_prefix(os.getpid())
+        folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix=prefix))
         write_sources(self.importer.sources, Path(folder))
         sys.path.append(folder)
         for module in self._modules():
@@ -163,6 +170,9 @@ class PluginContext:
         with suppress(SyntaxError, ValueError):  # such a file has not run
             if any(map(syntax.patches_libraries, self.importer.sources.values())):
                 return True
+        return self._has_compiled_module()
+
+    def _has_compiled_module(self) -> bool:
         return any(os.path.exists(path) for path in self.importer.other_files)
 
     def reads(self) -> dict[str, str]:
@@ -174,7 +184,10 @@ class PluginContext:
         modules = {
             f"file:{each.late_import_path}": hashlib.sha256(each.code).hexdigest() for each in files
         }
-        return self.recorder.reads | modules
+        sources, recorder = self.importer.sources, self.recorder
+        unseen = recorder.unseen or syntax.may_read_unseen(recorder.libraries, sources.values())
+        untracked = {UNTRACKED: ""} if unseen and not self.declares_inputs else {}
+        return recorder.reads | modules | untracked
 
     def _modules(self) -> list[ModuleType]:
         return [sys.modules[name] for name in self.importer.sources if name in sys.modules]
@@ -233,13 +246,11 @@ def _is_users(value: object, own_modules: set[str]) -> bool:
 
 
 def _process_damaged() -> bool:
-    """Whether the output is closed, or a thread or a process has been left running."""
+    """Whether the output is closed, or a thread has been left running."""
     try:
         os.fstat(1), os.fstat(2)
     except OSError:
         return True
     closed = any(stream is None or stream.closed for stream in (sys.stdout, sys.stderr))
     others = set(threading.enumerate()) - {threading.main_thread()}
-    return (
-        closed or any(not thread.daemon for thread in others) or bool(psutil.Process().children())
-    )
+    return closed or any(not thread.daemon for thread in others)

@@ -2,12 +2,14 @@
 
 An audit hook sees files, folders, sockets and programs. Python has no audit event for a test that a
 file exists, an import of a loaded module or a read of the environment, so those calls are wrapped.
+What compiled code opens cannot be seen: `syntax.may_read_unseen` tells when that may happen.
 """
 
 import builtins
 import hashlib
 import importlib
 import os
+import re
 import stat
 import sys
 import tempfile
@@ -17,16 +19,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, wraps
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
 
-from harness._compat import Environ, get_frame
+from harness._compat import Environ, environ_name, get_frame
 from harness.locations import is_library, is_standard, is_user_code
 
 # From a label, such as "file:settings.json" or "env:REGION", to a digest of what was read.
 Reads = Mapping[str, str]
 ABSENT = "absent"
-UNTRACKED = "untracked:"  # the label of a call to a service or a program, which is never cached
+UNTRACKED = "untracked:"  # the label of a read that cannot be checked, so its fit is never reused
+# pandas and Arrow import one of these each time that they open a Parquet or an HDF5 file.
+READER_MODULES = {"pyarrow.parquet", "pyarrow.dataset", "fastparquet", "tables"}
 
 
 def digest_of(label: str, environment: Mapping[str, str], folder: Path) -> str:
@@ -96,6 +101,7 @@ class InputRecorder:
         libraries: The packages that the user's own code imports.
         copied_environment: Whether a library has gone through all of `os.environ`, after which its
             reads say nothing of what it needs.
+        unseen: Whether compiled code or a child process may have opened a file.
     """
 
     reads: dict[str, str] = field(default_factory=dict)
@@ -103,6 +109,7 @@ class InputRecorder:
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
     folder: Path = field(default_factory=Path.cwd)
     copied_environment: bool = False
+    unseen: bool = False
     _written: set[str] = field(default_factory=set)
     _busy: threading.local = field(default_factory=threading.local)
 
@@ -122,6 +129,8 @@ class InputRecorder:
         if not isinstance(given, str | bytes | os.PathLike):
             return
         path = os.path.abspath(os.fsdecode(given))
+        if kind == "file" and path in sys.path:
+            return  # the first look-up of a package's version tries each as a zip file
         if not (path in self._written or path.startswith(SYSTEM_FOLDERS) or is_library(path)):
             inside = Path(path).is_relative_to(self.folder)
             self.record(f"{kind}:{Path(path).relative_to(self.folder) if inside else path}")
@@ -134,7 +143,12 @@ class InputRecorder:
             elif not flags & os.O_WRONLY and caller() != "import":
                 self.record_path("file", path)
         elif event == "sqlite3.connect":
-            self.record_path("file", arguments[0])
+            for path in _database_files(os.fsdecode(arguments[0])):
+                self.record_path("file", path)
+        elif event == "exec":  # a module that is loaded by its path, and so not by the importer
+            path = getattr(arguments[0], "co_filename", "")
+            if is_user_code(path) and get_frame(2).f_code.co_filename != _WRAPPERS[1]:
+                self.record_path("file", path)
         elif event in ("os.listdir", "os.scandir"):
             if caller() == "user":
                 self.record_path("folder", arguments[0] or ".")
@@ -152,9 +166,16 @@ class InputRecorder:
                 del self.reads[label]
 
 
+def _database_files(name: str) -> list[str]:
+    """The file that a SQLite name or URI stands for, and the log that holds its latest writes."""
+    if name.startswith("file:"):
+        name = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path))
+    return [] if name in ("", ":memory:") else [name, f"{name}-wal"]
+
+
 _active: list[InputRecorder] = []
 EVENTS = {
-    *("open", "os.listdir", "os.scandir", "sqlite3.connect"),
+    *("open", "os.listdir", "os.scandir", "sqlite3.connect", "exec"),
     *("socket.connect", "subprocess.Popen", "os.system"),
 }
 
@@ -182,7 +203,7 @@ class _RecordingEnviron(Environ):  # type: ignore[type-arg]
             and (who := caller()) != "import"
             and (who == "user" or not _active[-1].copied_environment)
         ):
-            _active[-1].record(f"env:{key}")
+            _active[-1].record(f"env:{environ_name(self, key)}")
         value: str = super().__getitem__(key)
         return value
 
@@ -194,15 +215,18 @@ class _RecordingEnviron(Environ):  # type: ignore[type-arg]
         return super().__iter__()
 
 
-def _reporting(
-    function: Callable[..., object], report: Callable[[Any], None]
-) -> Callable[..., object]:
+def _report_calls(owner: ModuleType, name: str, report: Callable[[Any], None]) -> None:
+    """Replace a module's function by one that first reports its first argument."""
+    function = getattr(owner, name)
+
     @wraps(function)
     def wrapper(*arguments: object, **named: object) -> object:
-        report(arguments[0] if arguments else None)
+        if named.get("dir_fd") is None:
+            report(arguments[0] if arguments else None)
         return function(*arguments, **named)
 
-    return wrapper
+    wrapper.__module__, wrapper.__qualname__ = owner.__name__, name  # to be pickled by this name
+    setattr(owner, name, wrapper)
 
 
 @contextmanager
@@ -213,6 +237,8 @@ def recording() -> Iterator[InputRecorder]:
     def imported(name: str | None) -> None:
         if _active and name and is_user_code(get_frame(2).f_code.co_filename):
             _active[-1].libraries.add(name.partition(".")[0])
+        elif _active and name in READER_MODULES and caller() != "import":
+            _active[-1].unseen = True
 
     def checked_path(path: object) -> None:
         if _active and caller() == "user":
@@ -221,12 +247,14 @@ def recording() -> Iterator[InputRecorder]:
     wrapped = [
         (builtins, "__import__", imported),
         (importlib, "import_module", imported),
-        (os, "stat", checked_path),
+        *((os, name, checked_path) for name in ("stat", "lstat", "access")),
     ]
+    if sys.platform == "win32":  # there, these do not call `os.stat`
+        wrapped += [(os.path, n, checked_path) for n in ("exists", "lexists", "isfile", "isdir")]
     originals = [getattr(owner, name) for owner, name, _ in wrapped]
     _install_audit_hook()
-    for (owner, name, report), original in zip(wrapped, originals, strict=True):
-        setattr(owner, name, _reporting(original, report))
+    for owner, name, report in wrapped:
+        _report_calls(owner, name, report)
     os.environ.__class__ = _RecordingEnviron
     _active.append(recorder)
     try:

@@ -4,8 +4,10 @@ import ast
 import hashlib
 import importlib.util
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from importlib.machinery import EXTENSION_SUFFIXES
 
 from harness.plugins.bundle import ModuleSource
 
@@ -35,6 +37,33 @@ GLOBAL_SETTER = re.compile(
     r"(set|enable|disable|register|patch|use)(_(?!config|params|output|.*seed).*)?"
 )
 RESTORED = ("os.environ", "sys.path", "sys.stdout", "sys.stderr")
+# Compiled libraries that open files through Python, but for these functions and arguments.
+TENSORFLOW_READERS = {
+    *("load_model", "load_weights", "saved_model", "TFSMLayer", "gfile", "read_file", "restore"),
+    *("TFRecordDataset", "TextLineDataset", "CsvDataset", "make_csv_dataset", "list_files"),
+}
+COMPILED_READERS: dict[str, Collection[str]] = {
+    **dict.fromkeys(["numpy", "pandas", "sklearn", "matplotlib", "numba", "statsmodels"], ()),
+    **dict.fromkeys(["psutil", "yaml", "msgspec", "regex"], ()),
+    **dict.fromkeys(["keras", "tensorflow"], TENSORFLOW_READERS),
+    "scipy": {"mmread"},
+    "torch": {"jit", "from_file", "mmap"},
+    "lightgbm": {"model_file", "init_model", "forcedsplits_filename", "forcedbins_filename"},
+    "catboost": {
+        "load_model",
+        "init_model",
+        "column_description",
+        "input_borders",
+        "snapshot_file",
+    },
+    "xgboost": {"load_model", "model_file", "xgb_model"},
+}
+TABLE_CLASSES = {"Booster", "Dataset", "DMatrix", "Pool"}  # the boosters' take an array or a path
+# Packages that hand their reading to another package's compiled code, or to another process.
+INDIRECT_READERS = {
+    *("ctypes", "cffi", "dbm", "shelve", "multiprocessing", "polars", "duckdb", "dask", "xarray"),
+    *("geopandas", "psycopg", "pyodbc", "MySQLdb", "transformers", "sentence_transformers"),
+}
 
 
 @lru_cache(256)
@@ -138,3 +167,42 @@ def names_read(tree: ast.AST) -> set[str]:
     """Every bare name and attribute that the code reads."""
     nodes = [node for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Load)]
     return {getattr(node, "id", None) or getattr(node, "attr", "") for node in nodes}
+
+
+def may_read_unseen(libraries: set[str], sources: Iterable[ModuleSource]) -> bool:
+    """Whether the user's code, which imports these packages, can reach a compiled reader."""
+    unknown = libraries - COMPILED_READERS.keys() - sys.stdlib_module_names - {"harness"}
+    if libraries & INDIRECT_READERS or any(map(_is_compiled, unknown)):
+        return True
+    readers = {"ProcessPoolExecutor"}.union(*(COMPILED_READERS.get(n, ()) for n in libraries))
+    if libraries & {"lightgbm", "catboost", "xgboost"}:
+        readers |= {f"{name}(path)" for name in TABLE_CLASSES}
+    if "sqlite3" in libraries:
+        readers.add("attach")
+    return any(readers & _names(source) for source in sources)
+
+
+def _is_compiled(package: str) -> bool:
+    """Whether a package has loaded a compiled module."""
+    own = (m for name, m in list(sys.modules.items()) if name.partition(".")[0] == package)
+    files = (str(getattr(module, "__dict__", {}).get("__file__")) for module in own)
+    return any(file.endswith(tuple(EXTENSION_SUFFIXES)) for file in files)
+
+
+@lru_cache(256)
+def _names(source: ModuleSource) -> frozenset[str]:
+    """The code's names and keywords, each string's first word, and `f(path)` for `f("...")`."""
+    try:
+        tree = tree_of(source)
+    except (SyntaxError, ValueError):  # such a file has not run
+        return frozenset()
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        names.update(getattr(node, field, None) or "" for field in ("id", "attr", "arg", "name"))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            names.update(node.value.lower().split()[:1])
+        elif isinstance(node, ast.Call) and node.args:
+            first = ast.unparse(node.args[0]).lower()
+            if first.endswith(("'", '"')) or "path" in first or "file" in first:
+                names.add(f"{ast.unparse(node.func).rpartition('.')[2]}(path)")
+    return frozenset(names)

@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -23,6 +25,13 @@ class Row(Strategy):
     name, marks, model = {name!r}, ["signed"], Model()
     {extra}
 """
+SELECT = "sqlite3.connect({}).execute('select s from t').fetchone()[0]"
+BY_PATH = """
+import importlib.util
+spec = importlib.util.spec_from_file_location("conf", "conf.py")
+module = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(module)
+"""
 # Each way in which a strategy may come by its sign: as it loads, as it fits, and the sign itself.
 ROUTES = {
     "in-src": ("from src.model import S", "", "S"),
@@ -37,10 +46,21 @@ ROUTES = {
     "variable": ("S = os.getenv('SIGN')", "", "S"),
     "late-variable": ("", "", "os.environ['SIGN']"),
     "program": ("import subprocess", "", "subprocess.check_output([sys.executable, 'say.py'])"),
+    "parquet": ("import pandas as pd", "", "pd.read_parquet('sign.parquet').s[0]"),
+    "parquet-declared": ("import pandas as pd", "", "pd.read_parquet('sign.parquet').s[0]"),
+    "arrow": ("import pyarrow", "", "pyarrow.OSFile('sign.txt').read()"),
+    "uri": ("import sqlite3", "", SELECT.format("'file:a%20sign.db?mode=ro', uri=True")),
+    "wal": ("import sqlite3", "", SELECT.format("'wal.db'")),
+    "globbed": ("import glob", "", "-1 if glob.glob('folder/2') else 1"),
+    "by-path": (BY_PATH, "", "module.S"),
     "declared": ("import pyarrow", "", "pyarrow.OSFile('sign.txt').read()"),
     "opted-out": ("import pyarrow", "", "pyarrow.OSFile('sign.txt').read()"),
 }
-EXTRAS = {"declared": "depends_on = ['sign.txt']", "opted-out": "cache = False"}
+EXTRAS = {
+    "declared": "depends_on = ['sign.txt']",
+    "opted-out": "cache = False",
+    "parquet-declared": "depends_on = ['sign.parquet']",
+}
 
 
 def write_signed(project, names):
@@ -53,7 +73,7 @@ def write_signed(project, names):
     project.write("package/__init__.py", "__all__ = ['inner']")
 
 
-def set_sign(project, sign):
+def set_sign(project, monkeypatch, sign):
     for path in (
         "src/model.py",
         "package/inner.py",
@@ -67,39 +87,50 @@ def set_sign(project, sign):
     shutil.rmtree(project.path / "folder", ignore_errors=True)
     for name in "1" if sign > 0 else "12":
         project.write(f"folder/{name}", "")
-    return {"SIGN": str(sign)}
+    project.write("conf.py", f"S = {sign}")
+    pd.DataFrame({"s": [sign]}).to_parquet("sign.parquet")
+    monkeypatch.setenv("SIGN", str(sign))
 
 
-def test_whatever_a_strategy_reads_is_in_its_key(project):
+@pytest.mark.pitfall(99)
+def test_whatever_a_strategy_reads_is_in_its_key_or_it_is_refitted(project, monkeypatch):
     write_signed(project, ROUTES)
     words = "-m", "signed", "--folds", 2
-    assert fitted(project, *words, env=set_sign(project, 1)) == sorted(ROUTES)
-    assert fitted(project, *words, env=set_sign(project, 1)) == ["opted-out", "program"]
-    assert all(row["metrics"]["roc_auc"] > 0.8 for row in project.rows().values())
-    assert fitted(project, *words, env=set_sign(project, -1)) == sorted(ROUTES)
+    with closing(sqlite3.connect("a sign.db")) as plain, closing(sqlite3.connect("wal.db")) as wal:
+        for database, mode in ((plain, "delete"), (wal, "wal")):
+            database.executescript(f"pragma journal_mode = {mode}; create table t as select 1 s")
+        set_sign(project, monkeypatch, 1)
+        assert fitted(project, *words) == sorted(ROUTES)
+        assert all(row["metrics"]["roc_auc"] > 0.8 for row in project.rows().values())
+        assert fitted(project, *words) == ["arrow", "opted-out", "parquet", "program"]
+        set_sign(project, monkeypatch, -1)
+        for database in (plain, wal):
+            database.executescript("update t set s = -1")
+        assert fitted(project, *words) == sorted(ROUTES)
     assert all(row["metrics"]["roc_auc"] < 0.2 for row in project.rows().values())
 
 
-def test_after_any_series_of_changes_the_scores_equal_a_run_without_the_cache(project):
+def test_after_any_series_of_changes_the_scores_equal_a_run_without_the_cache(project, monkeypatch):
     names, draw = ["in-src", "late", "opened", "variable"], random.Random(4)
     write_signed(project, names)
-    env, options = set_sign(project, 1), ["--folds", 2]
-    project.run("-m", "signed", "-j1", *options, env=env)
+    set_sign(project, monkeypatch, 1)
+    options = ["--folds", 2]
+    project.run("-m", "signed", "-j1", *options)
     for change in draw.sample(["file", "variable", "option", "source", "file"], 5):
         if change == "file":
             path = draw.choice(["src/model.py", "strategies/_late.py", "sign.txt"])
             project.write(path, "S = " * path.endswith(".py") + str(draw.randint(-9, -2)))
         elif change == "variable":
-            env = {"SIGN": "-1"}
+            monkeypatch.setenv("SIGN", "-1")
         elif change == "option":
             options += ["--seed", 1]
         else:
             path = project.path / f"strategies/via_{draw.choice(names)}.py"
             path.write_text(path.read_text().replace("Model()", "Model(C=0.01)"))
         chosen = draw.sample(names, 2)
-        project.run(*chosen, "-j1", *options, "--save-scores", "stored.parquet", env=env)
+        project.run(*chosen, "-j1", *options, "--save-scores", "stored.parquet")
         fresh = "--no-cache", "--out", "fresh", "--save-scores", "fresh.parquet"
-        project.run("-m", "signed", "-j1", *options, *fresh, env=env)
+        project.run("-m", "signed", "-j1", *options, *fresh)
         stored, truth = (pd.read_parquet(f"{name}.parquet") for name in ("stored", "fresh"))
         assert set(chosen) <= set(stored)
         pd.testing.assert_frame_equal(stored, truth[stored.columns], check_exact=True)
@@ -235,27 +266,35 @@ class Typo(Strategy):
 """
 
 
-def test_no_marker_from_a_cell_the_environment_or_a_folder_is_published(tmp_path):
+@pytest.mark.pitfall(115)
+def test_no_marker_from_a_cell_the_environment_or_a_folder_is_published(tmp_path, monkeypatch):
     (tmp_path / "MARKED folder~").mkdir()
     project = new_project(tmp_path / "MARKED folder~")
-    frame = make_frame().assign(doctor=["MARKED Ann", "MARKED Bob"] * 200).astype({"b": object})
+    frame = (
+        make_frame().assign(doctor=[f"MARKED {n % 25}" for n in range(400)]).astype({"b": object})
+    )
     frame.loc[:3, ["a", "b"]] = 7654321.5, "MARKED"
     frame.to_csv(project.path / "data.csv", index=False)
     project.plugin("telling", TELLING)
     project.plugin("telling_load", "raise KeyError(os.environ['MY_KEY'])")
-    env, words = {"MY_KEY": "MARKED-key", "MY_PIN": "7654321"}, ("-k", "telling", "-j1")
+    project.plugin("telling_literal", "open('/MARKED/key', 'rb', 7654321)  # MARKED")
+    monkeypatch.setenv("MY_KEY", "MARKED-key")
+    monkeypatch.setenv("MY_PIN", "7654321")
+    words = "-k", "telling", "-j1"
     data = "--data", project.path / "data.csv"
     output = project.cli(
-        *words, *data, "--folds", 2, "--explain", "--junitxml", "leaderboard/j.xml", env=env, code=1
+        *words, *data, "--folds", 2, "--explain", "--junitxml", "leaderboard/j.xml", code=1
     )
-    project.cli("explore", *words, "--drop", "a", *data, env=env)
+    project.cli("explore", *words, "--drop", "a", *data)
     for name, content in project.site().items():
         for marker in (b"MARKED", b"7654321", b"\x1b", tmp_path.name.encode()):
             assert marker not in content, name
-    assert "'MARKED Ann'" in output
+    assert "'MARKED 1'" in output
     assert "\x1b" not in output
     rows = project.rows()
-    assert rows["raises"]["error"] == "OSError at strategies/telling.py:24: raise OSError(text)"
+    assert rows["raises"]["error"].startswith(
+        "OSError at strategies/telling.py:24: raise OSError(text)"
+    )
     assert (
         rows["warns"]["warnings"][-1]
         == "UserWarning at strategies/telling.py:22: warnings.warn(text)"
@@ -303,13 +342,14 @@ def test_no_strategy_is_lost_to_another_run(project):
     assert "bad" not in project.rows()
 
 
-def test_another_tools_files_are_kept(project):
+def test_another_tools_files_are_kept(project, monkeypatch):
     report = '<testsuites name="pytest tests"><testsuite name="pytest"/></testsuites>'
     project.write("report.xml", report)
     assert "not written by" in project.run("baseline-lr", "--junitxml", "report.xml", code=4)
     project.write("kept/creditcard.csv", "edited")
-    env = {"HARNESS_DATA_DIR": "kept", "HARNESS_CREDITCARD_URL": "file:///absent"}
-    assert "left as it is" in project.cli("baseline-lr", "--data", "creditcard", env=env, code=4)
+    monkeypatch.setenv("HARNESS_DATA_DIR", "kept")
+    monkeypatch.setenv("HARNESS_CREDITCARD_URL", "file:///absent")
+    assert "left as it is" in project.cli("baseline-lr", "--data", "creditcard", code=4)
     assert [(project.path / n).read_text() for n in ("report.xml", "kept/creditcard.csv")] == [
         report,
         "edited",

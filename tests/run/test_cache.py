@@ -32,18 +32,18 @@ class Stalling(Strategy):
 """
 
 
-def test_only_what_changed_is_refitted(project):
+def test_only_what_changed_is_refitted(project, monkeypatch):
     shelf = "lib/site-packages"
     project.write(f"{shelf}/tinylib.py", "")
     project.write(f"{shelf}/tinylib-1.dist-info/METADATA", "Name: tinylib\nVersion: 1\n")
-    env = {"PYTHONPATH": str(project.path / shelf)}
+    monkeypatch.syspath_prepend(project.path / shelf)
     project.write("strategies/_tools.py", "from mine.deep import C")
     project.write("mine/deep.py", "C = 1.0")
     project.plugin("my_helped", HELPED)
     project.plugin("my_boxed", LIBRARY)
 
     def refits(*words):
-        return fitted(project, "-k", "my_", *words, env=env)
+        return fitted(project, "-k", "my_", "--folds", 2, *words)
 
     assert refits() == ["boxed", "helped"]
     assert refits("--rank-by", "recall", "--cost-fp", 1, "--cost-fn", 9) == []
@@ -51,7 +51,8 @@ def test_only_what_changed_is_refitted(project):
     project.write("mine/deep.py", "C = .01")  # the same size, and perhaps the same second
     assert refits() == ["helped"]
     assert project.rows()["helped"]["metrics"] != before
-    project.write(f"{shelf}/tinylib-1.dist-info/METADATA", "Name: tinylib\nVersion: 2\n")
+    shutil.rmtree(project.path / shelf / "tinylib-1.dist-info")
+    project.write(f"{shelf}/tinylib-2.dist-info/METADATA", "Name: tinylib\nVersion: 2\n")
     project.plugin("my_new", "class New(Strategy):\n    model = LogisticRegression()\n")
     assert refits() == ["boxed", "new"]
     make_frame(seed=1).to_csv(project.path / "data.csv", index=False)
@@ -130,23 +131,27 @@ def gone(process):
 
 
 @posix
-@pytest.mark.parametrize(("how", "code"), [("SIGINT", 2), ("SIGKILL", -9)])
+@pytest.mark.pitfall(104)
+@pytest.mark.parametrize(("how", "code"), [("SIGINT", 2), ("SIGTERM", 2), ("SIGKILL", -9)])
 def test_a_stopped_run_leaves_the_site_whole_and_no_worker_and_resumes(project, how, code):
     project.run("smote-lr", "-j1")
     site = project.site()
     project.plugin("stalling", STALLING)
     project.write("fits", "")
+    (temporary := project.path / "temporary").mkdir()
     run = project.start(
-        "stalling", "--data", "data.csv", "-j1",
+        "stalling", "--data", "data.csv", "-j1", env={"TMPDIR": str(temporary)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )  # fmt: skip
     wait_for(lambda: len((project.path / "fits").read_text().split()) == 3)
     children = psutil.Process(run.pid).children(recursive=True)
+    assert list(temporary.glob("harness-plugin-*"))
     os.kill(run.pid, getattr(signal, how))
     output = run.communicate(timeout=60)[0]
     assert (run.returncode, "Traceback" in output) == (code, False)
     assert children
     wait_for(lambda: all(map(gone, children)))
+    assert not list(temporary.iterdir())
     assert project.site() == site
     assert "3 fits, 2 cached" in project.run("stalling", "-j1")
 
