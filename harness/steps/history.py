@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from harness.arrays import Bools, Floats, Ints
+from harness.arrays import Bools, Ints
 from harness.data.dataset import Dataset
 from harness.data.frames import concat_rows
 from harness.data.schema import kind_of
@@ -52,7 +52,13 @@ class Log:
         columns = [name for name in dataset.schema.columns if name in wanted]
         aside = dataset.aside[[name for name in columns if name not in X]]
         unlabelled = getattr(dataset, "unlabelled", None)
-        return cls(roles.time, roles.entity, columns, aside, None if unlabelled is None else unlabelled[columns])
+        return cls(
+            roles.time,
+            roles.entity,
+            columns,
+            aside,
+            None if unlabelled is None else unlabelled[columns],
+        )
 
     @cached_property
     def digest(self) -> str:

@@ -64,7 +64,9 @@ def test_features_of_any_type_and_order_meet_their_rows(data):
 def test_code_that_needs_a_late_level_is_not_accused(data):
     late = IN_ORDER.terminal.drop_duplicates().iloc[-1]
     for pick in (slice(None), [late]):
-        history = HistoryFeatures(lambda log, c=pick: pd.get_dummies(log.terminal).loc[:, c].cumsum())
+        history = HistoryFeatures(
+            lambda log, c=pick: pd.get_dummies(log.terminal).loc[:, c].cumsum()
+        )
         assert history.extend(data)[late].max() == (LOG.terminal == late).sum()
 
 
