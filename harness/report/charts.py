@@ -132,7 +132,8 @@ class Chart:
     @cached_property
     def ticks(self) -> tuple[Ticks, Ticks]:
         """The x ticks and the y ticks on a page."""
-        return self.x.ticks(MAX_TICK_CHARS), self.y.ticks()
+        beside_names = 5 * self.y.named  # which take some of the width
+        return self.x.ticks(MAX_TICK_CHARS - beside_names), self.y.ticks()
 
     @property
     def legend(self) -> dict[str, list[Series]]:
@@ -162,8 +163,8 @@ class Chart:
         """The same picture in the page's coordinates, which tell no more of the data than it."""
         size = VIEWBOX_SIZE
         x, y = (
-            Axis(axis.title, 0, size, False, [(round(size * at), t) for at, t in ticks], axis.named)
-            for axis, ticks in zip((self.x, self.y), self.ticks, strict=True)
+            Axis(a.title, 0, size, False, [(round(size * at), t) for at, t in a.ticks(44)], a.named)
+            for a in (self.x, self.y)
         )
         series = [replace(each, parts=self._on_square(each)) for each in self.series]
         labels = [

@@ -24,7 +24,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from harness.formats.results import GENERATOR
 from harness.report.charts import DOT_MARKS, FILLED_MARKS, Axis, Chart, HeatMap, Series
@@ -118,7 +118,7 @@ def _draw(chart: Chart | HeatMap, ax: Axes, alone: bool) -> None:
     text: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": FONT_SIZE}
     text["fontfamily"] = _fonts_for(_characters(chart))[0]
     title = "\n".join(map(_wrapped, filter(None, [chart.title, chart.note])))
-    ax.set_title(title, **text | {"fontsize": FONT_SIZE + 1})
+    ax.set_title(title, **text).set_fontsize(FONT_SIZE + 1)
     ax.tick_params(labelsize=FONT_SIZE)
     if isinstance(chart, HeatMap):
         titles = chart.x_title, chart.y_title
@@ -133,8 +133,12 @@ def _draw(chart: Chart | HeatMap, ax: Axes, alone: bool) -> None:
 
 def _draw_chart(chart: Chart, ax: Axes, text: dict[str, Any], alone: bool) -> None:
     artists = {id(series): _draw_series(series, ax) for series in chart.series}
-    for x, y, label in chart.labels:
-        ax.annotate(label, (x, y), (0, 6), textcoords="offset points", ha="center", **text)
+    last = (math.inf, math.inf)
+    for x, y, label in sorted(chart.labels, key=lambda label: -label[1]):
+        at = chart.x.position(x), chart.y.position(y)
+        offset = (0, -13) if math.dist(at, last) < 0.06 else (0, 6)  # clear of the one above
+        ax.annotate(label, (x, y), offset, textcoords="offset points", ha="center", **text)
+        last = at
     ax.set_xscale("log" if chart.x.log else "linear")
     ax.set(xlim=_limits(chart.x), ylim=_limits(chart.y))
     _set_ticks(chart.x, ax.xaxis, text)
@@ -151,6 +155,8 @@ def _draw_chart(chart: Chart, ax: Axes, text: dict[str, Any], alone: bool) -> No
         columns = len(labels) if sum(len(label) + 7 for label in labels) <= 68 else columns
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.0}
         place |= {"ncols": columns, "frameon": False}
+    if any(each[0].mark == "scatter" for each in entries.values()):
+        place["markerscale"] = 2.5
     handles: list[Any] = [tuple(artists[id(s)] for s in each) for each in entries.values()]
     # The labels are set afterwards, as matplotlib would drop one that starts with an underscore.
     legend = ax.legend(handles, ["-"] * len(labels), fontsize=FONT_SIZE, handlelength=2.6, **place)
@@ -194,6 +200,8 @@ def _set_ticks(axis: Axis, drawn: MplAxis, text: dict[str, Any]) -> None:
         return
     if not axis.log:
         drawn.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    elif axis.high < 100 * axis.low:
+        drawn.set_major_locator(LogLocator(subs=(1, 2, 5)))
     drawn.set_minor_locator(NullLocator())
     drawn.set_major_formatter(FuncFormatter(lambda value, _: short(value, axis.high - axis.low)))
 
@@ -207,7 +215,7 @@ def _draw_heat_map(chart: HeatMap, ax: Axes, text: dict[str, Any]) -> None:
     )  # fmt: skip
     ax.set_ylim(len(chart.rows), 0)
     crowded = len(chart.columns) * max(map(len, chart.columns)) > 36
-    turned = {"rotation": 90} if crowded else {}
+    turned: dict[str, Any] = {"rotation": 90} if crowded else {}
     ax.set_xticks(np.arange(values.shape[1]) + 0.5, map(_wrapped, chart.columns), **text, **turned)
     ax.set_yticks(np.arange(values.shape[0]) + 0.5, map(_wrapped, chart.rows), **text)
     for y, row in enumerate(chart.texts):

@@ -18,9 +18,10 @@ from harness.report.site import DatasetFolder, Site, file_name
 
 # The hashes of the files that were written. Any other file, or one edited since, is the user's.
 MANIFEST = f".{GENERATOR}-figures"
+FITTED_KINDS = ("resampled", "decision_regions")  # the explore page's charts that need a fit
 EXPLORE_KINDS = (
-    *("distributions", "by_class", "correlations", "normal_fits", "before_and_after"),
-    *("embeddings", "resampled", "decision_regions"),
+    *("distributions", "by_class", "correlations", "normal_fits", "before_and_after", "embeddings"),
+    *FITTED_KINDS,
 )
 # Why a kind may have no chart.
 NEEDS = {
@@ -48,7 +49,7 @@ def leaderboard_figures(results: Results, names: Sequence[str] = ()) -> ChartsBy
         "ranking": charts.ranking(results),
         "precision_recall": charts.precision_recall(results, top, note) if top else None,
         "roc": charts.roc(top, note) if top else None,
-        "calibration": charts.calibration(calibrated),
+        "calibration": charts.calibration(top) or charts.calibration(calibrated),
         "folds": charts.scores_by_fold(results),
         "time": charts.score_against_time(results) if charts.fitted_strategies(results) else None,
         "samplers": charts.samplers_by_models(results),
@@ -69,6 +70,10 @@ def leaderboard_figures(results: Results, names: Sequence[str] = ()) -> ChartsBy
 
 def one_figure(found: ChartsByKind, kind: str, name: str = "") -> Chart | HeatMap:
     """The chart of this kind for the strategy or column `name`, or else the kind's first."""
+    if not found:
+        raise UsageError("No strategy has a score, so there is nothing to draw.")
+    if kind == "critical_difference":
+        raise UsageError("That chart compares data sets. Give `evaluate` a list of them.")
     if kind not in found:
         raise UsageError(
             f"There is no chart {kind!r}. {did_you_mean(kind, [*found, *EXPLORE_KINDS])}"

@@ -90,7 +90,7 @@ class OverallRanking:
                 style = ("c1", "behind the best") if behind else ("c0", "not shown to be behind")
                 estimates.append(Estimate(name, rank, (rank - half, rank + half), *style))
         ends = [min(1, best - half), max(len(ranks), ranks[-1][1] + half)]
-        ticks = [(rank, str(rank)) for rank in range(1, len(ranks) + 1, 1 + len(ranks) // 10)]
+        ticks = [(rank, str(rank)) for rank in range(1, len(ranks) + 1, 1 + len(ranks) // 8)]
         span = Axis.around("", ends, 0.03)
         title = f"Mean rank by {self.metric.words} (1 is best)"
         axis, sets = Axis(title, span.low, span.high, fixed_ticks=ticks), len(self.scores)

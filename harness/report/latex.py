@@ -26,8 +26,8 @@ ESCAPES = {
     NO_VALUE: r"\textendash{}",
 }
 RULES = "".join(rf"\providecommand{{\{at}rule}}{{\hline}}" for at in ("top", "mid", "bottom"))
-LINE_CHARS = 72  # about what fits across a page of an article, in a small font
-NAME_CHARS, HEADING_CHARS = 22, 11  # the widths at which a row's name and a heading wrap
+LINE_EMS, CHAR_EMS = 55, 0.48  # the widths of a page with one-inch margins, and of a character
+NAME_CHARS, HEADING_CHARS = 22, 12  # the lengths at which a row's name and a heading wrap
 
 
 def escape(text: str) -> str:
@@ -46,10 +46,10 @@ def _wrapped(text: str, chars: int, heading: bool = False) -> str:
     """Escaped text, in a box that wraps it if it is longer than `chars`."""
     if len(text) <= chars:
         return escape(text)
-    words = [re.findall(rf"[^_./-]{{1,{chars - 1}}}[_./-]?|.", word) for word in text.split()]
+    words = [re.findall(rf"[^_./-]{{1,{chars}}}[_./-]?|.", word) for word in text.split()]
     body = " ".join(r"\allowbreak{}".join(map(escape, pieces)) for pieces in words)
     place, side = ("b", "left") if heading else ("t", "right")
-    return rf"\parbox[{place}]{{{chars / 2:g}em}}{{\ragged{side} {body}\strut}}"
+    return rf"\parbox[{place}]{{{(chars + 1) * CHAR_EMS:.1f}em}}{{\ragged{side} {body}\strut}}"
 
 
 def _bold(cell: str, best: bool) -> str:
@@ -79,7 +79,7 @@ def ranking_table(results: Results) -> str:
         )
         for name, metric in metrics.items()
     }
-    titles = [_wrapped(metric.title, HEADING_CHARS - 1, True) for metric in metrics.values()]
+    titles = [_wrapped(metric.title, HEADING_CHARS - 2, True) for metric in metrics.values()]
     rows = []
     for each in results.passed:
         values = {name: each.metrics[name] for name in metrics}
@@ -131,5 +131,6 @@ def datasets_table(overall: OverallRanking) -> str:
 def _parts(overall: OverallRanking) -> Iterator[list[str]]:
     first = min(NAME_CHARS, max(len("Wins/ties/losses"), *map(len, overall.scores)))
     names = [name for name, _ in overall.mean_ranks.ranks]
-    size = (LINE_CHARS + 8 - first) // (HEADING_CHARS + 2)
+    room = LINE_EMS - (first + 1) * CHAR_EMS - 1  # a column's padding is about 1 em
+    size = int(room / ((HEADING_CHARS + 1) * CHAR_EMS + 1))
     return (names[start : start + size] for start in range(0, len(names), size))

@@ -126,7 +126,7 @@ def training_loss(strategy: ScoredStrategy) -> Chart | None:
     return Chart("Training loss, first fold", *axes, [series])
 
 
-def learning_curve(run: RunRecord, strategy: ScoredStrategy, _: str = "") -> Chart | None:
+def learning_curve(run: RunRecord, strategy: ScoredStrategy) -> Chart | None:
     """A strategy's training and validation scores against the number of training rows."""
     if not (points := strategy.curves.learning):
         return None
@@ -273,7 +273,7 @@ def score_against_time(results: Results) -> Chart:
         dot = Series("dots", [[(x, y)]], "grey", "a faster strategy ranks higher", tooltip)
         if strategy.rank in front:
             dot = replace(
-                dot, mark="big dots", colour="c0", label="best for its time, with its rank"
+                dot, mark="big dots", colour="c0", label=f"{strategy.rank}: {strategy.name}"
             )
             labels.append((x, y, str(strategy.rank)))
         series.append(dot)

@@ -51,9 +51,10 @@ def _histogram(axis: Axis, values: Floats, bins: int) -> tuple[list[Points], flo
     low, high = axis.low, axis.high
     inside = values[(values >= low) & (values <= high)]
     edges = np.linspace(0, 1, bins + 1)
-    if 1 < high - low < 1e6 and (inside % 1 == 0).all():  # each bar gets as many whole numbers
+    if 1 < high - low < 1e6 and (inside % 1 == 0).sum() > 0.8 * len(inside):
+        # Each bar gets as many whole numbers.
         step = math.ceil((high - low) / bins)
-        edges = (np.arange(math.ceil(low) - 0.5, high + step, step) - low) / (high - low)
+        edges = (np.arange(math.floor(low + 0.5) - 0.5, high + step, step) - low) / (high - low)
     counts, _ = np.histogram((inside / 2 - low / 2) / (high / 2 - low / 2), edges)
     sides = pairwise(_value_at(axis, edge) for edge in edges.tolist())
     shares = (counts / len(values)).tolist()
@@ -97,9 +98,6 @@ def level_bars(
     name: str, labels: Sequence[str], shares: Mapping[str, Sequence[float]], note: str = ""
 ) -> Chart:
     """A horizontal bar chart of each group's share in each level, the first level at the top."""
-    if hasattr(labels, "codes"):  # until page.py passes shares
-        groups = {str(i): rows for i, rows in enumerate(shares)}
-        labels, shares = labels.shares(groups)  # type: ignore[attr-defined]
     height, series = 0.8 / len(shares), []
     for index, (group, lengths) in enumerate(shares.items()):
         for row, (label, share) in enumerate(zip(labels, lengths, strict=True)):
