@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from typing import TypeVar
 
 from harness.formats.results import MAIN_METRICS, Results
@@ -59,9 +60,15 @@ def escape_formula(cell: T) -> T | str:
 
 def as_csv(results: Results) -> str:
     """The ranking for a spreadsheet, in which no cell is a formula."""
-    records, written = flat_records(results), io.StringIO()
+    records = flat_records(results)
+    return csv_text([records[0], *(record.values() for record in records)])
+
+
+def csv_text(rows: Iterable[Iterable[CsvValue]]) -> str:
+    """Rows as CSV, with any text that a spreadsheet would run escaped."""
+    written = io.StringIO()
     writer = csv.writer(written, lineterminator="\n")
-    for cells in (records[0], *(record.values() for record in records)):
+    for cells in rows:
         writer.writerow(escape_formula(printable(c) if isinstance(c, str) else c) for c in cells)
     return written.getvalue()
 
