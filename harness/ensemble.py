@@ -22,7 +22,7 @@ from harness.steps.pipeline import StrategyPipeline, fit_inputs
 from harness.steps.predict import predict_scores
 from harness.steps.search import get_search, without_search
 from harness.steps.training import FoldTrainer, ReusePolicy
-from harness.strategy import DEFINED, Strategy, expand_variants, has_model
+from harness.strategy import DEFINED, Strategy, has_model
 
 
 class Ensemble(Strategy):
@@ -67,7 +67,7 @@ def is_runnable(item: object) -> bool:
 
 
 def listed_members(cls: Any) -> list[str | type[Strategy]]:
-    """An ensemble's members, with each variant of a class and each member of a nested ensemble."""
+    """An ensemble's members, with those of a nested ensemble in its place."""
     if not isinstance(cls.members, list | tuple) or not cls.members:
         raise StrategyError("`members` must be a list of strategy classes or names.")
     found: list[str | type[Strategy]] = []
@@ -75,8 +75,7 @@ def listed_members(cls: Any) -> list[str | type[Strategy]]:
         if isinstance(member, str) and member:
             found.append(member)
         elif isinstance(member, type) and is_runnable(member):
-            nested = issubclass(member, Ensemble)
-            found += listed_members(member) if nested else expand_variants(member)
+            found += listed_members(member) if issubclass(member, Ensemble) else [member]
         else:
             raise StrategyError(
                 f"Member {number} is not a strategy. Give a strategy's name, or a subclass of "

@@ -9,6 +9,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from harness.description import Failure, StrategyDescription
+from harness.ensemble import Ensemble
 from harness.errors import StrategyError
 from harness.locations import public_path
 from harness.machine import CORE_LIBRARIES
@@ -40,9 +41,8 @@ def check_attributes(cls: type[Strategy], trees: Sequence[ast.AST]) -> None:
     `trees` holds the parsed source of the class and of the modules around it, if any.
     """
     values = {name: getattr(cls, name) for name in dir(cls) if not name.startswith("_")}
-    extra = {
-        name: value for name, value in values.items() if name not in (*ATTRIBUTES, *dir(Strategy))
-    }
+    known = {*ATTRIBUTES, *dir(Ensemble if issubclass(cls, Ensemble) else Strategy)}
+    extra = {name: value for name, value in values.items() if name not in known}
     if not callable(values["pipeline"]):
         extra["pipeline"] = values["pipeline"]
     if not extra:
@@ -63,6 +63,13 @@ def check_attributes(cls: type[Strategy], trees: Sequence[ast.AST]) -> None:
         raise StrategyError(
             f"{cls.__name__} sets {name!r}, which nothing reads. Is it {meant!r}? {advice}"
         )
+
+
+def check_ensemble(cls: type[Ensemble]) -> None:
+    """Refuse an attribute that only a member can have."""
+    for name in (name for name in ATTRIBUTES if name not in ("name", "marks", "requires")):
+        if getattr(cls, name) is not getattr(Ensemble, name):
+            raise StrategyError(f"An ensemble has no `{name}` of its own. Set it on a member.")
 
 
 def _read_by_methods(cls: type[Strategy]) -> set[str]:
@@ -119,7 +126,7 @@ def skipped_specs(
     declared: dict[str, dict[str, Any]] = {}
     for name, node in class_nodes(source).items():
         bases = [ast.unparse(base).rpartition(".")[2] for base in node.bases]
-        if "Strategy" not in bases and not declared.keys() & set(bases):
+        if not {"Strategy", "Ensemble", *declared} & set(bases):
             continue
         values = {k: v for base in bases for k, v in declared.get(base, {}).items() if k != "name"}
         for line in node.body:
@@ -135,7 +142,7 @@ def skipped_specs(
     skip = skip_if_missing((missing,)) if missing in required else None
     specs = []
     for name, values in declared.items():
-        if skip and "model" in values:
+        if skip and values.keys() & {"model", "members"}:
             title = str(values.get("name") or kebab_case(name))
             marks = as_strings(values.get("marks", ()))
             description = StrategyDescription(title, public_path(source.path), marks=marks)

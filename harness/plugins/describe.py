@@ -12,6 +12,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,22 +23,30 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from harness.description import Component, ParameterFormatter, StrategyDescription
+from harness.ensemble import Ensemble, is_runnable, listed_members, pipeline_of
 from harness.errors import StrategyError
 from harness.locations import public_path
 from harness.plugins import syntax
 from harness.plugins.bundle import SourceBundle
-from harness.plugins.checks import as_strings, check_attributes, skip_if_missing, skipped_specs
-from harness.plugins.loading import PluginContext, pipeline_of
+from harness.plugins.checks import (
+    as_strings,
+    check_attributes,
+    check_ensemble,
+    skip_if_missing,
+    skipped_specs,
+)
+from harness.plugins.loading import PluginContext
 from harness.plugins.spec import SourceLine, StrategySpec, Workload
 from harness.plugins.tracebacks import failure_from
 from harness.steps.columns import ColumnSelector
 from harness.steps.estimators import walk
 from harness.steps.fingerprint import fingerprint
+from harness.steps.native import NativePreparation
 from harness.steps.pipeline import StrategyPipeline
 from harness.steps.prepare import DefaultPreparation
 from harness.steps.search import get_search, without_search
 from harness.steps.training import step_positions
-from harness.strategy import Strategy, expand_variants, has_model, kebab_case
+from harness.strategy import Strategy, expand_variants, kebab_case
 
 KERAS = {"keras", "scikeras", "tensorflow"}
 MIN_SECRET_LENGTH = 6
@@ -57,7 +66,7 @@ def describe(
         raise
     specs = []
     for position, cls in enumerate(classes):
-        if not has_model(cls):
+        if not is_runnable(cls):
             continue
         if main is not None:
             text, node = syntax.class_text(cls, main), syntax.class_nodes(main).get(cls.__name__)
@@ -83,8 +92,7 @@ def describe(
 def _variant_specs(
     cls: type[Strategy], base: StrategySpec, context: PluginContext, seed: int
 ) -> list[StrategySpec]:
-    formatter = ParameterFormatter(base.description.source, bool(context.recorder.reads))
-    formatter.allow_documented(*walk([cls.model, cls.sampler, cls.prepare, dict(cls._axes)]))
+    formatter = _formatter(cls, base, context)
     try:
         variants = expand_variants(cls, formatter)
     except StrategyError as error:
@@ -101,6 +109,34 @@ def _variant_specs(
                 spec = replace(spec, description=replace(spec.description, name=name, doc=""))
             specs.append(replace(spec, failure=failure_from(error, base.source_line)))
     return specs
+
+
+def _formatter(
+    cls: type[Strategy], spec: StrategySpec, context: PluginContext
+) -> ParameterFormatter:
+    formatter = ParameterFormatter(spec.description.source, bool(context.recorder.reads))
+    formatter.allow_documented(*walk([cls.model, cls.sampler, cls.prepare, dict(cls._axes)]))
+    return formatter
+
+
+def _ensemble_spec(
+    cls: type[Ensemble], spec: StrategySpec, context: PluginContext, seed: int
+) -> StrategySpec:
+    """An ensemble, with its members that are classes. Collection finds those that are names."""
+    check_ensemble(cls)
+    members: list[StrategySpec | str] = []
+    for position, member in enumerate(listed_members(cls)):
+        if isinstance(member, str):
+            members.append(member)
+            continue
+        source = context.importer.sources.get(member.__module__)
+        text = syntax.class_text(member, source) if source else ""
+        base = replace(
+            spec, class_name=member.__name__, locator=replace(spec.locator, member=position),
+            description=StrategyDescription(kebab_case(member.__name__), source=text),
+        )  # fmt: skip
+        members += _variant_specs(member, base, context, seed)
+    return replace(spec, members=tuple(members))
 
 
 def _with_name(
@@ -132,6 +168,8 @@ def _full_spec(
     if skip := skip_if_missing(as_strings(cls.requires)):
         return replace(spec, failure=skip)
     check_attributes(cls, _trees(context, spec.description.source))
+    if issubclass(cls, Ensemble):
+        return _ensemble_spec(cls, spec, context, seed)
     pipeline = pipeline_of(cls, seed)
     identified = fingerprint(pipeline)
     if skip := skip_if_missing(tuple(sorted(identified.packages))):
@@ -145,6 +183,7 @@ def _full_spec(
     identity: list[object] = [cls.__name__, identified.digest, _declared_inputs(cls, context)]
     if not in_file and not identified.complete:
         identity += [hashlib.sha256(spec.locator.pickled).hexdigest(), spec.locator.variant]
+        identity += [spec.locator.member]
     elif not identified.exact:
         sources = context.importer.sources.values()
         identity += [hashlib.sha256(b"".join(s.code for s in sources)).hexdigest(), cls.name]
@@ -164,7 +203,7 @@ def _full_spec(
         packages=identified.packages | named,
         key=json.dumps(identity),
         cacheable=bool(cls.cache) and (in_file or identified.complete),
-        has_inner_split=bool(get_search(pipeline) or plain.validation),
+        has_history=pipeline.history is not None,
         resamples=bool(_leading_samplers(pipeline)),
         calls_keras=bool(named & KERAS) or not (in_file or identified.complete),
     )
@@ -213,15 +252,17 @@ def _with_keys(specs: list[StrategySpec], context: PluginContext) -> list[Strate
     bundle = SourceBundle(old.main, sources, tuple(dict.fromkeys(folders)))
     reads = context.recorder.reads
     loaded = json.dumps([_code_digests(context), sorted(reads.items())])
-    return [
-        replace(
+
+    def keyed(spec: StrategySpec) -> StrategySpec:
+        return replace(
             spec,
             locator=replace(spec.locator, bundle=bundle),
             key=hashlib.sha256((loaded + spec.key).encode()).hexdigest(),
             reads_outside=bool(reads),
+            members=tuple(each if isinstance(each, str) else keyed(each) for each in spec.members),
         )
-        for spec in specs
-    ]
+
+    return list(map(keyed, specs))
 
 
 def _unwrapped(step: Any) -> Any:
@@ -249,12 +290,16 @@ def _leading_samplers(pipeline: StrategyPipeline) -> list[Any]:
 def _step_texts(pipeline: StrategyPipeline, formatter: ParameterFormatter) -> tuple[str, ...]:
     """Each step in words, in order."""
     plain, texts = without_search(pipeline), []
+    if pipeline.history:
+        texts.append("add its own history features")
     if plain.validation:
         texts.append(f"hold out {formatter.text(plain.validation)} of the rows for early stopping")
     for name, step in plain.steps:
         if isinstance(step, ColumnSelector):
             chosen = "all the columns" if step.wanted is None else formatter.text(step.wanted)
             texts.append(f"take {chosen}" + ", typed but not prepared" * step.raw)
+        elif isinstance(step, NativePreparation):
+            texts.append("keep missing values and categories")
         elif isinstance(step, DefaultPreparation):
             texts += [
                 "impute and encode",
@@ -296,7 +341,7 @@ def _model_component(pipeline: StrategyPipeline, formatter: ParameterFormatter) 
     """Everything but the samplers. The strategy with this key and no sampler is the control."""
     plain, search = without_search(pipeline), get_search(pipeline)
     model = final_estimator(_unwrapped(plain[-1]))
-    key = [_without_samplers(plain), plain.weight, plain.validation]
+    key = [_without_samplers(plain), plain.weight, plain.validation, pipeline.history]
     if search:
         kept = (
             {k: v for k, v in c.items() if "sampler" not in k} for c in ParameterGrid(search.grid)
@@ -330,13 +375,30 @@ def _workload(pipeline: StrategyPipeline) -> Workload:
     resizes: Literal["up", "down"] | None = None
     if any(isinstance(each, BaseOverSampler) or hasattr(each, "smote") for each in samplers):
         resizes = "up"
-    elif any(isinstance(each, BaseUnderSampler) for each in samplers):
+    elif any(
+        isinstance(each, BaseUnderSampler) or hasattr(each, "per_positive") for each in samplers
+    ):
         resizes = "down"
-    parts = (p for p in walk(without_search(pipeline)[-1]) if not isinstance(p, Pipeline | type))
+    *steps, model = (step for _, step in without_search(pipeline).steps)
+    parts = [p for p in walk(model) if not isinstance(p, Pipeline | type)]
     models = tuple(
         tuple(cls.__name__ for cls in type(part).__mro__)
         for part in parts
         if hasattr(part, "predict")
     )
     at_random = bool(samplers) and isinstance(samplers[0], RandomUnderSampler)
-    return Workload(models, resizes, at_random, len(ParameterGrid(search.grid)) if search else 0)
+    has_catboost = any("CatBoost" in bases for bases in models)
+    return Workload(
+        models, resizes, at_random, len(ParameterGrid(search.grid)) if search else 0,
+        negatives=_number(samplers, ["negatives"], 0),
+        per_positive=_number(samplers, ["per_positive", "ratio"], 1),
+        trees=_number(parts, ["n_estimators", "iterations", "max_iter"], 1000 if has_catboost else 100),
+        preparation=fingerprint(steps[:1]).digest,
+    )  # fmt: skip
+
+
+def _number(estimators: list[Any], names: list[str], default: float) -> float:
+    """The first of these hyperparameters that one of the estimators sets to a number."""
+    params = [each.get_params(deep=False) for each in estimators if hasattr(each, "get_params")]
+    values = (each.get(name) for name in names for each in params)
+    return next((float(value) for value in values if isinstance(value, Real)), default)

@@ -47,12 +47,19 @@ class Workload:
         resizes: Whether it oversamples or undersamples.
         undersamples_randomly: Whether rows are dropped by label alone, before preprocessing.
         n_candidates: The size of its grid search.
+        negatives: How many negatives undersampling keeps, or `per_positive` if that is more.
+        trees: The number of trees in a forest or a boosting model.
+        preparation: A key of the steps that prepare the rows, which equal ones share.
     """
 
     models: tuple[tuple[str, ...], ...] = ()
     resizes: Literal["up", "down"] | None = None
     undersamples_randomly: bool = False
     n_candidates: int = 0
+    negatives: float = 0
+    per_positive: float = 1
+    trees: float = 100
+    preparation: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class StrategySpec:
         load_failed: Whether this spec represents a file that did not load.
         key: A digest of its code, its hyperparameters and whatever its file read.
         cacheable: Whether its predictions may be cached under that key.
-        has_inner_split: Whether it splits its training rows, to search or to stop early.
+        has_history: Whether it has `history_features`.
         resamples: Whether it has a sampler that could be run before the split.
         calls_keras: Whether it may call Keras itself, and not only through `KerasMLP`.
         patches_libraries: Whether its file changes a library, so that it needs its own process.
@@ -85,7 +92,7 @@ class StrategySpec:
     packages: frozenset[str] = frozenset()
     key: str = ""
     cacheable: bool = False
-    has_inner_split: bool = False
+    has_history: bool = False
     resamples: bool = False
     calls_keras: bool = False
     patches_libraries: bool = False

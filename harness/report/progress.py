@@ -33,7 +33,7 @@ class ProgressBar(Progress):
         self._bar.set_description(job.spec.name, refresh=False)
         self._bar.update()
         label = f"{job.spec.name} {job.kind} {job.number + 1}"
-        if isinstance(answer, Failure) and job.kind != "fold":
+        if isinstance(answer, Failure) and job.is_extra:
             note(f"{label} is left out: {answer.detail.strip() or answer.message}")
         elif not self._options.verbose:
             return

@@ -7,7 +7,7 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -42,11 +42,13 @@ class FitResult:
     Attributes:
         y_true: The test labels of a `--show-leak` fit, whose test rows are resampled ones.
         permuted: For permutation importance: the test scores, then those with each column permuted.
+        own_features: The names of the strategy's `history_features`, which are its last columns.
     """
 
     predictions: Predictions
     y_true: Ints | None = None
     permuted: Floats | None = None
+    own_features: Sequence[str] = ()
 
 
 class Cache:
@@ -86,7 +88,12 @@ class Cache:
             return None
         if check_reads and not unchanged(header["reads"], self._environment):
             return None
-        return FitResult(predictions, arrays.get("y_true"), arrays.get("permuted"))
+        return FitResult(
+            predictions,
+            arrays.get("y_true"),
+            arrays.get("permuted"),
+            header.get("own_features", ()),
+        )
 
     def put(self, key: str, result: FitResult, reads: Reads) -> bool:
         """Save a result, and return whether that worked."""
@@ -102,6 +109,7 @@ class Cache:
             "arrays": sorted(arrays),
             "margin": predictions.margin,
             "reads": reads,
+            "own_features": list(result.own_features),
         }
         text = json.dumps(header | {"info": asdict(predictions.info)})
         np.savez(written, **arrays, header=np.frombuffer(text.encode(), np.uint8))
@@ -123,6 +131,15 @@ class Cache:
         elif self._folder is not None:
             with suppress(OSError):
                 (self._folder / f"{key}.json").unlink()
+
+    def mark(self, key: str) -> None:
+        """Note that the ensemble with this key has been run."""
+        if not self.is_marked(key):
+            self._write(f"{key}.json", b"true")
+
+    def is_marked(self, key: str) -> bool:
+        """Whether the ensemble with this key has been run."""
+        return self._read(f"{key}.json") is not None
 
     def last_failed(self) -> set[str]:
         """The names of the strategies and files that `--lf` reruns."""

@@ -4,6 +4,7 @@ The bundled strategies are collected first, then those in ./strategies, then any
 """
 
 import ast
+import hashlib
 import inspect
 import os
 import re
@@ -17,7 +18,7 @@ from pathlib import Path, PurePath
 import cloudpickle
 
 from harness.arrays import Floats, Ints
-from harness.description import Failure, StrategyDescription
+from harness.description import Component, Failure, StrategyDescription
 from harness.errors import NothingCollectedError, UsageError, did_you_mean
 from harness.locations import BUNDLED_STRATEGIES, display_path, is_library, public_path
 from harness.options import FitOptions, SelectOptions
@@ -26,7 +27,7 @@ from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
 from harness.predictions import CustomMetric
 from harness.run.protocol import Executor
 from harness.run.tasks import ComputeMetric, Describe
-from harness.strategy import Strategy, has_model, kebab_case
+from harness.strategy import kebab_case
 
 IN_MEMORY = "(in memory)"
 IMPORT_SECONDS = 120.0
@@ -54,9 +55,8 @@ def collect(
     texts = [os.fspath(item) for item in wanted if isinstance(item, str | os.PathLike)]
     paths = {text: _files_at(text.partition("::")[0]) for text in texts}
     files, notes = _files_to_load([path for found in paths.values() for path in found])
-    if wanted and not texts:
-        files, notes = [], []
-    by_file = {path: _from_file(path, options, worker) for path in files}
+    only_classes = bool(wanted) and not texts
+    by_file = {path: _from_file(path, options, worker) for path in files if not only_classes}
     specs = [spec for found in by_file.values() for spec in found]
     named: list[StrategySpec] = []
     for text, found in paths.items():
@@ -72,10 +72,61 @@ def collect(
             specs += given
             named += given
     _check_names(specs)
-    unique = list({spec.name: spec for spec in named}.values())
-    return Collection(
-        specs, select(specs, unique if wanted and not selection.all else None, selection), notes
+    known = {spec.name: spec for spec in specs}
+    if only_classes and _names_among_members(specs) - known.keys():
+        known = {s.name: s for path in files for s in _from_file(path, options, worker)} | known
+    final = {spec.name: _with_members(spec, list(known.values())) for spec in specs}
+    specs, unique = list(final.values()), list({s.name: final[s.name] for s in named}.values())
+    selected = select(specs, unique if wanted and not selection.all else None, selection)
+    return Collection(specs, selected, [] if only_classes else notes)
+
+
+def _names_among_members(specs: list[StrategySpec]) -> set[str]:
+    return {member for spec in specs for member in spec.members if isinstance(member, str)}
+
+
+def _with_members(spec: StrategySpec, known: list[StrategySpec]) -> StrategySpec:
+    """An ensemble with its members found, and with the key and description that they give it."""
+    if not spec.members:
+        return spec
+    members: dict[str, StrategySpec] = {}
+    waiting, seen = list(spec.members), {spec.name}
+    for member in waiting:
+        if isinstance(member, str):
+            try:
+                waiting += _with_name(member, known)
+            except UsageError as error:
+                if not any(each.load_failed for each in known):
+                    return replace(spec, members=(), failure=Failure("failed", str(error)))
+                failure = Failure("failed", "No file that loaded has a strategy of that name.")
+                waiting.append(StrategySpec(StrategyDescription(member), "", failure=failure))
+        elif member.members:
+            waiting += member.members if member.name not in seen else ()
+            seen.add(member.name)
+        elif (
+            members.setdefault(member.name, member).description.version
+            != member.description.version
+        ):
+            text = f"Two of its members are named {member.name!r}. Rename one, or set its `name`."
+            return replace(spec, members=(), failure=Failure("failed", text))
+    found, names = tuple(members.values()), ", ".join(members)
+    if not found:
+        return replace(spec, members=(), failure=Failure("failed", "Its only member is itself."))
+    version = _digest(sorted(each.description.version for each in found))[:16]
+    steps = (f"fit {names} on inner folds", "calibrate each", "take a learnt weighted mean")
+    model = Component("Ensemble", f"Ensemble({names})", version)
+    return replace(
+        spec,
+        description=replace(spec.description, steps=steps, model=model, version=version),
+        members=found,
+        key=_digest([each.key for each in found]),
+        cacheable=all(each.cacheable or each.failure for each in found),
+        packages=frozenset().union(*(each.packages for each in found)),
     )
+
+
+def _digest(texts: list[str]) -> str:
+    return hashlib.sha256("/".join(texts).encode()).hexdigest()
 
 
 def _files_at(text: str) -> list[Path]:
@@ -137,7 +188,9 @@ def _from_file(path: Path, options: FitOptions, worker: Executor) -> list[Strate
 
 
 def _from_class(item: object, options: FitOptions, worker: Executor) -> list[StrategySpec]:
-    if not (isinstance(item, type) and issubclass(item, Strategy) and has_model(item)):
+    from harness.ensemble import is_runnable
+
+    if not (isinstance(item, type) and is_runnable(item)):
         raise UsageError(f"{item!r} is not a subclass of Strategy that has a model.")
     source, source_line = "", None
     with suppress(OSError, TypeError):
@@ -180,7 +233,12 @@ def _describe(
     reply = worker.run(replace(task, timeout=seconds))
     if isinstance(reply.value, Failure):
         return reply.value
-    return [replace(spec, patches_libraries=reply.needs_restart) for spec in reply.value]
+
+    def marked(spec: StrategySpec) -> StrategySpec:
+        members = tuple(each if isinstance(each, str) else marked(each) for each in spec.members)
+        return replace(spec, patches_libraries=reply.needs_restart, members=members)
+
+    return list(map(marked, reply.value))
 
 
 def _with_name(word: str, specs: list[StrategySpec]) -> list[StrategySpec]:

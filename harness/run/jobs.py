@@ -22,11 +22,12 @@ from harness.run.cache import FitResult, keras_settings, versions
 from harness.run.protocol import Task
 from harness.run.state import SharedTable, TrainSplit
 from harness.run.tasks import Fit, FitForExport, FitLeaky
+from harness.steps.history import Log
 
 CURVE_SHARES = (0.1, 0.25, 0.5, 1.0)
 LEAK_FOLDS = 5  # if the run's own folds are fewer than two
 
-JobKind = Literal["fold", "curve", "leak", "explain"]
+JobKind = Literal["fold", "inner", "curve", "leak", "explain"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,8 @@ class Job:
     """One planned fit. Its task holds row indices, so it is made only when a worker is free.
 
     Attributes:
-        kind: A plain fold, or a fit for `--learning-curves`, `--show-leak` or `--explain`.
+        kind: A plain fold, an ensemble's inner fold, or a fit for `--learning-curves`,
+            `--show-leak` or `--explain`.
         number: The fold, from 0.
         split: Jobs with the same value use the same rows, so they can share fitted steps.
         key: The cache key.
@@ -52,6 +54,16 @@ class Job:
     memory: int
     make_task: Callable[[], Task[FitResult]]
     share: float = 1.0
+
+    @property
+    def is_extra(self) -> bool:
+        """Whether its strategy can be ranked without it."""
+        return self.kind not in ("fold", "inner")
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """What jobs share if one fit serves them all."""
+        return self.spec.name, self.key
 
 
 def _hashed(*parts: object) -> str:
@@ -71,6 +83,11 @@ class Plan:
     @cached_property
     def table(self) -> SharedTable:
         return SharedTable(self.dataset.digest, self.dataset.X)
+
+    @cached_property
+    def log(self) -> Log | None:
+        """What `history_features` needs besides the features, if the data has a time column."""
+        return Log.of(self.dataset)
 
     def share_table(self) -> None:
         """Have the data set and the workers use one copy of the features."""
@@ -95,27 +112,28 @@ class Plan:
         text = f"`weight` names no column of numbers. {did_you_mean(spec.weight, numeric)}"
         return None if spec.weight in numeric else Failure("failed", text)
 
-    def strategy_key(self, spec: StrategySpec) -> str:
+    def strategy_key(self, spec: StrategySpec, is_member: bool = False) -> str:
         """The cache key of the strategy's last failure on these folds."""
-        return self._key(spec, spec.name, self.folds_digest)
+        return self._key(spec, spec.name, self.folds_digest, is_member)
 
     def jobs(self, spec: StrategySpec) -> Iterator[Job]:
         """Every fit that the options ask for."""
-        fitting, folds = self.fitting, range(len(self.folds))
-        yield from (self._fit_job(spec, "fold", number) for number in folds)
+        fitting, folds = self.fitting, list(enumerate(self.folds))
+        yield from (self.fit_job(spec, "fold", *each) for each in folds)
         if fitting.learning_curves:
             yield from (
-                self._fit_job(spec, "curve", n, share) for share in CURVE_SHARES for n in folds
+                self.fit_job(spec, "curve", *f, share) for share in CURVE_SHARES for f in folds
             )
         if fitting.show_leak and spec.resamples:
             yield from (self._leak_job(spec, number) for number in range(self.leak_folds))
         if fitting.explain:
-            yield from (self._fit_job(spec, "explain", number) for number in folds)
+            yield from (self.fit_job(spec, "explain", *each) for each in folds)
 
-    def export_task(self, spec: StrategySpec, rows: Ints) -> FitForExport:
-        """The task that fits a strategy on these rows, and returns its pickled pipeline."""
+    def export_task(self, spec: StrategySpec, rows: Ints, scored: Ints) -> FitForExport:
+        """The task that fits a strategy on `rows`, pickles it, and scores the rows at `scored`."""
         self.share_table()
-        task = FitForExport(spec, self.fitting.seed, self._train_split(spec, "export", rows))
+        key = hashlib.sha256(rows.tobytes()).hexdigest()
+        task = FitForExport(spec, self.fitting.seed, self._train_split(spec, key, rows), scored)
         return task.configured(self.fitting, self.table)
 
     def curve_rows(self, number: int, share: float) -> tuple[Ints, Ints]:
@@ -124,12 +142,14 @@ class Plan:
         return train, self._subsample(train, self.folds[number].sizes[1] / len(train))
 
     def _train_split(self, spec: StrategySpec, key: str, rows: Ints) -> TrainSplit:
-        rules = self.rules.subset(rows) if spec.has_inner_split else SplitRules()
         weights = None if spec.weight is None else self._weights(spec.weight)[rows]
-        return TrainSplit(key, rows, self.dataset.y[rows].astype(np.int8), rules, weights)
+        y, log = self.dataset.y[rows].astype(np.int8), self.log if spec.has_history else None
+        return TrainSplit(key + self._rules_digest, rows, y, self.rules.subset(rows), weights, log)
 
-    def _fit_job(self, spec: StrategySpec, kind: JobKind, number: int, share: float = 1.0) -> Job:
-        fold = self.folds[number]
+    def fit_job(
+        self, spec: StrategySpec, kind: JobKind, number: int, fold: Fold, share: float = 1.0
+    ) -> Job:
+        """The job that fits a strategy on a fold's training rows, and predicts its test rows."""
         split = fold.digest + f"/{share}" * (kind == "curve")
 
         def make_task() -> Task[FitResult]:
@@ -141,10 +161,9 @@ class Plan:
             task = Fit(spec, self.fitting.seed, train_split, test, permute=kind == "explain")
             return task.configured(self.fitting, self.table)
 
-        key = self._key(spec, kind, split, self._rules_digest if spec.has_inner_split else "")
-        return Job(
-            spec, kind, number, split, key, *self._costs(spec, fold, share), make_task, share
-        )
+        key = self._key(spec, kind, split, self._rules_digest)
+        costs = self.costs(spec, int(share * fold.sizes[0]), fold.sizes[1])
+        return Job(spec, kind, number, split, key, *costs, make_task, share)
 
     def _leak_job(self, spec: StrategySpec, number: int) -> Job:
         def make_task() -> Task[FitResult]:
@@ -154,7 +173,7 @@ class Plan:
 
         key = self._key(spec, "leak", self.leak_folds, number)
         return Job(
-            spec, "leak", number, "all", key, *self._costs(spec, self.folds[0], 1), make_task
+            spec, "leak", number, "all", key, *self.costs(spec, *self.folds[0].sizes), make_task
         )
 
     def _key(self, spec: StrategySpec, *details: object) -> str:
@@ -163,14 +182,18 @@ class Plan:
             weights = hashlib.sha256(self._weights(spec.weight).tobytes()).hexdigest()
         keras = keras_settings() if "keras" in spec.packages else None
         data, seed = self.dataset.digest, self.fitting.seed
+        data += self.log.digest if spec.has_history and self.log else ""
         return _hashed(spec.key, versions(spec.packages), keras, data, weights, seed, details)
 
     def _weights(self, name: str) -> Floats:
         return as_numbers(self.dataset.column(name))
 
-    def _costs(self, spec: StrategySpec, fold: Fold, share: float) -> tuple[float, int]:
-        rows = int(fold.sizes[0] * share)
-        size = FoldSize(rows, int(self._positive_rate * rows), fold.sizes[1], self._n_columns)
+    def costs(
+        self, spec: StrategySpec, rows: int, test: int, positive_rate: float | None = None
+    ) -> tuple[float, int]:
+        """The estimated seconds and peak bytes of a fit on so many training and test rows."""
+        rate = self._positive_rate if positive_rate is None else positive_rate
+        size = FoldSize(rows, int(rate * rows), test, self._n_columns)
         return _estimate_seconds(spec.workload, size), _estimate_memory(spec.workload, size)
 
     @cached_property
@@ -204,9 +227,24 @@ CARD_COLUMNS = 30
 QUADRATIC = {"FastSVC": 9.0, "SVC": 1000.0, "NuSVC": 1000.0}
 NEIGHBORS = {"FastKNN": 4.0, "KNeighborsClassifier": 60.0}
 LINEAR = {"LinearClassifierMixin": 1.0, "KerasMLP": 3.0, "FastTree": 2.0, "BaseDecisionTree": 8.0}
+# The same for each 100 trees, and the seconds that those take however few the rows are.
+TREES = {
+    "LGBMModel": (8.0, 0.04),
+    "XGBModel": (6.0, 0.04),
+    "CatBoost": (10.0, 0.15),
+    "HistGradientBoostingClassifier": (8.0, 0.15),
+    "ExtraTreesClassifier": (50.0, 0.15),
+    "BalancedRandomForestClassifier": (10.0, 0.4),
+    "RandomForestClassifier": (400.0, 0.2),
+    "GradientBoostingClassifier": (600.0, 0.1),
+}
+TASK_SECONDS = 0.03
 OTHER_SECONDS = 12.0
 # What a model adds in _estimate_memory, as a share of its training rows.
-MEMORY_SHARES = {"LinearClassifierMixin": 0.2, "HistGradientBoostingClassifier": 0.5}
+MEMORY_SHARES = {
+    "LinearClassifierMixin": 0.2,
+    **dict.fromkeys(("HistGradientBoostingClassifier", "LGBMModel", "CatBoost"), 0.5),
+}
 OTHER_MEMORY_SHARE = 1.5
 
 
@@ -222,11 +260,13 @@ class FoldSize:
     def resampled(self, workload: Workload) -> int:
         """The number of rows that reach the model."""
         negatives = self.rows - self.positives
-        return {"up": 2 * negatives, "down": 2 * self.positives, None: self.rows}[workload.resizes]
+        kept = min(negatives, max(workload.negatives, workload.per_positive * self.positives))
+        sizes = {"up": 2 * negatives, "down": self.positives + kept, None: self.rows}
+        return int(sizes[workload.resizes])
 
 
 def _family(bases: tuple[str, ...]) -> str:
-    return next((name for name in bases if name in QUADRATIC | NEIGHBORS | LINEAR), "")
+    return next((name for name in bases if name in {*QUADRATIC, *NEIGHBORS, *LINEAR, *TREES}), "")
 
 
 def is_quadratic(workload: Workload) -> bool:
@@ -242,11 +282,13 @@ def _estimate_seconds(workload: Workload, size: FoldSize) -> float:
             total += QUADRATIC[family] * share**2
         elif family in NEIGHBORS:
             total += NEIGHBORS[family] * share * size.test / CARD_TEST_ROWS
+        elif family in TREES:
+            total += (TREES[family][0] * share + TREES[family][1]) * workload.trees / 100
         else:
             total += LINEAR.get(family, OTHER_SECONDS) * share
     preparing = (0.2 if workload.undersamples_randomly else 0.5) * size.rows / CARD_TRAIN_ROWS
     total = total * (1 + workload.n_candidates) + preparing * (4 if workload.n_candidates else 1)
-    return total * (size.columns + CARD_COLUMNS) / (2 * CARD_COLUMNS)
+    return TASK_SECONDS + total * (size.columns + CARD_COLUMNS) / (2 * CARD_COLUMNS)
 
 
 def _estimate_memory(workload: Workload, size: FoldSize) -> int:

@@ -126,19 +126,19 @@ class Slot:
 
 
 def sort_jobs(jobs: list[Job]) -> None:
-    """Group jobs by split and sampler, so that they share fitted steps. Slow ones go first."""
-    slowest: dict[tuple[str, str], float] = {}
+    """Group jobs by split, preparation and sampler, so that they share fitted steps. Slow ones go first."""
+    slowest: dict[tuple[str, str, str], float] = {}
     for job in jobs:
         slowest[_shared_steps(job)] = max(slowest.get(_shared_steps(job), 0), job.seconds)
     jobs.sort(key=lambda job: (
         job.kind == "leak", job.kind == "curve", job.share, job.number * (job.kind != "leak"),
-        bool(job.spec.workload.n_candidates), -slowest[_shared_steps(job)],
+        bool(job.spec.workload.n_candidates), _shared_steps(job)[:2], -slowest[_shared_steps(job)],
         _shared_steps(job), -job.seconds,
     ))  # fmt: skip
 
 
-def _shared_steps(job: Job) -> tuple[str, str]:
-    return job.split, job.spec.description.sampler.key
+def _shared_steps(job: Job) -> tuple[str, str, str]:
+    return job.split, job.spec.workload.preparation, job.spec.description.sampler.key
 
 
 def next_job(jobs: Sequence[Job], slot: Slot, slots: Sequence[Slot]) -> Job:
@@ -193,7 +193,7 @@ class Debugger:
             reply = self._worker.run(task)
             if not isinstance(reply.value, Failure):
                 return reply
-        if task.table is not None and task.table.frame is not self._state.X:
+        if task.table is not None and task.table.frame is not self._state.table:
             self._state.set_table(task.table)
         with threadpool_limits(1):
             reply = task.execute(self._state, debug=True)

@@ -1,21 +1,27 @@
 """Get the result of each of a plan's jobs: from the cache if it is there, else from a worker."""
 
+import functools
+import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 
-from harness.description import Failure
+from harness.description import NOT_REACHED, Failure
 from harness.errors import UsageError
+from harness.plugins.recorder import Reads
 from harness.plugins.spec import StrategySpec
 from harness.run.cache import Cache, FitResult
+from harness.run.ensembles import EnsemblePlan, MemberJobs, Results, with_members_info
 from harness.run.jobs import Job, JobKind, Plan, is_quadratic
 from harness.run.pool import Pool
+from harness.run.protocol import Reply
+from harness.steps.ensemble import WeightedMean
 
+STOPPED = "not run, as -x stopped at the first failure"
 SLOW_FIT_SECONDS = 60
 MAX_SCORES_IN_MEMORY = 200_000  # a result with more is read from the cache again when it is needed
 
 
-@dataclass
+@dataclass(eq=False)
 class StrategyRun:
     """One strategy's jobs on one data set, with their results so far.
 
@@ -28,6 +34,17 @@ class StrategyRun:
     jobs: list[Job]
     failure: Failure | None
     results: dict[Job, Callable[[], FitResult]] = field(default_factory=dict)
+    failure_reads: Reads = field(default_factory=dict)
+
+    @property
+    def parts(self) -> "list[StrategyRun]":
+        """The runs whose jobs go to workers: this one, or an ensemble's members."""
+        return [self]
+
+    @property
+    def scorable(self) -> bool:
+        """Whether every job has finished, but perhaps for extra ones."""
+        return all(job in self.results or job.is_extra for job in self.jobs)
 
     def done(self, kind: JobKind) -> list[Job]:
         """The finished jobs of this kind."""
@@ -47,7 +64,60 @@ class StrategyRun:
         if cache is None or size <= MAX_SCORES_IN_MEMORY:
             self.results[job] = lambda: result
         else:
-            self.results[job] = partial(_read_again, cache, job.key)
+            self.results[job] = functools.partial(_read_again, cache, job.key)
+
+
+@dataclass(eq=False, kw_only=True)
+class EnsembleRun(StrategyRun):
+    """An ensemble's run. Its `members` are fitted, and `combine` then gives it its own results."""
+
+    plan: EnsemblePlan
+    members: list[StrategyRun] = field(default_factory=list)
+    member_jobs: dict[str, MemberJobs] = field(default_factory=dict)
+
+    @property
+    def parts(self) -> list[StrategyRun]:
+        return self.members
+
+    def weighted_mean(self) -> WeightedMean:
+        """The mean of what its folds learnt."""
+        numbers = range(len(self.plan.plan.folds))
+        return WeightedMean.average([self.plan.learn(n, *self._fitted()) for n in numbers])
+
+    def combine(self, cache: Cache) -> None:
+        """Make each fold's result from the members that did not fail."""
+        failures = {each.spec.name: each.failure for each in self.members if each.failure}
+        left_out = [f"The member {n} is left out: {each.message}" for n, each in failures.items()]
+        members, results = self._fitted()
+        if not members:
+            self.failure = _no_member_left(list(failures.values()), left_out)
+            return
+        digest, self.jobs = self.plan.digest(members, results), list(self.plan.jobs(self.spec))
+        learn = functools.cache(lambda number: self.plan.learn(number, members, results))
+        explained = all(job in results for jobs in members.values() for job in jobs.explain)
+        for job in (job for job in self.jobs if job.kind == "fold" or explained):
+            key = hashlib.sha256(f"{digest}/{job.key}".encode()).hexdigest()
+            if (result := cache.get(key)) is None:
+                mean = learn(job.number)
+                result = self.plan.predict(job.number, mean, members, results)
+                if job.kind == "explain":
+                    permuted, own = self.plan.explain(job.number, mean, members, results)
+                    result = replace(result, permuted=permuted, own_features=own)
+                if self.spec.cacheable:
+                    cache.put(key, result, {})
+            self.keep(job, with_members_info(result, job.number, members, results, left_out), None)
+
+    def _fitted(self) -> tuple[dict[str, MemberJobs], Results]:
+        fitted = [each for each in self.members if each.failure is None]
+        jobs = {each.spec.name: self.member_jobs[each.spec.name] for each in fitted}
+        return jobs, {job: load for each in fitted for job, load in each.results.items()}
+
+
+def _no_member_left(failures: list[Failure], left_out: list[str]) -> Failure:
+    if waiting := [each for each in failures if each.message == NOT_REACHED]:
+        return waiting[0]
+    skipped = all(each.status == "skipped" for each in failures)
+    return Failure("skipped" if skipped else "failed", "\n".join(["No member is left.", *left_out]))
 
 
 def _read_again(cache: Cache, key: str) -> FitResult:
@@ -72,62 +142,115 @@ class Progress:
         """Report that no job is left."""
 
 
-def _cached_run(plan: Plan, spec: StrategySpec, selected: bool, cache: Cache) -> StrategyRun:
+def _cached_run(
+    plan: EnsemblePlan, spec: StrategySpec, selected: bool, cache: Cache
+) -> StrategyRun:
     """As much of a strategy's run as the cache holds."""
-    failure = plan.known_failure(spec)
-    run = StrategyRun(spec, selected, [] if failure else list(plan.jobs(spec)), failure)
-    for job in run.jobs if spec.cacheable else []:
-        if (result := cache.get(job.key)) is not None:
-            run.keep(job, result, cache)
-        elif not selected and job.kind == "fold":
-            break
+    failure = plan.plan.known_failure(spec)
+    if failure or not spec.members:
+        run = StrategyRun(spec, selected, [] if failure else list(plan.plan.jobs(spec)), failure)
+    else:
+        run = EnsembleRun(spec, selected, [], None, plan=plan)
+        for member in (each for each in spec.members if isinstance(each, StrategySpec)):
+            run.members.append(StrategyRun(member, selected, [], plan.plan.known_failure(member)))
+            if run.members[-1].failure is None:
+                run.member_jobs[member.name] = plan.member_jobs(member)
+                run.members[-1].jobs = run.member_jobs[member.name].all
+    for part in run.parts:
+        for job in part.jobs if part.spec.cacheable else []:
+            if (result := cache.get(job.key)) is not None:
+                part.keep(job, result, cache)
+            elif not selected and not job.is_extra:
+                break
     return run
+
+
+def _failure_key(plan: Plan, run: StrategyRun, part: StrategyRun) -> str:
+    """A member may fail on an inner fold alone, so its failure is kept apart from its own entry's."""
+    return plan.strategy_key(part.spec, is_member=part is not run)
 
 
 def unselected_run(plan: Plan, spec: StrategySpec, cache: Cache) -> StrategyRun | None:
     """The run of an unselected strategy, if its cached scores or failure are still valid."""
-    run = _cached_run(plan, spec, False, cache)
-    if spec.load_failed or (run.failure is None and run.complete()):
-        return run
-    failure = cache.failure(plan.strategy_key(spec))
-    run.failure = run.failure or failure
-    return run if failure else None
+    if spec.members and not cache.is_marked(plan.strategy_key(spec)):
+        return None  # without the cost of planning its inner folds
+    run = _cached_run(EnsemblePlan(plan), spec, False, cache)
+    for part in run.parts:
+        if part.failure is None and not part.scorable:
+            part.failure = cache.failure(_failure_key(plan, run, part))
+            if part.failure is None:
+                return None
+        elif part is run and run.failure and not spec.load_failed:
+            return run if cache.failure(plan.strategy_key(spec)) else None
+    if isinstance(run, EnsembleRun):
+        run.combine(cache)
+    return run
 
 
 def run_plan(
     plan: Plan, selected: list[StrategySpec], cache: Cache, pool: Pool, progress: Progress
 ) -> list[StrategyRun]:
     """Make the fits of the selected strategies that are not in the cache."""
-    runs = {spec.name: _cached_run(plan, spec, True, cache) for spec in selected}
-    waiting = [job for run in runs.values() for job in run.jobs if job not in run.results]
-    if plan.fitting.exitfirst and any(run.failed for run in runs.values()):
+    ensembles = EnsemblePlan(plan)
+    runs = [_cached_run(ensembles, spec, True, cache) for spec in selected]
+    parts = [part for run in runs for part in run.parts]
+    users: dict[tuple[str, str], list[tuple[StrategyRun, Job]]] = {}
+    for part in parts:
+        for job in (job for job in part.jobs if job not in part.results):
+            users.setdefault(job.identity, []).append((part, job))
+    waiting = [each[0][1] for each in users.values()]
+    if plan.fitting.exitfirst and any(run.failed for run in runs):
         waiting = []
     for text in _slow_fit_warnings(waiting):
         progress.note(text)
+    if plan.fitting.learning_curves:
+        for run in (run for run in runs if isinstance(run, EnsembleRun)):
+            progress.note(f"{run.spec.name} is an ensemble, so it gets no learning curve.")
     if waiting:
         plan.share_table()
-    progress.begin(len(waiting), sum(len(run.results) for run in runs.values()))
-    reads = {}
+    progress.begin(len(waiting), len({job.identity for part in parts for job in part.results}))
     try:
         for job, reply in pool.run(waiting, plan.table.nbytes):
-            run = runs[job.spec.name]
             progress.advance(job, reply.value)
-            if isinstance(reply.value, FitResult):
-                cached = job.spec.cacheable and cache.put(job.key, reply.value, reply.reads)
-                run.keep(job, reply.value, cache if cached else None)
-            elif job.kind == "fold" and run.failure is None:
-                run.failure, reads[job.spec.name] = reply.value, reply.reads
-                waiting[:] = [other for other in waiting if other.spec is not job.spec]
-                if plan.fitting.exitfirst:
+            _record(users[job.identity], reply, cache)
+            if isinstance(reply.value, Failure):
+                waiting[:] = [
+                    j for j in waiting if any(not p.failure for p, _ in users[j.identity])
+                ]
+                if plan.fitting.exitfirst and any(run.failed for run in runs):
                     break
     finally:
         progress.end()
-    for name, run in runs.items():
-        if run.failure is None and not run.complete():
-            run.failure = Failure("skipped", "not run, as -x stopped at the first failure")
+    for run in runs:
+        _finish(plan, run, cache, Failure("skipped", STOPPED))
+    return runs
+
+
+def _record(users: list[tuple[StrategyRun, Job]], reply: Reply[FitResult], cache: Cache) -> None:
+    """Give a fit's result, or its failure, to each run that waits for it."""
+    value, first = reply.value, users[0][1]
+    if isinstance(value, FitResult):
+        cached = first.spec.cacheable and cache.put(first.key, value, reply.reads)
+        for run, job in users:
+            run.keep(job, value, cache if cached else None)
+    elif not first.is_extra:
+        for run in (run for run, _ in users if run.failure is None):
+            run.failure, run.failure_reads = value, reply.reads
+
+
+def _finish(plan: Plan, run: StrategyRun, cache: Cache, unfinished: Failure) -> None:
+    """Save how the run failed, or give it the failure `unfinished`, and combine any members."""
+    for part in run.parts:
+        if part.failure is None and not part.scorable:
+            part.failure = unfinished
         else:
-            cache.put_failure(plan.strategy_key(run.spec), run.failure, reads.get(name, {}))
-    return list(runs.values())
+            cache.put_failure(_failure_key(plan, run, part), part.failure, part.failure_reads)
+    if isinstance(run, EnsembleRun):
+        cache.mark(plan.strategy_key(run.spec))
+        if any(part.failure and part.failure.message == STOPPED for part in run.parts):
+            run.failure = unfinished
+        else:
+            run.combine(cache)
 
 
 def _slow_fit_warnings(jobs: list[Job]) -> Iterator[str]:

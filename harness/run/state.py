@@ -13,9 +13,10 @@ import pandas as pd
 
 from harness.arrays import Floats, Ints
 from harness.data.splits import SplitRules
+from harness.steps.history import HistoryFeatures, Log
 
 if TYPE_CHECKING:
-    from harness.steps.training import FoldTrainer
+    from harness.steps.training import FoldTrainer, ReusePolicy
 
 MAPPED_FROM_BYTES = 50_000_000
 ALIGNMENT = 64
@@ -91,6 +92,7 @@ class TrainSplit:
     Attributes:
         key: It is equal for splits with the same training and test rows.
         rules: What an inner split of these rows must respect.
+        log: What `history_features` needs, for a strategy that has them.
     """
 
     key: str
@@ -98,18 +100,39 @@ class TrainSplit:
     y: Ints
     rules: SplitRules
     weights: Floats | None = None
+    log: Log | None = None
 
 
 class WorkerState:
-    """What a worker keeps between tasks: the features, and the fitted steps of the last split."""
+    """What a worker keeps between tasks: the features, and the fitted steps of the last split.
+
+    `X` is the data set's `table`, with the `own_features` of the current task's strategy.
+    """
 
     def __init__(self) -> None:
-        self.X = pd.DataFrame()
-        self._last: tuple[tuple[str, int], FoldTrainer] | None = None
+        self.set_table(SharedTable("", pd.DataFrame()))
 
     def set_table(self, table: SharedTable) -> None:
         """Use these features from now on."""
-        self.X, self._last = table.frame, None
+        self.table = self.X = table.frame
+        self.own_features: pd.DataFrame | None = None
+        self._histories: dict[str, tuple[pd.DataFrame, dict[str, str]]] = {}
+        self._last: tuple[tuple[str, int], FoldTrainer] | None = None
+
+    def set_history(
+        self, history: HistoryFeatures | None, key: str, log: Log | None, reuse: "ReusePolicy"
+    ) -> None:
+        """Give `X` the history features of the strategy with this key, which are computed once."""
+        own = None
+        if history is not None:
+            key += log.digest if log else ""
+            if key not in self._histories:
+                self._histories[key] = history.checked(self.table, log), reuse.inputs_read()
+            own, inputs = self._histories[key]
+            reuse.record_inputs(inputs)
+        if own is not self.own_features:
+            self.own_features, self._last = own, None
+            self.X = self.table if own is None else pd.concat([self.table, own], axis=1)
 
     def trainer(self, split: TrainSplit, test: Ints | None, seed: int) -> "FoldTrainer":
         """The trainer for a split. Consecutive tasks on one split share its fitted steps."""

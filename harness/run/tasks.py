@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from harness._compat import safe_indexing
-from harness.arrays import Bools, Floats, Ints
+from harness.arrays import Bools, Floats, Ints, chunks
 from harness.description import ParameterFormatter
 from harness.errors import StrategyError, StrategyWarning
 from harness.options import DEFAULT_SECONDS, FitOptions
@@ -26,6 +26,8 @@ from harness.predictions import FitInfo, Parameter, Predictions
 from harness.run.cache import FitResult
 from harness.run.protocol import Task, Value
 from harness.run.state import SharedTable, TrainSplit, WorkerState
+from harness.steps.ensemble import WeightedMean
+from harness.steps.history import HistoryFeatures
 
 if TYPE_CHECKING:
     from harness.plugins.loading import PluginContext
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 GRID_SIZE = 70  # the points along each side of a plot of decision regions
 LOSS_POINTS = 100
 CHECKED_ROWS = 20  # the rows that an exported pipeline must score after it is unpickled
+SCORED_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class StrategyTask(Task[Value]):
             preload=spec.slow_import, patches_libraries=spec.patches_libraries,
         )  # fmt: skip
 
+    @property
+    def _history_key(self) -> str:
+        return f"{self.spec.key}/{self.spec.name}/{self.seed}"
+
     def _fit(
         self, context: "PluginContext", state: WorkerState, split: TrainSplit, test: Ints | None
     ) -> "tuple[StrategyPipeline, FittedPipeline]":
@@ -74,10 +81,11 @@ class StrategyTask(Task[Value]):
         from harness.steps.search import get_search
         from harness.steps.training import FitParams
 
-        trainer = state.trainer(split, test, self.seed)
         pipeline = context.pipeline(self.seed, self.spec.calls_keras)
         context.share_with_subprocesses()
         search, reuse = get_search(pipeline), context.reuse_policy(self.patches_libraries)
+        state.set_history(pipeline.history, self._history_key, split.log, reuse)
+        trainer = state.trainer(split, test, self.seed)
         fit_params = FitParams(split.rules, split.weights)
         if search is None:
             return pipeline, trainer.fit(pipeline, fit_params, reuse)
@@ -97,6 +105,7 @@ class Fit(StrategyTask[FitResult]):
 
     def run(self, context: "PluginContext", state: WorkerState) -> FitResult:
         from harness.plugins.tracebacks import recording_warnings
+        from harness.steps.batch import check_batch_independence
         from harness.steps.predict import predict_all
 
         formatter = ParameterFormatter(self.spec.description.source, self.spec.reads_outside)
@@ -108,6 +117,7 @@ class Fit(StrategyTask[FitResult]):
                 text = "The scores are constant: the model tells no rows apart."
                 warnings.warn(text, StrategyWarning, stacklevel=1)
             seconds, permuted = time.perf_counter() - start, None
+            check_batch_independence(fitted, state.X, self.test, predictions.scores)
             if self.permute:
                 permuted = _permuted_scores(fitted, state.X.iloc[self.test], self.seed)
         info = FitInfo(
@@ -115,7 +125,8 @@ class Fit(StrategyTask[FitResult]):
             _best_params(pipeline, formatter), _loss_curve(fitted.model),
             list(dict.fromkeys(warned.values())), list(warned),
         )  # fmt: skip
-        return FitResult(replace(predictions, info=info), permuted=permuted)
+        own = [] if state.own_features is None else list(state.own_features)
+        return FitResult(replace(predictions, info=info), permuted=permuted, own_features=own)
 
 
 def _columns_used(fitted: "FittedPipeline", X: pd.DataFrame) -> list[str]:
@@ -185,6 +196,8 @@ class FitLeaky(StrategyTask[FitResult]):
             preprocessing, model = context.untuned_steps(self.seed, self.spec.calls_keras)
             context.share_with_subprocesses()
             reuse = context.reuse_policy(self.patches_libraries)
+            history = context.pipeline(self.seed, False).history if self.spec.has_history else None
+            state.set_history(history, self._history_key, self.split.log, reuse)
             resampled = state.trainer(self.split, None, self.seed).stages(preprocessing, reuse)[-1]
             X, y = resampled.X, resampled.y
             cv = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
@@ -199,27 +212,36 @@ class PickledPipeline:
     """A fitted pipeline as bytes, with the user's modules and the `columns` that it needs.
 
     `reads` lists the files and environment variables that the user's code in it read.
+    `packages` are the libraries that it needs. `scores` are those of the unpickled pipeline.
+    `own_features` holds the values of its `history_features`, for every row.
     """
 
     pickled: bytes
     sources: dict[str, ModuleSource]
     columns: list[str]
     reads: list[str]
+    packages: frozenset[str]
+    scores: Floats
+    own_features: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
 class FitForExport(StrategyTask[PickledPipeline]):
-    """The task that fits a strategy, pickles it, and checks that the unpickled copy predicts."""
+    """The task that fits a strategy, pickles it, and has the unpickled copy score some rows."""
 
     split: TrainSplit
+    scored: Ints
 
     def run(self, context: "PluginContext", state: WorkerState) -> PickledPipeline:
-        from harness.steps.predict import predict_all
+        from harness.steps.predict import predict_all, predict_scores
 
         pipeline, fitted = self._fit(context, state, self.split, None)
         context.cleanup.close()  # the user's modules are saved as source, so pickle them by name
         pickled: bytes = cloudpickle.dumps(pipeline, 5)
-        predict_all(pickle.loads(pickled), state.X.iloc[:CHECKED_ROWS])
+        copy, scores = pickle.loads(pickled), np.empty(len(self.scored))
+        predict_all(copy, state.X.iloc[:CHECKED_ROWS])
+        for part in chunks(len(scores), SCORED_AT_ONCE):
+            scores[part] = predict_scores(copy, state.X.iloc[self.scored[part]])
         sources = context.importer.sources
         has_user_code = any(module.encode() in pickled for module in sources)
         reads = [
@@ -227,7 +249,31 @@ class FitForExport(StrategyTask[PickledPipeline]):
             for label, digest in context.recorder.reads.items()
             if has_user_code and digest != ABSENT and label.startswith(("file:", "env:"))
         ]
-        return PickledPipeline(pickled, sources, _columns_used(fitted, state.X), reads)
+        columns = _columns_used(fitted, state.X)
+        return PickledPipeline(
+            pickled, sources, columns, reads, self.spec.packages, scores, state.own_features
+        )
+
+
+@dataclass(frozen=True)
+class JoinMembers(Task[bytes]):
+    """The task that joins an ensemble's pickled `members` into one pickled pipeline."""
+
+    members: dict[str, bytes]
+    mean: WeightedMean
+    rows: pd.DataFrame  # a few to score, with every member's history features
+
+    def run(self, context: "PluginContext", state: WorkerState) -> bytes:
+        from harness.ensemble import EnsembleClassifier
+        from harness.steps.pipeline import StrategyPipeline
+        from harness.steps.predict import predict_all
+
+        members = {name: pickle.loads(each) for name, each in self.members.items()}
+        model = EnsembleClassifier.of_fitted(members, self.mean)
+        history = HistoryFeatures.union(each.history for each in members.values())
+        pickled: bytes = cloudpickle.dumps(StrategyPipeline([("model", model)], history=history), 5)
+        predict_all(pickle.loads(pickled), self.rows)
+        return pickled
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,7 @@ class WeightedMean:
 
     terms: tuple[Term, ...]
     threshold: float = 0.5
+    is_calibrated: bool = True
 
     @classmethod
     def fit(
@@ -129,7 +130,8 @@ class WeightedMean:
         weights = np.ones(len(y)) if weights is None else weights
         scalings = {name: PlattScaling.fit(*each, y, weights) for name, each in scores.items()}
         if not _has_both_classes(y, weights):
-            return cls(tuple(Term(name, 1 / len(scores), each) for name, each in scalings.items()))
+            equal = (Term(name, 1 / len(scores), each) for name, each in scalings.items())
+            return cls(tuple(equal), is_calibrated=False)
         calibrated = np.array([scalings[name](each) for name, (each, _) in scores.items()])
         chosen = _member_weights(calibrated - y, weights / weights.sum())
         terms = (Term(n, float(w), scalings[n]) for n, w in zip(scores, chosen, strict=True) if w)
