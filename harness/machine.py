@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from harness.errors import UsageError
+from harness.locations import remove_temporary_folders
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -59,7 +60,7 @@ def gigabytes(size: float) -> str:
 
 
 def kill_tree(pid: int) -> None:
-    """Kill a process with its descendants and its process group."""
+    """Kill a process with its descendants and its process group, and clean up after it."""
     with suppress(psutil.Error):
         root = psutil.Process(pid)
         for process in [root, *root.children(recursive=True)]:
@@ -68,6 +69,7 @@ def kill_tree(pid: int) -> None:
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)  # what a crashed worker left is no longer its child
+    remove_temporary_folders(pid)
 
 
 def installation_stamp() -> tuple[int, ...]:

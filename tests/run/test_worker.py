@@ -11,7 +11,7 @@ FITS = {
     "raises": ("print('my own print'); warnings.warn('my warning'); 1 / 0", "ZeroDivisionError"),
     "one-fold": (
         "assert not os.path.exists('fit'), 'the later fold'; open('fit', 'w')",
-        "the later fold",
+        "assert not os.path.exists(…), …;",
     ),
     "hangs": ("import re; re.match('(a+)+b', 'a' * 99)", "over 2 s"),
     "segfaults": ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
