@@ -5,12 +5,16 @@ Numeric libraries are imported inside the methods, so that a worker is already s
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import gc
+import glob
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from harness.errors import UsageError
 from harness.options import (
@@ -28,13 +32,18 @@ from harness.run.launch import worker_environment
 from harness.run.pool import Pool
 
 if TYPE_CHECKING:
+    from harness.arrays import Floats, Ints
     from harness.data.dataset import Dataset
+    from harness.description import Failure, StrategyDescription
     from harness.formats.results import Results
     from harness.predictions import CustomMetric, OutOfFold
     from harness.run.collect import Collection
     from harness.run.jobs import Plan
     from harness.run.runner import Progress, StrategyRun
+    from harness.run.tasks import DecisionRegions
     from harness.score.gates import Gates
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,19 @@ class DatasetRun:
     runs: list[StrategyRun]
     oof: OutOfFold
     results: Results
+
+
+def data_files(given: str) -> list[str]:
+    """The files that a pattern matches, in order of name, or else `given` itself.
+
+    A file or folder that exists is taken by its own name, even if that has brackets.
+    """
+    path = Path(os.path.expanduser(given))
+    if os.path.lexists(path) or not set(given) & set("*?["):
+        return [given]
+    folder = next((each for each in path.parents if os.path.isdir(each)), Path())
+    found = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)
+    return [str(folder / each) for each in sorted(found)] or [given]
 
 
 def load(given: Any, options: Options, y: Any = None) -> Dataset:
@@ -62,6 +84,10 @@ class Session:
         wanted: Paths, names and classes of strategies.
         selected_only: Whether to leave out the cached strategies that are not selected.
         functions: Custom metrics that were given as functions, by their text in the options.
+
+    Attributes:
+        options: Those given, with each pattern of `--data` replaced by its files.
+        skipped: The error of each data set that `for_each` had to leave out.
     """
 
     def __init__(
@@ -71,11 +97,15 @@ class Session:
         selected_only: bool = False,
         functions: Mapping[str, Callable[..., object]] | None = None,
     ) -> None:
+        files = (file for given in options.data for file in data_files(given))
+        options = replace(options, data=tuple({os.path.abspath(f): f for f in files}.values()))
         options.check()
         self.options, self._wanted, self._selected_only = options, wanted, selected_only
         self._functions = functions or {}
         self.fitting = options.only(FitOptions)
         self._plans: list[Plan] = []
+        self._failed: set[str] = set()
+        self.skipped: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         options, self.pool = self.options, Pool(self.options.only(WorkerOptions))
@@ -95,8 +125,11 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.pool.close()
-        for plan in self._plans:
-            plan.table.close()
+        self._release_plans()
+
+    def _release_plans(self) -> None:
+        while self._plans:
+            self._plans.pop().table.close()
 
     @cached_property
     def collection(self) -> Collection:
@@ -119,6 +152,32 @@ class Session:
     def datasets(self) -> list[Dataset]:
         """Each `--data` file, read and checked."""
         return [self.load(given) for given in dict.fromkeys(self.options.data or [None])]
+
+    def for_each(
+        self, work: Callable[[Dataset], T], sources: Mapping[str, Any] | None = None
+    ) -> Iterator[tuple[str, T]]:
+        """Load each data set in turn, give its name and what `work` makes of it, and free it.
+
+        Of several, one that raises a `UsageError` is named on standard error and in `skipped`,
+        and the others go on.
+
+        Args:
+            sources: Paths or tables, by a name for messages. The default is the `--data` files.
+        """
+        sources = sources or {file: file for file in self.options.data} or {"": None}
+        if several := len(sources) > 1:  # an error in these is no one data set's
+            self.collection, self._custom_metrics  # noqa: B018
+        for name, given in sources.items():
+            try:
+                yield name, work(self.load(given))
+            except UsageError as error:
+                if not several:
+                    raise
+                self.skipped[name] = str(error).removeprefix(f"{name}: ")
+                print(f"error: {name}: {self.skipped[name]}", file=sys.stderr)
+            self._release_plans()
+            if several:
+                gc.collect()
 
     def plan(self, dataset: Dataset) -> Plan:
         """The data's folds. A holdout that cannot be scored is refused now, before any fit."""
@@ -185,6 +244,18 @@ class Session:
             results = with_holdout(results, held, self.options.only(ScoreOptions))
         return DatasetRun(plan, runs, oof, results)
 
+    def decision_regions(
+        self, specs: Sequence[StrategySpec], points: Floats, y: Ints, box: Floats
+    ) -> list[tuple[StrategyDescription, DecisionRegions | Failure]]:
+        """Fit each strategy on points in two dimensions, for the explore page."""
+        from harness.run.tasks import FitDecisionRegions
+
+        def fit(spec: StrategySpec) -> DecisionRegions | Failure:
+            task = FitDecisionRegions(spec, self.fitting.seed, points, y, box)
+            return self.pool.first.run(task.configured(self.fitting)).value
+
+        return [(spec.description, spec.failure or fit(spec)) for spec in specs]
+
     def remember_failures(self, results: list[DatasetRun]) -> None:
         """Note what failed, for --lf."""
         runs = [run for result in results for run in result.runs if run.selected]
@@ -192,7 +263,8 @@ class Session:
             run.spec.file if run.spec.load_failed else run.spec.name for run in runs if run.failed
         }
         passed = {n for run in runs if not run.failure for n in (run.spec.name, run.spec.file)}
-        self.cache.update_last_failed(failed, passed)
+        self._failed |= failed  # a pass on a later data set does not undo it
+        self.cache.update_last_failed(self._failed, passed - self._failed)
 
     def _specs_now(self) -> list[StrategySpec]:
         """Every strategy, with any that was written, and perhaps run, since this run began."""

@@ -44,6 +44,7 @@ class Dataset:
         near_duplicates: An ID for each row, shared by its near-duplicates, if shuffling those
             would inflate the scores.
         log: The calendar and history features that were derived, if any.
+        unlabelled: The rows of a log that have no label yet, for `history_features`.
         holdout: The rows that take no part in the ranking.
 
     Example:
@@ -71,6 +72,7 @@ class Dataset:
     gap: str | None = None
     near_duplicates: Ints | None = field(default=None, repr=False)
     log: LogFeatures | None = None
+    unlabelled: pd.DataFrame | None = field(default=None, repr=False)
     holdout: "Dataset | None" = None
 
     def column(self, name: str) -> pd.Series:

@@ -40,11 +40,16 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
     """Append the holdout to the data. Return it, its rules and the fold that tests it."""
     held = dataset.holdout
     assert held is not None
+    unlabelled = dataset.unlabelled
+    if held.unlabelled is not None and held.unlabelled is not unlabelled:  # from a holdout file
+        parts = [] if unlabelled is None else [unlabelled[held.unlabelled.columns]]
+        unlabelled = concat_rows([*parts, held.unlabelled])
     whole = replace(
         dataset,
         X=concat_rows([dataset.X, held.X]),
         aside=concat_rows([dataset.aside[held.aside.columns], held.aside]),
         y=np.concatenate([dataset.y, held.y]),
+        unlabelled=unlabelled,
         holdout=None,
     )
     rules = split_rules(whole, options)

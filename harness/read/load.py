@@ -24,6 +24,7 @@ from harness.read.new_rows import read_holdout
 from harness.read.roles import (
     TypedRows,
     check_roles,
+    entity_columns,
     exclusion_reasons,
     labelled_fields,
     left_out_notes,
@@ -79,7 +80,7 @@ def _build_dataset(source: DataSource, options: Options) -> tuple[Dataset, Typed
     if roles.time is not None and not roles.entity:
         notes += history_hint(frame, found.y, roles.time)
 
-    log = log_features(frame, roles, options)
+    log = log_features(frame, roles, options, features, entity_columns(options.entity, table))
     rows = TypedRows(frame, labels, positions)
     if not features and log is None:
         raise UsageError("No column is left to learn from. " + " ".join(n.text for n in notes))

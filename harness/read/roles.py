@@ -1,6 +1,7 @@
 """Column roles: resolve the options that name columns, and split a table's columns by role."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
@@ -37,7 +38,10 @@ def resolve_roles(roles: ColumnRoles, table: RawTable, target: str) -> ColumnRol
     for role in (*ONE_COLUMN_ROLES, *MANY_COLUMN_ROLES):
         option, wanted = "--" + role.replace("_", "-"), getattr(roles, role)
         if role in MANY_COLUMN_ROLES:
-            lists = [table.columns(text, option) for text in wanted]
+            if role == "entity":
+                lists = [[name] for each in entity_columns(wanted, table) for name in each]
+            else:
+                lists = [table.columns(text, option) for text in wanted]
             found[role] = tuple(dict.fromkeys(n for each in lists for n in each if n != target))
         elif isinstance(wanted, str):
             found[role] = table.column(wanted, option)
@@ -49,6 +53,19 @@ def resolve_roles(roles: ColumnRoles, table: RawTable, target: str) -> ColumnRol
     if both := set(found["keep"]) & set(found["drop"]):
         raise UsageError(f"Both --keep and --drop name {join_names(sorted(both))}.")
     return replace(roles, **found)
+
+
+def entity_columns(wanted: Iterable[str], table: RawTable) -> list[list[str]]:
+    """The columns of each entity that `--entity` names: one, or several for A+B."""
+    entities = []
+    for text in wanted:
+        for part in [text] if text in table.frame or "+" not in text else text.split(","):
+            if "+" in part and part.strip() not in table.frame:
+                names = (table.column(name.strip(), "--entity") for name in part.split("+"))
+                entities.append(list(dict.fromkeys(names)))
+            else:
+                entities += [[name] for name in table.columns(part.strip(), "--entity")]
+    return entities
 
 
 def named_columns(roles: ColumnRoles) -> list[str]:
@@ -156,6 +173,7 @@ class RowFields(TypedDict):
     positions: Ints
     aside: pd.DataFrame
     carried: pd.DataFrame
+    unlabelled: pd.DataFrame | None
 
 
 def labelled_fields(
@@ -179,6 +197,7 @@ def labelled_fields(
     return RowFields(
         X=X, y=rows.labels[labelled].astype(np.int64), places=frame.index.to_numpy()[labelled],
         positions=rows.positions[labelled], aside=aside, carried=exact,
+        unlabelled=None if labelled.all() else frame[~labelled],
     )  # fmt: skip
 
 
