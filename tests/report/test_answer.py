@@ -250,7 +250,8 @@ def test_an_ensembles_entry_has_its_weights_and_the_members_left_out():
 def test_weighted_figures_are_called_the_populations(capsys):
     oof = made_up()
     oof = replace(oof, weights=np.where(oof.y, 1.0, 10.0))
-    results = results_of(oof, weight="w")
+    results = results_of(oof)
+    results = replace(results, run=replace(results.run, weight="w"))
     rows = int(oof.weights.sum())
     assert f"on {rows:,} new rows of the population that w stands for" in page_text(results)
     assert "In the weighted population" in printed(capsys, results, oof)
