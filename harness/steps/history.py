@@ -51,7 +51,7 @@ class Log:
         wanted = {*X.columns, roles.time, *roles.entity, roles.amount}
         columns = [name for name in dataset.schema.columns if name in wanted]
         aside = dataset.aside[[name for name in columns if name not in X]]
-        unlabelled = getattr(dataset, "unlabelled", None)
+        unlabelled = dataset.unlabelled
         return cls(
             roles.time,
             roles.entity,
