@@ -1,6 +1,7 @@
 """The commands that make the leaderboard and its figures, and start a strategy for it."""
 
 import keyword
+import os
 import re
 import time
 from pathlib import Path
@@ -15,9 +16,11 @@ from harness.session import DatasetRun, Session
 from harness.strategy import kebab_case
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from harness.data.dataset import Dataset
     from harness.formats.results import Results
-    from harness.run.jobs import Plan
-    from harness.run.runner import StrategyRun
+    from harness.score.gates import GateFailure
 
 
 def run(options: Options, strategy: list[str]) -> int:
@@ -26,6 +29,11 @@ def run(options: Options, strategy: list[str]) -> int:
     chosen = options.all or options.lf or strategy or options.k is not None or options.m is not None
     if not (chosen or options.collect_only or options.cache_clear or options.data):
         raise UsageError("Say what to run: --all, -k EXPR, -m EXPR or a file. See --help.")
+    if options.data and (files := [each for each in strategy if _is_other_file(each)]):
+        raise UsageError(
+            f"{files[0]} is no strategy file. To run many data sets, put the pattern in quotes, "
+            "as in --data 'sets/*.csv'."
+        )
     if options.cache_clear and not (chosen or options.collect_only):
         from harness.run.cache import Cache
 
@@ -34,6 +42,11 @@ def run(options: Options, strategy: list[str]) -> int:
         return Exit.OK
     with Session(strategy, options) as session:
         return _collect_only(session) if options.collect_only else _run(session, start)
+
+
+def _is_other_file(text: str) -> bool:
+    """Whether it is a file that is not Python, as when the shell has expanded `--data *.csv`."""
+    return os.path.isfile(text) and Path(text).suffix not in ("", ".py")
 
 
 def _collect_only(session: Session) -> int:
@@ -56,51 +69,79 @@ def _run(session: Session, start: float) -> int:
     options = session.options
     site, terminal = Site(options.out), Terminal(options.only(TerminalOptions))
     progress = ProgressBar(options.only(TerminalOptions))
-    plans = [session.plan(dataset) for dataset in session.datasets()]
-    found = session.collection
-    selected = {spec.name for spec in found.selected}
-    gates = [session.gates(plan) for plan in plans]
-    for plan in plans:
-        site.check(plan.dataset)
     if options.junitxml:
         check_overwritable(Path(options.junitxml), junit.SIGNATURE, "--junitxml")
     if options.save_scores:
         scores.check_path(Path(options.save_scores), site.root)
-    for text in found.notes:
-        note(text)
+    reports: list[tuple[Results, Sequence[GateFailure]]] = []
+    frames = []
 
-    results: list[DatasetRun] = []
-    breaches = []
-    for plan, gate in zip(plans, gates, strict=True):
-        terminal.dataset(plan.dataset, plan.dataset.split_reason)
+    def passes(dataset: "Dataset") -> bool:
+        """Run one data set, and keep only what the reports at the end need."""
+        plan = session.plan(dataset)
+        gates, previous = session.gates(plan), site.check(dataset).results
+        for text in () if reports else session.collection.notes:
+            note(text)
+        terminal.dataset(dataset, dataset.split_reason, previous)
         fitted = session.fit(plan, progress)
+        scored: list[DatasetRun] = []
 
-        def scored(plan: "Plan" = plan, fitted: "list[StrategyRun]" = fitted) -> "Results":
+        def score() -> "Results":
             # Under the site's lock, so that the strategies of a concurrent run are kept.
-            results.append(session.score(plan, fitted, progress))
-            return results[-1].results
+            scored.append(session.score(plan, fitted, progress))
+            return scored[0].results
 
-        page, result = site.write_leaderboard(plan.dataset, scored), results[-1]
-        breaches.append(gate.breaches(result.results))
-        terminal.results(result.results, result.oof, breaches[-1])
+        page, result = site.write_leaderboard(dataset, score), scored[0]
+        breaches = gates.breaches(result.results)
+        reports.append((result.results, breaches))
+        if options.save_scores:
+            frames.append(scores.scores_frame(dataset, result.oof).assign(data=dataset.name))
+        session.remember_failures(scored)
+        terminal.results(result.results, result.oof, breaches)
         for text in site.notes:
             note(text)
         say(f"Leaderboard: {page}\n")
-        if options.exitfirst and (
-            breaches[-1] or any(r.failed and r.selected for r in result.runs)
-        ):
+        return not breaches and not any(each.failed and each.selected for each in result.runs)
+
+    failed = False
+    for _, passed in session.for_each(passes):
+        failed |= not passed
+        if failed and options.exitfirst:
             break
-    session.remember_failures(results)
     if options.junitxml:
-        runs = [(result.results, each) for result, each in zip(results, breaches, strict=True)]
-        write_file(Path(options.junitxml), junit.junit_xml(runs, selected))
-    if options.save_scores:
-        scores.save(
-            Path(options.save_scores), [(result.plan.dataset, result.oof) for result in results]
+        selected = {spec.name for spec in session.collection.selected}
+        write_file(Path(options.junitxml), junit.junit_xml(reports, selected, session.skipped))
+    if options.save_scores and frames:
+        import pandas as pd
+
+        write_file(
+            Path(options.save_scores), scores.as_parquet(pd.concat(frames, ignore_index=True))
         )
-    terminal.summary(time.perf_counter() - start, progress.fits, progress.stored)
-    failed = any(each.failed and each.selected for result in results for each in result.runs)
-    return Exit.FAILED if failed or any(breaches) else Exit.OK
+    if len(reports) > 1:
+        say(f"All data sets: {site.root / 'index.html'}")
+    if reports:
+        terminal.summary(time.perf_counter() - start, progress.fits, progress.stored)
+    if session.skipped:
+        names = ", ".join(session.skipped)
+        raise UsageError(
+            f"{len(session.skipped)} of {len(options.data)} data sets could not be run: {names}."
+        )
+    return Exit.FAILED if failed else Exit.OK
+
+
+def figures(options: Options, strategy: list[str], output: str | None, format: str) -> int:
+    """Write the site's charts and tables in the folder `output`. Nothing is fitted."""
+    from harness.report.figures import write_figures
+    from harness.report.site import Site
+    from harness.report.terminal import note, say
+
+    folder = Path(output or "figures")
+    written, notes = write_figures(Site(options.out), folder, format, strategy)
+    for text in notes:
+        note(text)
+    drawn = sum(path.suffix == f".{format}" for path in written)
+    say(f"Wrote {drawn} figures and {len(written) - drawn} tables in {folder}")
+    return Exit.OK
 
 
 def new(options: Options, title: str) -> int:

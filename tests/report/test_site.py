@@ -206,7 +206,7 @@ def test_control_characters_reach_no_file():
     for _ in range(2):
         Site("site").write_leaderboard(dataset, replace(results, verdict=[odd], strategies=rows))
     explore(dataset)
-    assert len(files()) == 6
+    assert len(files()) == 7
     for name, content in files().items():
         shown = content.decode()
         if name.endswith(".json"):
@@ -226,10 +226,11 @@ def test_only_an_explore_page_of_the_same_data_is_linked():
     assert b'href="index.html"' not in files()["data/explore.html"]
 
 
-def test_the_overall_winner_is_by_average_precision_whatever_the_newest_run_ranks_by():
+def test_one_run_by_another_metric_does_not_change_the_overall_winner_and_is_named():
     publish("one", 1, scores=(0.1, 0.2, 0.3, 0.9))
     publish("two", 2, scores=(0.1, 0.2, 0.3, 0.9), day=2, rank_by="recall")
     assert f"{NAMES[3]} has the best mean rank across 2 data sets" in text()
+    assert "two counts here by average precision, but its own page ranks by recall" in text()
     assert "The order is undecided" in text()
     assert "Critical-difference" not in text()
 
@@ -258,7 +259,9 @@ def test_one_file_under_two_names_counts_once():
     boards = {name: read_results(Path(f"site/{name}/results.json")) for name in ("one", "two")}
     refreshed = replace(boards["one"].dataset, sha256="other rows")
     boards["last week"] = replace(boards["one"], dataset=refreshed)
-    assert front.overall_ranking(boards).duplicates == {"last week": "one"}
+    assert front.overall_ranking(boards).remarks == [
+        "last week is not counted, as it has the data of one."
+    ]
 
 
 def test_the_page_does_not_grow_with_the_rows_and_noise_is_not_deployed():
@@ -269,7 +272,8 @@ def test_the_page_does_not_grow_with_the_rows_and_noise_is_not_deployed():
         pages.append(run.write_site(f"site{rows}").read_text(encoding="utf-8"))
     assert len(pages[1]) < 1.03 * len(pages[0])
     assert ["Deploy nothing yet" in page for page in pages] == [False, False, True]
-    assert "baseline-lr ranks first" in run._repr_html_()
+    assert "Deploy nothing yet" in run._repr_html_()
+    assert "Deploy nothing yet" in repr(run)
 
 
 def test_one_fold_and_a_miss_too_cheap_to_prevent():
