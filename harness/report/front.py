@@ -1,7 +1,5 @@
 """The comparison of strategies across data sets, for the front page and for figures."""
 
-import csv
-import io
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,8 +9,8 @@ from harness.formats.results import Results
 from harness.formats.results.run import MetricRecord
 from harness.formats.results.strategy import ScoredStrategy
 from harness.report.charts import Axis, Chart, Estimate, interval_chart
-from harness.report.formatting import p_value, printable
-from harness.report.tables import CsvValue, escape_formula
+from harness.report.formatting import p_value
+from harness.report.tables import CsvValue, csv_text
 from harness.score.inference import ALPHA
 from harness.score.metrics import DEFAULT_METRIC
 from harness.score.ranks import MeanRanks, mean_ranks
@@ -113,12 +111,7 @@ class OverallRanking:
         rows.append(["mean rank", *ranks])
         for part in ("wins", "ties", "losses", "control"):
             rows.append([part, *(getattr(self.records.get(name), part, None) for name in names)])
-        written = io.StringIO()
-        safe = (
-            [escape_formula(printable(c)) if isinstance(c, str) else c for c in r] for r in rows
-        )
-        csv.writer(written, lineterminator="\n").writerows(safe)
-        return written.getvalue()
+        return csv_text(rows)
 
 
 def overall_ranking(by_folder: Mapping[str, Results]) -> OverallRanking | None:
