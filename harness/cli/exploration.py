@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.description import Failure, StrategyDescription
 from harness.errors import Exit
 from harness.options import Options, TerminalOptions
-from harness.plugins.spec import StrategySpec
 from harness.session import Session
 
 if TYPE_CHECKING:
-    from harness.arrays import Floats, Ints
-    from harness.run.tasks import DecisionRegions
+    from harness.data.dataset import Dataset
 
 EXPLORED_MARKS = "core or control"
 
@@ -26,35 +24,24 @@ def explore(options: Options, strategy: list[str]) -> int:
 
         from harness.report.explore.page import page_values, plane
         from harness.report.explore.profile import profile
-        from harness.report.site import Site
+        from harness.report.site import EXPLORE_FILES, Site
         from harness.report.terminal import Terminal, note, say
 
         site = Site(options.out)
-        for dataset in session.datasets():
-            site.check(dataset, ("explore.html",))
+
+        def write_page(dataset: "Dataset") -> Path:
+            site.check(dataset, EXPLORE_FILES)
             Terminal(options.only(TerminalOptions)).dataset(dataset)
             found = profile(dataset, options.seed)
             points, y, box = plane(found, options.seed)
             specs = session.collection.selected
-            drawing = session.pool.submit(
-                partial(_decision_regions, session, specs, points, y, box)
-            )
+            drawing = session.pool.submit(partial(session.decision_regions, specs, points, y, box))
             with threadpool_limits(1):  # t-SNE's threads would only fight the worker for cores
                 values = page_values(dataset, found, options.seed, box, drawing.result)
-            page = site.write_explore_page(dataset, values)
+            return site.write_explore_page(dataset, values)
+
+        for _, page in session.for_each(write_page):
             for text in site.notes:
                 note(text)
             say(f"Explore: {page}")
-    return Exit.OK
-
-
-def _decision_regions(
-    session: Session, specs: list[StrategySpec], points: "Floats", y: "Ints", box: "Floats"
-) -> "list[tuple[StrategyDescription, DecisionRegions | Failure]]":
-    from harness.run.tasks import FitDecisionRegions
-
-    def draw(spec: StrategySpec) -> "DecisionRegions | Failure":
-        task = FitDecisionRegions(spec, session.fitting.seed, points, y, box)
-        return session.pool.first.run(task.configured(session.fitting)).value
-
-    return [(spec.description, spec.failure or draw(spec)) for spec in specs]
+    return Exit.USAGE if session.skipped else Exit.OK

@@ -111,7 +111,7 @@ def _threshold(run: RunRecord, strategy: ScoredStrategy) -> str:
         f"alerts on {rate(quoted.alert_rate)} of rows{daily}, "
         f"catching {caught(quoted, run.repeats)}"
     )
-    start = f"For {describe_goal(run, run.goal)}, alert from {level}."
+    start = f"For {describe_goal(run, run.goal)}, alert when {strategy.name} gives {level} or more."
     if chosen.expected is None:
         return f"{start} On the one fold that chose it, which is optimistic: {figures}."
     return f"{start} {'In the weighted population, expect' if run.weight else 'Expect'} {figures}."
