@@ -7,7 +7,7 @@ from harness.errors import UsageError
 from harness.strategy import Strategy, parametrize
 
 if TYPE_CHECKING:
-    from harness.api import Evaluation, evaluate, load
+    from harness.api import Evaluation, Evaluations, evaluate, load
     from harness.ensemble import Ensemble
     from harness.serving.model import Model, load_model
 
@@ -15,6 +15,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Ensemble",
     "Evaluation",
+    "Evaluations",
     "Model",
     "Strategy",
     "UsageError",
