@@ -26,6 +26,11 @@ class DriftReport:
     refusals: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
+    @property
+    def texts(self) -> list[str]:
+        """All the sentences, the gravest first."""
+        return [*self.refusals, *self.remarks]
+
 
 def check_drift(frame: pd.DataFrame, schema: Schema) -> DriftReport:
     """Compare `frame`, as `apply_schema` typed it, with training. One row is never judged."""

@@ -1,4 +1,4 @@
-"""Score one file for `predict`, in a worker, so that a model's prints stay out of the output."""
+"""The tasks of `predict` and `check`. In a worker, a model's prints stay out of the output."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
 from harness.files import check_overwritable
+from harness.options import Options
 from harness.run.protocol import Task
 
 if TYPE_CHECKING:
     from harness.plugins.loading import PluginContext
+    from harness.report.check import CheckReport
     from harness.run.state import WorkerState
 
 CSV_SIGNATURE = b"row,score,alert"
@@ -68,6 +70,25 @@ class ScoreFile(Task[Batch | UsageError]):
                 safe[name] = values.astype(object).map(escape_formula)
             content = safe.to_csv(index=False, lineterminator="\n").encode()
         return Batch(content, len(predictions), int(predictions["alert"].sum()), report)
+
+
+@dataclass(frozen=True)
+class CheckFile(Task["CheckReport | UsageError"]):
+    """A task that checks the `models` on the options' one `data` file."""
+
+    models: list[str]
+    options: Options
+
+    def run(self, context: "PluginContext", state: "WorkerState") -> "CheckReport | UsageError":
+        from harness.serving.check import check_models
+        from harness.serving.model import Model
+
+        options = self.options
+        try:
+            models = [Model(path) for path in self.models]
+            return check_models(models, options.data[0], options.history, options)
+        except UsageError as error:
+            return error
 
 
 def _check_no_column_is_lost(path: Path, parquet: bool, names: list[str]) -> None:

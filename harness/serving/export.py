@@ -1,27 +1,47 @@
-"""Refit one strategy of a finished run on all the rows, and package it as a model file."""
+"""Refit one strategy of a finished run, and package it with its promise as a model file."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from harness.arrays import Ints
+from harness.data.dataset import Dataset
 from harness.data.folds import time_scale_of
+from harness.data.history import LogFeatures
+from harness.data.schema import MOST_LEVELS, Schema
 from harness.description import Failure
 from harness.errors import UsageError, did_you_mean
-from harness.formats.model import CalibrationTable, Manifest, ModelFile
-from harness.options import Options
-from harness.plugins.spec import StrategySpec
-from harness.predictions import OutOfFold
+from harness.formats.model import Manifest, ModelFile
+from harness.formats.model.training import TrainingPeriod, TrainingSummary
+from harness.formats.results.thresholds import GoalThreshold, ThresholdMetrics
+from harness.options import Options, ScoreOptions
+from harness.predictions import Predictions
+from harness.report.formatting import rate
 from harness.run.cache import versions
+from harness.run.export import fit_for_export
 from harness.run.jobs import Plan
 from harness.run.protocol import Executor
 from harness.run.tasks import PickledPipeline
+from harness.score.calibration import calibrate_strategy, probability_function
+from harness.score.cross_validation import CrossValidation
+from harness.score.fold_scores import Counts
+from harness.score.strategy_scores import StrategyScores
 from harness.score.verdict import describe_goal
-from harness.serving.calibration import calibrate
+from harness.serving.distributions import bloom_filter, histogram, id_hashes, row_hashes
+from harness.serving.final_fit import TOLERANCE, FinalFit, Reference, final_fit, row_weights
+from harness.serving.rates import RATES, measure
 from harness.session import DatasetRun
+from harness.steps.history import Log
 
 SAVED_READ_OPTIONS = ("no_header", "sep", "encoding", "sheet")
+SUMMARY_ROWS = 200_000  # enough for a histogram
+# For each Bloom filter, the values that it holds and the bits for each. With so few bits for an ID,
+# no one can tell whether a given customer was in the training rows.
+ROW_FILTER, ID_FILTER = (8192, 16), (512, 3)
 
 
 @dataclass(frozen=True)
@@ -29,7 +49,7 @@ class Exported:
     """An exported model, with what to tell the user about it.
 
     Attributes:
-        summary: A sentence on its threshold and the metrics to expect there.
+        summary: A few sentences on its threshold and the metrics to expect there.
         needs: The files and environment variables that its code reads, which are not in `file`.
     """
 
@@ -45,54 +65,192 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
         raise UsageError(f"No fitted strategy is called {name!r}. {did_you_mean(name, runs)}")
     if (failure := runs[name].failure) is not None:
         return failure
-    spec, record, dataset = runs[name].spec, result.results.run, result.plan.dataset
+    record, plan = result.results.run, result.plan.holdout or result.plan
     scored = next(each for each in result.results.passed if each.name == name)
     if (goal := options.goal or record.goal) not in scored.goals:
         raise UsageError("--goal cost needs --cost-fp and --cost-fn.")
     chosen, goal_text = scored.goals[goal], describe_goal(record, goal)
     if chosen.exact is None and goal != "cost":
-        raise UsageError(f"No threshold of {name} catches a positive at this goal: {goal_text}.")
-    with ThreadPoolExecutor(1) as thread:  # this process would only wait for the fit
-        calibration = thread.submit(_calibration, result.oof, name)
-        fitted = _fit(result.plan.holdout or result.plan, spec, options, worker)
-    if isinstance(fitted, Failure):
-        return fitted
+        raise UsageError(
+            f"No threshold of {name} catches a positive at this goal: {goal_text}."
+            + _nearest(chosen)
+        )
+    folds = list(next(each.folds for each in result.oof.strategies if each.about.name == name))
+    calibration, counted = (
+        calibrate_strategy(result.oof, folds),
+        [f.counted for f in record.fold_details],
+    )
+    reference = Reference(
+        replace(result.oof, folds=list(compress(result.oof.folds, counted))),
+        [each.scores.astype(float) for each in compress(folds, counted)],
+        math.inf if chosen.exact is None else chosen.exact,
+        calibration.margin,
+        probability_function(calibration),
+    )
+    rows = _training_rows(plan, options)
+    final = final_fit(
+        lambda train, test: fit_for_export(plan, runs[name], train, test, worker),
+        plan, rows, reference, tuned=runs[name].spec.workload.n_candidates > 1,
+    )  # fmt: skip
+    if isinstance(final, Failure):
+        return final
 
-    features = [column for column in fitted.columns if column in dataset.schema.columns]
-    log = dataset.log if len(features) < len(fitted.columns) else None
-    expected = chosen.expected or chosen.counts
+    fitted, dataset = final.pipeline, result.plan.dataset
+    own = None if fitted.own_features is None else Log.of(dataset)
+    features, log, schema = _inputs(dataset, fitted, own)
+    expected = _expected(chosen, final, reference)
     manifest = Manifest(
         strategy=name, target=dataset.target, positive=dataset.positive,
-        negatives=list(dataset.negatives), threshold=chosen.exact, goal=goal,
-        expected={key: getattr(expected, key) for key in ("precision", "recall", "f1")},
-        calibration=calibration.result(), features=features, log=log,
-        schema=dataset.schema.only(dict.fromkeys([*features, *(log.inputs if log else ())])),
+        negatives=list(dataset.negatives), threshold=chosen.exact, goal=goal, expected=expected,
+        calibration=final.calibration or calibration, schema=schema, features=features, log=log,
         columns=dataset.shape[1], suffix=Path(dataset.origin or "").suffix.lower(),
         reading={option: getattr(options, option) for option in SAVED_READ_OPTIONS},
-        data_sha256=dataset.digest, packages=sorted(spec.packages),
-        versions=versions(spec.packages),
+        data_sha256=dataset.digest, packages=sorted(fitted.packages),
+        versions=versions(fitted.packages),
         modules={module: source.is_package for module, source in fitted.sources.items()},
+        sample_sizes=_sample_sizes(reference, final, options), score_map=final.score_map,
+        log_columns=own.columns if own else [],
+        training=_summarize(plan, rows, fitted, schema, log, reference),
     )  # fmt: skip
-    summary = (
-        f"the threshold {chosen.threshold} ({goal_text} out of fold). Expect precision "
-        f"{expected.precision:.3f} and recall {expected.recall:.3f}."
-    )
+    warnings = _warnings(manifest, chosen, final, reference, options.max_fpr)
+    file = ModelFile(replace(manifest, warnings=warnings), fitted.pickled, fitted.sources)
     needs = [label.partition(":")[2] for label in fitted.reads]
-    return Exported(ModelFile(manifest, fitted.pickled, fitted.sources), summary, needs)
+    return Exported(file, _summary(chosen, goal_text, expected, final), needs)
 
 
-def _calibration(oof: OutOfFold, name: str) -> CalibrationTable:
-    folds = next(each.folds for each in oof.strategies if each.about.name == name)
-    y = np.concatenate([oof.y[fold.rows] for fold in oof.folds])
-    return calibrate(y, np.concatenate([each.scores for each in folds]), folds[0].margin)
-
-
-def _fit(
-    plan: Plan, spec: StrategySpec, options: Options, worker: Executor
-) -> PickledPipeline | Failure:
-    """Fit on every row, or on the latest `--train-span` as each fold did."""
+def _training_rows(plan: Plan, options: Options) -> Ints:
+    """Every row, or the latest `--train-span` as each fold had."""
     rows, times = np.arange(len(plan.dataset.y)), plan.rules.times
     if times is not None and options.train_span:
         span = time_scale_of(plan.dataset).span(options.train_span, "--train-span")
         rows = rows[times > times.max() - span]
-    return worker.run(plan.export_task(spec, rows)).value
+    return rows
+
+
+def _inputs(
+    dataset: Dataset, fitted: PickledPipeline, own: Log | None
+) -> tuple[list[str], LogFeatures | None, Schema]:
+    """The file's columns that the pipeline takes, the derived features, and the columns to read."""
+    features = [name for name in fitted.columns if name in dataset.schema.columns]
+    derived = any(name in dataset.X and name not in features for name in fitted.columns)
+    log = dataset.log if derived else None
+    if own is not None:
+        log = dataset.log or LogFeatures(own.time, calendar=False)
+    names = [*features, *(log.inputs if log else ()), *(own.columns if own else ())]
+    columns = dict(dataset.schema.only(names).columns)
+    for name, column in columns.items():
+        is_id = (log and name in log.id_columns) or len(column.levels or ()) > MOST_LEVELS
+        if name not in features and is_id:
+            columns[name] = replace(column, levels=(), low=None, high=None)
+    return features, log, replace(dataset.schema, columns=columns)
+
+
+def _expected(chosen: GoalThreshold, final: FinalFit, reference: Reference) -> dict[str, float]:
+    """The page's figures, or the folds' at the false positive rate that ties leave the model."""
+    quoted = chosen.quoted
+    if final.reached is not None:
+        positives, negatives = quoted.tp + quoted.fn, quoted.fp + quoted.tn
+        tp, fp = reference.recall_at(final.reached) * positives, final.reached * negatives
+        counts = Counts(tp, fp, positives - tp, negatives - fp)
+        quoted = ThresholdMetrics(*counts, counts.precision(), counts.recall(), counts.f1())
+    return {name: getattr(quoted, name) for name in (*RATES, "f1")}
+
+
+def _sample_sizes(reference: Reference, final: FinalFit, options: Options) -> dict[str, float]:
+    """The effective number of rows behind each promised rate."""
+    cv = CrossValidation(reference.oof, options.only(ScoreOptions))
+    predictions = [Predictions(each, each >= reference.threshold) for each in reference.folds]
+    sizes = {name: float(measure(StrategyScores(cv, predictions), name)[1]) for name in RATES}
+    if final.negatives:  # these follow from the held-out rows, too
+        for name in ("false_positive_rate", "alert_rate"):
+            sizes[name] = 1 / (1 / sizes[name] + 1 / final.negatives)
+    return sizes
+
+
+def _summarize(
+    plan: Plan,
+    rows: Ints,
+    fitted: PickledPipeline,
+    schema: Schema,
+    log: LogFeatures | None,
+    reference: Reference,
+) -> TrainingSummary:
+    dataset, times, roles = plan.dataset, plan.rules.times, plan.dataset.roles
+    sample = rows[:: 1 + len(rows) // SUMMARY_ROWS]
+    weights = row_weights(plan, sample)
+    X = dataset.X if fitted.own_features is None else dataset.X.join(fitted.own_features)
+    hashes = row_hashes(pd.DataFrame({n: dataset.column(n) for n in schema.columns}).iloc[rows])
+    period = None
+    if times is not None and roles.time is not None:
+        first, last = float(times.min()), float(times.max())
+        pause = float(np.diff(np.sort(times)).max())
+        column = dataset.schema.columns[roles.time]
+        period = TrainingPeriod(roles.time, column, first, last, plan.rules.label_delay, pause)
+    scores = pd.Series(np.concatenate(reference.folds))
+    return TrainingSummary(
+        prevalence=float(dataset.y.mean()),
+        inputs={name: histogram(X[name].iloc[sample], weights) for name in fitted.columns},
+        scores=histogram(scores, reference.oof.weights_of(reference.tested)),
+        rows=bloom_filter(hashes, *ROW_FILTER),
+        duplicate_rate=float(pd.Series(hashes).duplicated(keep=False).mean()),
+        ids={
+            name: bloom_filter(
+                id_hashes(dataset.column(name).dropna().unique().tolist()), *ID_FILTER
+            )
+            for name in (log.id_columns if log else ())
+            if schema.columns[name].kind == "category"
+        },
+        period=period,
+        weight=roles.weight,
+        group=roles.group,
+    )
+
+
+def _summary(
+    chosen: GoalThreshold, goal_text: str, expected: dict[str, float], final: FinalFit
+) -> str:
+    if chosen.threshold is None or chosen.probability is None:
+        return f"no threshold ({goal_text} out of fold)."
+    probability = chosen.probability
+    if final.calibration is not None:
+        probability = probability_function(final.calibration)(np.array([chosen.exact]))[0]
+    text = (
+        f"the threshold {chosen.threshold} ({goal_text} out of fold), which is a calibrated "
+        f"probability of {rate(probability)}. Expect precision {expected['precision']:.3f} "
+        f"and recall {expected['recall']:.3f}, with alerts on {rate(expected['alert_rate'])} of "
+        f"rows and a false positive rate of {rate(expected['false_positive_rate'])}."
+    )
+    if final.held_out:
+        text += (
+            f" {final.held_out:,} rows were kept out of the fit, to set the scale of its scores."
+        )
+    return text
+
+
+def _nearest(chosen: GoalThreshold) -> str:
+    if (nearest := chosen.nearest) is None:
+        return ""
+    return (
+        f" The nearest that it can reach is precision {nearest.precision:.3f} and recall "
+        f"{nearest.recall:.3f}, at a false positive rate of {rate(nearest.false_positive_rate)}."
+    )
+
+
+def _warnings(
+    manifest: Manifest, chosen: GoalThreshold, final: FinalFit, reference: Reference, max_fpr: float
+) -> list[str]:
+    if manifest.threshold is None:
+        return ["It raises no alert, as that costs less than any threshold."]
+    expected = manifest.expected
+    falls_short = (
+        manifest.goal == "fpr"
+        and reference.ties
+        and expected["false_positive_rate"] < (1 - TOLERANCE) * max_fpr
+    )
+    if final.reached is None and chosen.nearest is None and not falls_short:
+        return []
+    return [
+        "Its scores tie, so no threshold sits at the goal. The nearest that it can reach is a "
+        f"false positive rate of {rate(expected['false_positive_rate'])}, with recall "
+        f"{expected['recall']:.3f}."
+    ]

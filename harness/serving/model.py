@@ -1,39 +1,37 @@
-"""Load an exported model, read new rows by its schema, and score them."""
+"""Load an exported model, and score new rows with it."""
 
 import os
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from scipy.special import logit
 
-from harness.arrays import Floats, Ints
-from harness.data.frames import as_frame, concat_rows
-from harness.errors import UsageError, join_names
-from harness.formats.model import Manifest, read_model
+from harness.arrays import Bools, Floats
+from harness.errors import UsageError
+from harness.formats.model import SUFFIX, read_model
 from harness.formats.model.migrations import load_pipeline
-from harness.options import ReadOptions
+from harness.options import Options, ReadOptions
 from harness.plugins.bundle import PACKAGE, SourceBundle
 from harness.plugins.importer import Importer
-from harness.read.drift import check_drift
-from harness.read.formats.files import from_frame, read_table
-from harness.read.infer.typed import apply_schema
-from harness.read.new_rows import require_columns
 from harness.read.sources import errors_prefixed
-from harness.read.table import RawTable
-from harness.read.target import encode_known_labels
 from harness.run.cache import versions
-from harness.serving.calibration import probability_function
+from harness.score.calibration import probability_function
+from harness.serving.final_fit import apply_map
+from harness.serving.inputs import InputReader, Rows, path_of, refuse
+from harness.serving.reasons import top_reasons
 from harness.steps.predict import predict_all, predict_scores
 from harness.steps.prepare import DefaultPreparation
 
-Rows: TypeAlias = pd.DataFrame | ArrayLike | str | os.PathLike[str]
+if TYPE_CHECKING:
+    from harness.report.check import CheckReport
+
+SMALLEST_PROBABILITY = 1e-12
 
 # A process has one `sys.modules`, so only one model's own modules can be in it at a time.
 _MODULES_LOCK = threading.RLock()
@@ -48,8 +46,10 @@ class Model:
         path: The model's file.
 
     Attributes:
+        name: The file's name, without its suffix.
         manifest: What was saved with it, such as `threshold`, `goal`, `expected` and `schema`.
-        pipeline: The fitted pipeline, which takes typed features.
+        pipeline: The fitted pipeline, which takes typed features and gives the model's own scores.
+        inputs: The reader that makes those features from new rows.
         notes: Any difference between the libraries that saved it and those that are here.
 
     Example:
@@ -59,6 +59,7 @@ class Model:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         file = read_model(Path(path).expanduser())
+        self.name = Path(path).name.removesuffix(SUFFIX).removesuffix(".zip")
         self.manifest, calibration = file.manifest, file.manifest.calibration
         self._calibrate = None if calibration is None else probability_function(calibration)
         self._importer = Importer(SourceBundle(sources=file.sources), search=False)
@@ -70,9 +71,8 @@ class Model:
             except ModuleNotFoundError as error:
                 raise UsageError(f"{path} needs the module {error.name}. Install it.") from None
         # The default preparation itself treats infinity as a missing value.
-        self._needs_finite = bool(self.manifest.log) or not isinstance(
-            self.pipeline[0], DefaultPreparation
-        )
+        finite = bool(self.manifest.log) or not isinstance(self.pipeline[0], DefaultPreparation)
+        self.inputs = InputReader(self.manifest, finite, self._own_features)
         # scikit-learn does not promise that a model pickled by one version works in another.
         installed = versions(self.manifest.packages)
         self.notes = [
@@ -88,6 +88,7 @@ class Model:
         history: Rows | None = None,
         *,
         keep: Iterable[str] = (),
+        reasons: int | None = None,
         allow_drift: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
@@ -99,52 +100,101 @@ class Model:
         Args:
             frame: A DataFrame, or the path of a file.
             history: Earlier rows with labels, in either form, for a model with history features.
+                It is indexed once, and again only when it has changed.
             keep: Columns to copy into the result. One whose name is taken gains an underscore.
-            allow_drift: Score a batch in which a column has gone empty or has only new levels.
+            reasons: Add `reason_1` to `reason_N`: the columns that raised each alert most.
+            allow_drift: Score the rows even if a column has gone empty or has only new levels, or
+                the history looks wrong.
             **reading: The reading options, such as `date_order`.
 
         Raises:
-            UsageError: If a column or the history is missing, or a column has drifted too far.
+            UsageError: If a column or the history is missing, or either is too unlike training's.
         """
-        manifest, settings = self.manifest, ReadOptions(**reading)
-        with errors_prefixed(_path_of(frame)):
-            table = require_columns(
-                _read_rows(frame, manifest, settings), manifest.schema.columns, "The model"
-            )
+        settings = ReadOptions(**reading)
+        new = self.inputs.read(frame, settings)
+        with errors_prefixed(path_of(frame)):
             patterns = [keep] if isinstance(keep, str) else keep
-            kept = [name for pattern in patterns for name in table.columns(pattern, "--keep")]
-            typed = apply_schema(table, manifest.schema, settings, self._needs_finite)
-            drift = check_drift(typed.frame, manifest.schema)
-            if drift.refusals and not allow_drift:
-                raise UsageError(
-                    f"{' '.join(drift.refusals)} --allow-drift scores it all the same."
-                )
-        scores, probabilities = self._scores(_features(typed.frame, history, manifest, settings))
-        alerts = scores >= (np.inf if manifest.threshold is None else manifest.threshold)
+            kept = [name for pattern in patterns for name in new.table.columns(pattern, "--keep")]
+        refuse(new.drift, frame, allow_drift)
+        features = self.inputs.features(new, history, settings)
+        refuse(features.faults, history, allow_drift)
+        scores, alerts, probabilities = self.score(features.X)
         columns: dict[str, object] = {"row": np.arange(1, len(scores) + 1), "score": scores}
         columns["alert"] = alerts.astype(int)
         if probabilities is not None:
             columns["probability"] = probabilities
+        if reasons is not None:
+            columns |= self._reasons(features.X, alerts, reasons)
         for name in dict.fromkeys(kept):
             unique = name
             while unique in columns or (unique != name and unique in kept):
                 unique += "_"
-            columns[unique] = table.frame[name].array
+            columns[unique] = new.table.frame[name].array
         index = frame.index if isinstance(frame, pd.DataFrame) else None
         predictions = pd.DataFrame(columns, index, copy=False)
-        unreadable = (f"{note.text} {note.private}".strip() for note in typed.notes)
-        predictions.attrs["report"] = [*unreadable, *drift.refusals, *drift.remarks]
+        predictions.attrs["report"] = [
+            *(" ".join(pair).strip() for pair in zip(new.unreadable, new.private, strict=True)),
+            *new.drift.texts,
+            *features.faults.texts,
+        ]
         return predictions
 
-    def _scores(self, X: pd.DataFrame) -> tuple[Floats, Floats | None]:
+    def check(self, frame: Rows, history: Rows | None = None, **options: Any) -> "CheckReport":
+        """Score newly labelled rows, and compare the result with what `export` promised.
+
+        Args:
+            frame: A DataFrame or the path of a file, with the target.
+            history: As for `predict`.
+            **options: Those of `python -m harness check`, such as `require` or `gap`.
+
+        Raises:
+            UsageError: As `predict` does, and if the model was trained on these rows.
+
+        Example:
+            >>> report = model.check("october.csv")
+            >>> report.ok, report.table, report.drift, report.write_site()
+        """
+        from harness.serving.check import check_models
+
+        return check_models([self], frame, history, Options().updated(options))
+
+    def score(self, X: pd.DataFrame) -> tuple[Floats, Bools, Floats | None]:
+        """The scores, alerts and probabilities of rows that `inputs` has turned into features."""
+        manifest = self.manifest
         if not len(X):
-            return np.empty(0), np.empty(0)
+            return np.empty(0), np.empty(0, bool), np.empty(0)
+        threshold = np.inf if manifest.threshold is None else manifest.threshold
         with self._own_modules():
             if self._calibrate is None:
-                predictions = predict_all(self.pipeline, X)
-                return predictions.scores, predictions.probabilities
+                found = predict_all(self.pipeline, X)
+                return found.scores, found.scores >= threshold, found.probabilities
             scores = predict_scores(self.pipeline, X)
-        return scores, self._calibrate(scores)
+        if manifest.score_map is not None:
+            scores = apply_map(manifest.score_map, scores)
+        return scores, scores >= threshold, self._calibrate(scores)
+
+    def _reasons(self, X: pd.DataFrame, alerts: Bools, count: int) -> dict[str, object]:
+        count = Options().updated({"reasons": count}).reasons or 0
+        if (training := self.manifest.training) is None:
+            raise UsageError("This model is from a release without --reasons. Export it again.")
+        names = np.full((len(X), count), None)
+        with self._own_modules():
+            names[alerts] = top_reasons(
+                self._margins, X.loc[alerts, list(training.inputs)], training.inputs, count
+            )
+        return {f"reason_{n + 1}": pd.array(names[:, n], dtype="str") for n in range(count)}
+
+    def _margins(self, X: pd.DataFrame) -> Floats:
+        """The pipeline's own scores, on the scale on which a linear model's terms add up."""
+        scores = predict_scores(self.pipeline, X)
+        if not hasattr(self.pipeline, "decision_function"):
+            scores = logit(scores.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
+        return scores
+
+    def _own_features(self, log: pd.DataFrame, time: str) -> pd.DataFrame:
+        assert self.pipeline.history is not None
+        with self._own_modules():
+            return self.pipeline.history(log, time)
 
     @contextmanager
     def _own_modules(self) -> Iterator[None]:
@@ -161,76 +211,3 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     for text in model.notes:
         warnings.warn(text, stacklevel=2)
     return model
-
-
-def _path_of(source: object) -> str | None:
-    """The path, if the rows are given as one."""
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
-
-
-def _read_rows(source: Rows, manifest: Manifest, reading: ReadOptions) -> RawTable:
-    """Read a DataFrame or a file, with the training file's options if it has the same suffix."""
-    if (name := _path_of(source)) is None:
-        return from_frame(as_frame(source))
-    if Path(name).suffix.lower() == manifest.suffix:
-        overrides = {key: value for key, value in asdict(reading).items() if value}
-        reading = ReadOptions(**manifest.reading | overrides)
-    table = read_table(Path(name).expanduser(), reading)
-    if not (reading.no_header and manifest.reading["no_header"]):
-        return table
-    width, trained = table.frame.shape[1], manifest.columns
-    if width not in (trained, trained - 1):
-        raise UsageError(f"It has {width} columns, where the training file had {trained}.")
-    names = [f"c{number + 1}" for number in range(trained)]
-    if width < trained:  # the target is absent, so the later columns have moved up
-        names.remove(manifest.target)
-    return replace(table, frame=table.frame.set_axis(names, axis=1))
-
-
-def _features(
-    rows: pd.DataFrame, history: Rows | None, manifest: Manifest, reading: ReadOptions
-) -> pd.DataFrame:
-    """The pipeline's input: the typed `rows`, with the derived features of a log."""
-    log = manifest.log
-    if history is not None and not (log and log.entities):
-        raise UsageError("This model has no history features, so it takes no history.")
-    if log is None:
-        return rows
-    X, unknown = rows[manifest.features], np.full(len(rows), np.nan)
-    if not log.entities:
-        return log.extend(X, rows, unknown)
-    if history is None:
-        raise UsageError(
-            f"This model needs the earlier rows, with labels, of each {join_names(log.entities)}. "
-            "Pass --history FILE, or history= from Python."
-        )
-    if (undated := rows[log.time].isna()).any():
-        raise UsageError(
-            f"Column {log.time!r} has no value in row {join_names(rows.index[undated], 5)}."
-        )
-    with errors_prefixed(_path_of(history)):
-        table = _read_rows(history, manifest, reading)
-        table = require_columns(table, [*log.inputs, manifest.target], "The history")
-        past = apply_schema(table, manifest.schema.only(log.inputs), reading).frame
-        labels = encode_known_labels(
-            table.frame[manifest.target], manifest.positive, manifest.negatives, table.unit
-        )
-    relevant = np.any([past[name].isin(rows[name]) for name in log.entities], axis=0)
-    past, labels = past[relevant], labels[relevant]
-    if (positions := _positions_in(past, rows[log.inputs])) is not None:  # count them only once
-        others = np.setdiff1d(np.arange(len(past)), positions)
-        return log.extend(X, rows, labels[positions], (past.iloc[others], labels[others]))
-    return log.extend(X, rows, unknown, (past, labels))
-
-
-def _positions_in(past: pd.DataFrame, rows: pd.DataFrame) -> Ints | None:
-    """Each new row's position in the history, or None unless the history holds them all."""
-    if rows.empty or past.empty or not rows.iloc[:, 0].isin(past.iloc[:, 0]).all():
-        return None
-    hashes = pd.util.hash_pandas_object(concat_rows([past, rows]), index=False)
-    old, new = (
-        pd.MultiIndex.from_arrays([part, part.groupby(part).cumcount()])
-        for part in (hashes[: len(past)], hashes[len(past) :])
-    )
-    positions = old.get_indexer(new)
-    return positions if (positions >= 0).all() else None

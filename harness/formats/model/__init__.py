@@ -4,15 +4,19 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from harness.data.history import LogFeatures
 from harness.data.schema import Schema
 from harness.errors import UsageError
 from harness.formats.model.migrations import migrated_manifest
+from harness.formats.model.training import TrainingSummary
 from harness.plugins.bundle import ModuleSource
+from harness.predictions import CalibrationTable
 
 FORMAT = 3
 SUFFIX = ".model.zip"
@@ -21,18 +25,15 @@ PIPELINE = "pipeline.pkl"
 
 
 @dataclass(frozen=True)
-class CalibrationTable:
-    """A calibration curve: a lookup table from a score to the probability of a positive.
+class ScoreMap:
+    """An increasing map from the pipeline's own scores to the scale of the out-of-fold scores.
 
-    Let s be the score if it is a `margin` (a decision function), or else its logit, and let
-    t = (s - centre) / spread. `chances` holds the probabilities at equal steps of t / (1 + |t|),
-    from -1 to 1.
+    It is linear between the points (`own`, `served`), and has the `slope` beyond them.
     """
 
-    margin: bool
-    centre: float
-    spread: float
-    chances: list[float]
+    own: list[float]
+    served: list[float]
+    slope: float
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,18 @@ class Manifest:
 
     Attributes:
         threshold: The lowest score that raises an alert for the `goal`, or None if none does.
-        expected: The precision, recall and F1 to expect at that threshold.
+        expected: The `precision`, `recall`, `f1`, `false_positive_rate` and `alert_rate` to expect
+            at that threshold. Formats 1 and 2 have the first three.
         calibration: None for a model that gives its own probabilities, as format 1 did.
         schema: How to read the columns that new rows must have.
         features: The columns that the pipeline takes, besides the history features from `log`.
         columns: The training file's number of columns; `suffix` and `reading` say how it was read.
         modules: Whether each of the strategy's modules is a package.
+        sample_sizes: For the rates in `expected`, the effective number of rows behind each.
+        score_map: None if the pipeline's own scores are served.
+        log_columns: The columns that the strategy's own `history_features` takes, if it has any.
+        training: What new rows are compared with. Formats 1 and 2 have none.
+        warnings: Why the threshold does not meet the goal, or raises no alert, if that is so.
     """
 
     strategy: str
@@ -67,6 +74,16 @@ class Manifest:
     packages: list[str]
     versions: dict[str, str]
     modules: dict[str, bool]
+    sample_sizes: dict[str, float] = field(default_factory=dict)
+    score_map: ScoreMap | None = None
+    log_columns: list[str] = field(default_factory=list)
+    training: TrainingSummary | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether new rows can be scored only with the rows before them."""
+        return bool(self.log_columns or (self.log and self.log.entities))
 
 
 @dataclass(frozen=True)
@@ -110,7 +127,14 @@ def read_model(path: Path) -> ModelFile:
             return ModelFile(manifest, archive.read(PIPELINE), sources, version)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    except (zipfile.BadZipFile, json.JSONDecodeError, KeyError, TypeError, AttributeError):
+    except (
+        zipfile.BadZipFile,
+        json.JSONDecodeError,
+        msgspec.ValidationError,
+        KeyError,
+        TypeError,
+        AttributeError,
+    ):
         raise UsageError(f"{path} is not a whole model from `python -m harness export`.") from None
 
 
@@ -119,5 +143,7 @@ def _manifest(stored: dict[str, Any]) -> Manifest:
         "schema": Schema.from_json(stored["schema"]),
         "calibration": stored["calibration"] and CalibrationTable(**stored["calibration"]),
         "log": stored["log"] and LogFeatures(**stored["log"]),
+        "score_map": msgspec.convert(stored.get("score_map"), ScoreMap | None),
+        "training": msgspec.convert(stored.get("training"), TrainingSummary | None),
     }
     return Manifest(**stored | parts)

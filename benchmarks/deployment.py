@@ -1,0 +1,220 @@
+"""Whether an exported model keeps its promise, whether `check` can tell, and how fast it serves.
+
+python -m benchmarks.deployment [PART ...] [--seeds 0:20] [-k EXPR] [--log FILE]
+"""
+
+import argparse
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import harness
+from benchmarks.measure import ROOT
+from harness.data.simulate import simulated_log
+
+SHIFTS = {
+    "V1": 1.5,
+    "V2": 1.2,
+    "V3": 1.0,
+    "V4": 0.8,
+    "V5": 0.0,
+    "V6": 0.0,
+    "Time": 0.0,
+    "Amount": 0.5,
+}
+PREVALENCE, TRAINING_ROWS, FRESH_ROWS = 0.02, 8000, 20_000
+BAND = 0.005, 0.016  # of the false positive rate, for a goal of 1%
+MONTHS, MONTHLY_POSITIVES = 25, 100
+RECIPE = re.compile(r"^```python\n(# (strategies/\w+\.py)\n.*?)^```", re.DOTALL | re.MULTILINE)
+LOG_OPTIONS: dict[str, Any] = {
+    "time": "time",
+    "gap": "7d",
+    "entity": ["card", "terminal"],
+    "amount": "amount",
+}
+PARTS = ("export", "export-log", "months", "one-row", "reasons")
+RUN: dict[str, Any] = {"jobs": 1, "quiet": True}
+
+
+def draw(rows: int, seed: int | list[int], positives: int | None = None) -> pd.DataFrame:
+    """Rows of a population in which the positives are shifted normals."""
+    random = np.random.default_rng(seed)
+    y = random.random(rows) < PREVALENCE if positives is None else np.arange(rows) < positives
+    X = random.normal(size=(rows, len(SHIFTS))) + y[:, None] * list(SHIFTS.values())
+    return pd.DataFrame(X.round(4), columns=list(SHIFTS)).assign(Class=y.astype(int))
+
+
+def write_recipes(for_logs: bool) -> None:
+    """Write the manual's recipes that need a log, or else the others, to ./strategies."""
+    Path("strategies").mkdir()
+    for text, name in RECIPE.findall((ROOT / "docs" / "recipes.md").read_text("utf-8")):
+        if ("history_features" in text) == for_logs:
+            Path(name).write_text(text, "utf-8")
+
+
+def delivered(
+    run: harness.Evaluation, fresh: pd.DataFrame, history: pd.DataFrame | None
+) -> Iterator[dict[str, object]]:
+    """Export each strategy of a run for 1% false positives, and score it on fresh rows."""
+    y = fresh[run.data.target].to_numpy()
+    for name in run.ranking.query("status == 'passed'").index:
+        try:
+            model = harness.load_model(run.export(name, "model.zip", "fpr"))
+        except harness.UsageError as error:
+            if "The nearest that it can reach" not in str(error):
+                raise
+            yield {"strategy": name, "said": True}
+            continue
+        manifest = model.manifest
+        found = model.predict(fresh, history if manifest.needs_history else None)
+        alerts = found["alert"].to_numpy()
+        yield {
+            "strategy": name,
+            "said": bool(manifest.warnings),
+            "mapped": manifest.score_map is not None,
+            "rate": alerts[y == 0].mean(),
+            "promised_rate": manifest.expected["false_positive_rate"],
+            "recall": alerts[y == 1].mean(),
+            "promised_recall": manifest.expected["recall"],
+            "probability": found["probability"].mean() / y.mean(),
+        }
+
+
+def promises(seeds: range, selection: str | None, on_log: bool) -> pd.DataFrame:
+    """One row for each export: of every strategy on a table, or of the recipes for a log."""
+    write_recipes(on_log)
+    records: list[dict[str, object]] = []
+    for seed in seeds:
+        if on_log:
+            log = simulated_log(24_000, 120, seed)
+            past = log[log["time"] < "2025-04-01"]
+            run = harness.evaluate(past, strategies="strategies", k=selection, **LOG_OPTIONS, **RUN)
+            found = delivered(run, log[len(past) :], log)
+        else:
+            run = harness.evaluate(draw(TRAINING_ROWS, seed), all=not selection, k=selection, **RUN)
+            fresh = draw(FRESH_ROWS, [seed, 1], round(PREVALENCE * FRESH_ROWS))
+            found = delivered(run, fresh, None)
+        records += [{"seed": seed, **each} for each in found]
+    return pd.DataFrame(records)
+
+
+def show_promises(exports: pd.DataFrame) -> None:
+    """Print each strategy's results, and then the totals."""
+    saved = exports.dropna(subset="rate")
+    saved = saved.assign(
+        in_band=saved["rate"].between(*BAND),
+        calibrated=saved["probability"].between(0.8, 1.2),
+        recall_error=saved["recall"] - saved["promised_recall"],
+    )
+    table = saved.groupby("strategy").agg(
+        saved=("rate", "size"), mapped=("mapped", np.count_nonzero), said=("said", "sum"),
+        in_band=("in_band", "sum"), lowest=("rate", "min"), highest=("rate", "max"),
+        calibrated=("calibrated", "sum"), recall_error=("recall_error", "mean"),
+    )  # fmt: skip
+    print(table.round(4).to_string())
+    plain, tied = saved[~saved["said"]], saved[saved["said"]]
+    as_said = (tied["rate"] - tied["promised_rate"]).abs() <= 0.6 * tied["promised_rate"].clip(
+        0.005
+    )
+    print(
+        f"{len(exports)} exports. {len(exports) - len(saved)} were refused, with their nearest.",
+        f"{len(tied)} said that they tie, and {as_said.sum()} of those did about as they said.",
+        f"Of the other {len(plain)}, {plain['in_band'].mean():.1%} are within 0.5% to 1.6%, and "
+        f"{(plain['rate'] + plain['recall'] == 0).sum()} raise no alert.",
+        f"The mean probability is within a fifth of the rate in {saved['calibrated'].mean():.1%}.",
+        f"Recall less its promise: mean {saved['recall_error'].mean():+.3f}, "
+        f"standard deviation {saved['recall_error'].std():.3f}.",
+        sep="\n",
+    )
+
+
+def months(seeds: range) -> None:
+    """Print how often `check` passes a sound model, and fails one whose recall has halved."""
+    rows, records = round(MONTHLY_POSITIVES / PREVALENCE), []
+    for seed in seeds:
+        run = harness.evaluate(draw(TRAINING_ROWS, seed), strategies="baseline-lr", **RUN)
+        for goal in ("f1", "fpr"):
+            model = harness.load_model(run.export(path="model.zip", goal=goal))
+            for month in range(MONTHS):
+                sound = draw(rows, [seed, 2, month], MONTHLY_POSITIVES)
+                # Half of the positives are of a new kind, which the model never catches.
+                halved = sound.copy()
+                halved.loc[: MONTHLY_POSITIVES // 2 - 1, list(SHIFTS)] -= 2 * np.array(
+                    [*SHIFTS.values()]
+                )
+                recall = model.manifest.expected["recall"]
+                records.append((goal, recall, model.check(sound).ok, not model.check(halved).ok))
+    table = pd.DataFrame(
+        records, columns=["goal", "promised recall", "sound passes", "halved fails"]
+    )
+    print(f"{len(seeds)} models for each goal, and {MONTHS} months for each model")
+    print(table.groupby("goal").mean().round(3).to_string())
+
+
+def one_row(handbook: Path) -> None:
+    """Print the time to score one row, with the handbook's whole log as history."""
+    log = pd.read_parquet(handbook)
+    history, new = log[:-200], log[-200:].drop(columns="TX_FRAUD")
+    run = harness.evaluate(
+        history[history["CUSTOMER_ID"] % 50 == 0], strategies="baseline-lr", target="TX_FRAUD",
+        time="TX_DATETIME", gap="7d", entity=["CUSTOMER_ID", "TERMINAL_ID"], amount="TX_AMOUNT",
+        folds=2, **RUN,
+    )  # fmt: skip
+    model, times = harness.load_model(run.export(path="model.zip")), []
+    for row in (new.iloc[[n]] for n in range(len(new))):
+        start = time.perf_counter(), time.process_time()
+        model.predict(row, history)
+        times.append((time.perf_counter() - start[0], time.process_time() - start[1]))
+    wall, cpu = 1000 * np.median(times[1:], axis=0)
+    print(f"Indexing {len(history):,} rows: {times[0][0]:.1f} s, of which CPU {times[0][1]:.1f} s")
+    print(f"One row after that, median: {wall:.1f} ms, of which CPU {cpu:.1f} ms")
+
+
+def reasons() -> None:
+    """Print the time to explain 1,000 alerts of a default LightGBM on the sample's 30 columns."""
+    from lightgbm import LGBMClassifier
+
+    class Boosted(harness.Strategy):
+        model = LGBMClassifier(reg_lambda=10, verbose=-1)
+
+    run = harness.evaluate(strategies=[Boosted], folds=2, **RUN)
+    model, X = harness.load_model(run.export(path="model.zip")), run.data.X
+    alerts = X[model.predict(X)["alert"] == 1].sample(1000, replace=True, random_state=0)
+    start = time.perf_counter(), time.process_time()
+    model.predict(alerts, reasons=3)
+    wall, cpu = time.perf_counter() - start[0], time.process_time() - start[1]
+    print(f"Reasons for 1,000 alerts: {wall:.1f} s, of which CPU {cpu:.1f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.deployment")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--seeds", default="0:20", help="the first seed, and one past the last")
+    parser.add_argument("-k", help="the strategies to export; the default is all, with the recipes")
+    parser.add_argument("--log", type=Path, help="the fraud handbook's transactions")
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}")
+    seeds, log = range(*map(int, given.seeds.split(":"))), given.log and given.log.absolute()
+    parts: dict[str, Callable[[], None]] = {
+        "export": lambda: show_promises(promises(seeds, given.k, on_log=False)),
+        "export-log": lambda: show_promises(promises(seeds, given.k, on_log=True)),
+        "months": lambda: months(seeds),
+        "one-row": lambda: one_row(log) if log else print("It needs --log."),
+        "reasons": reasons,
+    }
+    for part in given.parts or PARTS:
+        print(f"\n## {part}\n", flush=True)
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            parts[part]()
+
+
+if __name__ == "__main__":
+    main()

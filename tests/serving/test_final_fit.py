@@ -1,0 +1,98 @@
+"""The threshold and the calibration hold for the model that is saved."""
+
+import re
+
+import numpy as np
+import pytest
+from helpers import make_frame
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+import harness
+
+FRESH = make_frame(30_000, 900, seed=99)
+
+
+class Shifting(LogisticRegression):
+    """A model whose margins shrink and fall once it has more rows than a fold."""
+
+    def fit(self, X, y):
+        self.large_ = y.sum() > 170
+        return super().fit(X, y)
+
+    def decision_function(self, X):
+        margins = super().decision_function(X)
+        return margins / 20 - 3 if self.large_ else margins
+
+
+class Moves(harness.Strategy):
+    model = Shifting()
+
+
+class Memorizes(harness.Strategy):
+    model = DecisionTreeClassifier()
+
+
+def exported(frame, strategy, goal="fpr", **options):
+    run = harness.evaluate(frame, strategies=[strategy], jobs=1, quiet=True, **options)
+    return run, harness.load_model(run.export(goal=goal))
+
+
+@pytest.mark.pitfall(106)
+@pytest.mark.parametrize("strategy", [Moves, "undersample-tuned-lr"])
+def test_a_final_fit_on_another_scale_delivers_what_was_promised(strategy):
+    run, model = exported(make_frame(6000, 180, seed=1), strategy)
+    found, y = model.predict(FRESH), FRESH.Class
+    assert 0.005 < found.alert[y == 0].mean() < 0.016
+    assert found.alert[y == 1].mean() == pytest.approx(model.manifest.expected["recall"], abs=0.12)
+    assert found.probability.mean() == pytest.approx(0.03, rel=0.2)
+    goal = run.results["strategies"][0]["goals"]["fpr"]
+    assert model.manifest.threshold == goal["exact"]
+    assert model.manifest.expected["recall"] == goal["expected"]["recall"]
+    own = model.pipeline.decision_function(FRESH[["a", "b", "c"]])
+    assert np.array_equal(np.argsort(own, kind="stable"), np.argsort(found.score, kind="stable"))
+
+
+def test_the_promise_is_the_weighted_populations():
+    frame = make_frame(12_000, 180, seed=2)
+    thinned = (frame.Class == 0) & (frame.a < 1)  # most easy negatives are left out of the sample
+    sample = frame.assign(w=np.where(thinned, 5, 1))[~thinned | (frame.index % 5 == 0)]
+    found = exported(sample, Moves, weight="w")[1].predict(FRESH)
+    assert 0.005 < found.alert[FRESH.Class == 0].mean() < 0.016
+
+
+@pytest.mark.parametrize("split", [{"time": "day"}, {"group": "day"}])
+def test_the_held_out_rows_follow_the_split(split, monkeypatch):
+    from harness.serving import export
+
+    fits, original = [], export.fit_for_export
+    monkeypatch.setattr(export, "fit_for_export", lambda *a: fits.append(a[2]) or original(*a))
+    frame = make_frame(3000, 190).assign(day=np.arange(3000) // 30)
+    exported(frame, Moves, max_fpr=0.05, **split)
+    whole, part = (set(frame.day[rows]) for rows in fits)
+    assert len(fits[1]) == 30 * len(part) < 3000
+    assert "group" in split or max(part) < min(whole - part)
+
+
+def test_scores_that_tie_say_what_they_can_reach(project):
+    make_frame(3000, 90).to_csv("data.csv", index=False)
+    run = harness.evaluate("data.csv", strategies=[Memorizes], jobs=1, quiet=True)
+    with pytest.raises(harness.UsageError, match=r"nearest .* false positive rate of 2\.\d+%"):
+        run.export(goal="fpr")
+    _, model = exported("data.csv", Memorizes, max_fpr=0.2)
+    said = re.search(r"scores tie.* rate of ([\d.]+)%", model.manifest.warnings[0])
+    delivered = model.predict(FRESH).alert[FRESH.Class == 0].mean()
+    assert delivered == pytest.approx(float(said[1]) / 100, rel=0.3)
+
+
+@pytest.mark.pitfall(110)
+def test_export_saves_the_threshold_that_the_run_showed(project):
+    project.write(
+        "pyproject.toml", '[tool.harness]\nrank-by = "recall_at_fpr"\nfolds = 2\njobs = 1'
+    )
+    project.run("baseline-lr")
+    goal = project.rows()["baseline-lr"]["goals"]["fpr"]
+    output = project.run("export", "baseline-lr")
+    assert harness.load_model("baseline-lr.model.zip").manifest.threshold == goal["exact"]
+    assert f"the threshold {goal['threshold']}" in output
+    assert re.search(r"calibrated probability of \d.*alerts on \d", output)
