@@ -12,7 +12,7 @@ from pandas.api.extensions import ExtensionArray
 from harness.arrays import Floats, Ints
 from harness.data.dataset import Dataset
 from harness.errors import UsageError
-from harness.files import check_overwritable, write_file
+from harness.files import check_overwritable
 from harness.predictions import OutOfFold
 
 METADATA_KEY = b"imbalance-harness"
@@ -67,9 +67,3 @@ def check_path(path: Path, site: Path) -> None:
     if path.resolve().is_relative_to(site.resolve()):
         raise UsageError(f"--save-scores: choose a place outside {site}, which is for publishing.")
     check_parquet(path, "--save-scores")
-
-
-def save(path: Path, runs: list[tuple[Dataset, OutOfFold]]) -> None:
-    """Write every data set's scores to one file."""
-    frames = [scores_frame(dataset, oof).assign(data=dataset.name) for dataset, oof in runs]
-    write_file(path, as_parquet(pd.concat(frames, ignore_index=True)))
