@@ -110,7 +110,7 @@ def _run(session: Session, start: float) -> int:
             break
     if options.junitxml:
         selected = {spec.name for spec in session.collection.selected}
-        write_file(Path(options.junitxml), junit.junit_xml(reports, selected))
+        write_file(Path(options.junitxml), junit.junit_xml(reports, selected, session.skipped))
     if options.save_scores and frames:
         import pandas as pd
 

@@ -48,6 +48,7 @@ def test_one_unreadable_file_does_not_cost_the_others_their_results(project, ali
     assert f"1 of 3 data sets could not be run: {Path('sets/b.csv')}" in output
     assert [set(project.rows(name)) for name in ("a", "c[1]")] == [set(STRATEGIES)] * 2
     assert b"across 2 data sets" in project.site()["leaderboard/index.html"]
+    assert 'errors="1"' in (project.path / "report.xml").read_text()
     assert alive == [0, 0, 0]
 
 

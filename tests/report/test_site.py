@@ -209,9 +209,10 @@ def test_control_characters_reach_no_file():
     assert len(files()) == 7
     for name, content in files().items():
         shown = content.decode()
-        if name.endswith(".json"):
+        if name.endswith("results.json"):
             stored = json.loads(content)
             assert (stored["verdict"], len(stored["history"])) == (["ab\\u0007"], 1)
+        if name.endswith(".json"):
             assert not re.search(r"(?<!\\)\\(u00|u202|r)", shown)
         assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", name + shown)
 
