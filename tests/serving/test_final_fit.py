@@ -96,3 +96,15 @@ def test_export_saves_the_threshold_that_the_run_showed(project):
     assert harness.load_model("baseline-lr.model.zip").manifest.threshold == goal["exact"]
     assert f"the threshold {goal['threshold']}" in output
     assert re.search(r"calibrated probability of \d.*alerts on \d", output)
+
+
+class Both(harness.Ensemble):
+    members = ("undersample-lr", "baseline-lr")
+
+
+def test_an_ensemble_keeps_its_promise_and_gives_reasons():
+    run = harness.evaluate(make_frame(6000, 180, seed=3), strategies=[Both], jobs=1, quiet=True)
+    found = harness.load_model(run.export("both", goal="fpr")).predict(FRESH, reasons=1)
+    assert 0.005 < found.alert[FRESH.Class == 0].mean() < 0.016
+    assert found.probability.mean() == pytest.approx(0.03, rel=0.2)
+    assert found.reason_1.mode().item() == "a"
