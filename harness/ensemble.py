@@ -16,8 +16,10 @@ from harness.arrays import Floats, Ints
 from harness.data.frames import as_frame
 from harness.errors import StrategyError, StrategyWarning, did_you_mean
 from harness.locations import BUNDLED_STRATEGIES
+from harness.steps.assemble import history_of
 from harness.steps.ensemble import WeightedMean, inner_folds
 from harness.steps.estimators import clone_any
+from harness.steps.history import HistoryFeatures
 from harness.steps.pipeline import StrategyPipeline, fit_inputs
 from harness.steps.predict import predict_scores
 from harness.steps.search import get_search, without_search
@@ -50,13 +52,18 @@ class Ensemble(Strategy):
                 members.append((name, pipeline_of(cls, self.seed)))
             except ImportError as error:
                 _warn_left_out(name, error)
-        return StrategyPipeline([("model", EnsembleClassifier(members, self.seed))])
+        history = HistoryFeatures.union(each.history for _, each in members)
+        model = EnsembleClassifier(members, self.seed)
+        return StrategyPipeline([("model", model)], history=history)
 
 
 def pipeline_of(cls: type[Strategy], seed: int) -> StrategyPipeline:
     """A strategy's pipeline, also if the class builds its own."""
-    pipeline = cls(seed).pipeline()
-    return pipeline if isinstance(pipeline, StrategyPipeline) else StrategyPipeline(pipeline.steps)
+    strategy = cls(seed)
+    built = strategy.pipeline()
+    pipeline = built if isinstance(built, StrategyPipeline) else StrategyPipeline(built.steps)
+    pipeline.history = pipeline.history or history_of(strategy)
+    return pipeline
 
 
 def is_runnable(item: object) -> bool:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.arrays import Floats, Ints
 from harness.description import Failure
@@ -114,6 +115,19 @@ class Cache:
         text = json.dumps(header | {"info": asdict(predictions.info)})
         np.savez(written, **arrays, header=np.frombuffer(text.encode(), np.uint8))
         return self._write(f"{key}.npz", written.getvalue())
+
+    def get_array(self, key: str) -> NDArray[Any] | None:
+        """The array saved under this SHA-256 digest, unless it is absent or damaged."""
+        if self._folder is not None:
+            with suppress(Exception), np.load(self._folder / f"{key}.npz") as entry:
+                return np.asarray(entry[key])
+        return None
+
+    def put_array(self, key: str, array: NDArray[Any]) -> None:
+        """Save an array of numbers."""
+        written, named = io.BytesIO(), dict[str, Any]({key: array})
+        np.savez(written, **named)
+        self._write(f"{key}.npz", written.getvalue())
 
     def failure(self, key: str) -> Failure | None:
         """How a strategy last failed. This keeps it on the page, but never replaces a fit."""
