@@ -51,7 +51,7 @@ def simulate(sample: Callable[[np.random.Generator], Draw], count: int) -> Simul
         draw, found = sample(random), {}
         scorer = _scorer(draw, [fold.test for fold in draw.folds], SETTINGS)
         if number % TRUTH_EVERY == 0:
-            size = sum(len(f.fresh) for f in draw.folds) / scorer.cv.n_test_rows
+            size = sum(len(f.fresh) for f in draw.folds) / scorer.cv.size
             wider = replace(SETTINGS, top_k=round(SETTINGS.top_k * size))
             judge = _scorer(draw, [fold.fresh for fold in draw.folds], wider)
         for name, model in (MODELS | EQUALS).items():

@@ -1,8 +1,8 @@
 """The out-of-fold predictions that fitting produces and scoring consumes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from harness.arrays import Bools, Floats, Ints
 from harness.description import Failure, StrategyDescription
@@ -10,9 +10,15 @@ from harness.description import Failure, StrategyDescription
 SplitKind = Literal["stratified", "group", "time", "given"]
 Parameter = str | int | float | bool | None
 
-# A metric for the block jackknife. It takes the labels, the scores and each row's block from 0,
-# and returns its value on all the rows, followed by its value without each block in turn.
-CustomMetric = Callable[[Ints, Floats, Ints], Floats]
+
+class CustomMetric(Protocol):
+    """A metric in the form that the block jackknife calls."""
+
+    def __call__(self, y: Ints, scores: Floats, blocks: Ints, /, *weights: Floats) -> Floats:
+        """Its value on all the rows, followed by its value without each block in turn.
+
+        `blocks` count from 0. Under `--weight`, the rows' weights follow them.
+        """
 
 
 @dataclass(frozen=True)
@@ -70,10 +76,11 @@ class CalibrationTable:
 
 @dataclass(frozen=True)
 class LabelledPredictions:
-    """Predictions for rows that are not a test fold, with those rows' true labels."""
+    """Predictions for rows that are not a test fold, with those rows' labels and weights."""
 
     y: Ints
     predictions: Predictions
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +117,12 @@ class StrategyPredictions:
 
 @dataclass(frozen=True)
 class FoldRows:
-    """A fold's test rows, and what it trained on. A period is its first and last date or time."""
+    """A fold's test rows, and what it trained on. A period is its first and last date or time.
+
+    Attributes:
+        test_times: The first and last time of its test rows as numbers, if the data has a time.
+        trained_on_past: Whether none of its training rows is later than a test row.
+    """
 
     rows: Ints
     train_rows: int
@@ -118,6 +130,8 @@ class FoldRows:
     repeat: int = 0
     train_period: tuple[str, str] | None = None
     test_period: tuple[str, str] | None = None
+    test_times: tuple[float, float] | None = None
+    trained_on_past: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,6 +149,7 @@ class OutOfFold:
     Attributes:
         units: Rows that share a number are not independent: a group, or duplicates.
         days: Each row's day, under a split by time. For a numeric time, it is the whole part.
+        dated: Whether the time has dates, so that `days` are known to be days.
         accounts: A number for each row's account.
         weights: How many rows of the population each row stands for.
         amounts: The cost of a false negative on each row.
@@ -148,6 +163,7 @@ class OutOfFold:
     split: SplitKind = "stratified"
     units: Ints | None = None
     days: Ints | None = None
+    dated: bool = False
     accounts: Ints | None = None
     amounts: Floats | None = None
     weights: Floats | None = None

@@ -1,5 +1,6 @@
 """Put a run's scores, data and options together as `Results`."""
 
+import hashlib
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
@@ -54,6 +55,8 @@ def build_results(
         "repeats": repeats,
         "group": dataset.roles.group,
         "time": dataset.roles.time,
+        "weight": options.weight and dataset.roles.weight,
+        "gap": getattr(dataset, "gap", options.gap),
         "goal": default_goal(options),
         "rank_by": scored.rank_by,
     }
@@ -67,6 +70,9 @@ def build_results(
         metrics=scored.metrics,
         fold_details=scored.fold_details,
         folds_sha256=folds_sha256,
+        weights_sha256=None
+        if oof.weights is None
+        else hashlib.sha256(oof.weights.astype("<f8").tobytes()).hexdigest(),
         command=command(dataset, options, oof.split, selection),
         versions={GENERATOR: __version__, **versions},
     )

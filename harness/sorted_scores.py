@@ -1,7 +1,9 @@
 """Scores sorted within each class, so that a count at any threshold is one binary search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -29,6 +31,14 @@ class ClassScores:
         order = np.flatnonzero(rows)[np.argsort(scores[rows])]
         return cls(scores[order], weights[order])
 
+    @classmethod
+    def pooled(cls, folds: Sequence["ClassScores"]) -> "ClassScores":
+        """Several folds' scores together."""
+        scores = np.concatenate([fold.scores for fold in folds])
+        weights = [fold.weights for fold in folds if fold.weights is not None]
+        every = np.ones(len(scores), bool)
+        return cls.of(every, scores, np.concatenate(weights) if weights else None)
+
     @cached_property
     def _counts(self) -> Floats:
         """The weight of no score, the highest one, the highest two, and so on."""
@@ -40,12 +50,20 @@ class ClassScores:
         """The number of rows."""
         return len(self.scores) if self.weights is None else float(self._counts[-1])
 
+    @cached_property
+    def step(self) -> float:
+        """The smallest count that is worth telling apart: one row, or a smaller weight."""
+        return 1.0 if self.weights is None else float(self.weights.min(initial=1))
+
+    def rows_below(self, thresholds: Floats | float) -> Ints:
+        """The number of scores below each threshold, whatever their weights."""
+        return np.asarray(np.searchsorted(self.scores, thresholds))
+
     def above(self, thresholds: Floats | float, strictly: bool = False) -> Floats:
         """The number of rows at or above (or `strictly` above) each threshold."""
         places = np.searchsorted(self.scores, thresholds, "right" if strictly else "left")
         rows = len(self.scores) - np.asarray(places)
-        counts: Floats = rows if self.weights is None else self._counts[rows]
-        return counts
+        return cast(Floats, rows if self.weights is None else self._counts[rows])
 
     def highest(self, k: Floats | float) -> Floats:
         """For each `k`, the lowest score among the `k` highest rows."""
@@ -98,7 +116,7 @@ class SortedScores:
         classes = self.positives, self.negatives
         tops = [c.scores[np.searchsorted(c.scores, c.highest(k)) :] for c in classes]
         cuts = np.unique(np.concatenate(tops))
-        enough = np.count_nonzero(np.add(*self.tp_fp(cuts)) >= k - ROUNDING)
+        enough = int(np.count_nonzero(np.add(*self.tp_fp(cuts)) >= k - ROUNDING))
         return float(cuts[max(enough, 1) - 1])
 
     def positives_in_top(self, k: float) -> float:

@@ -72,11 +72,18 @@ def out_of_fold(
         dataset.split,
         units=rules.duplicates if rules.groups is None else rules.groups,
         days=days,
+        dated=days is not None and time_scale_of(dataset).dated,
+        weights=_weights(plan),
         accounts=None if roles.account is None else group_codes(dataset.column(roles.account)),
         amounts=as_numbers(dataset.column(c)) if isinstance(c := roles.cost_fn, str) else None,
         segments={name: _segments(dataset.column(name)) for name in roles.by},
         custom_metrics=custom_metrics,
     )
+
+
+def _weights(plan: Plan) -> Floats | None:
+    column = plan.dataset.roles.weight
+    return None if column is None else as_numbers(plan.dataset.column(column))
 
 
 def _fold_rows(plan: Plan, fold: Fold) -> FoldRows:
@@ -85,13 +92,20 @@ def _fold_rows(plan: Plan, fold: Fold) -> FoldRows:
     if times is None:
         return rows
     period = time_scale_of(plan.dataset).period
-    return replace(rows, train_period=period(times[train]), test_period=period(times[test]))
+    before, during = times[train], times[test]
+    return replace(
+        rows,
+        train_period=period(before),
+        test_period=period(during),
+        test_times=(float(during.min()), float(during.max())),
+        trained_on_past=bool(before.max() <= during.min()),
+    )
 
 
 def _strategy_predictions(plan: Plan, run: StrategyRun) -> StrategyPredictions:
     if run.failure is not None:
         return StrategyPredictions(run.spec.description, run.failure, run.selected)
-    y = plan.dataset.y
+    y, weights = plan.dataset.y, _weights(plan)
 
     def curve(job: Job, result: FitResult) -> LearningCurveFit:
         test, (train, train_sample) = (
@@ -102,7 +116,9 @@ def _strategy_predictions(plan: Plan, run: StrategyRun) -> StrategyPredictions:
         assert predictions.labels is not None
         training, validation = (
             LabelledPredictions(
-                y[rows], Predictions(predictions.scores[part], predictions.labels[part])
+                y[rows],
+                Predictions(predictions.scores[part], predictions.labels[part]),
+                None if weights is None else weights[rows],
             )
             for rows, part in ((train_sample, slice(cut, None)), (test, slice(cut)))
         )
@@ -114,7 +130,8 @@ def _strategy_predictions(plan: Plan, run: StrategyRun) -> StrategyPredictions:
 
     def permuted(_: Job, result: FitResult) -> Mapping[str | None, Floats]:
         assert result.permuted is not None
-        return dict(zip([None, *plan.dataset.X.columns], result.permuted, strict=True))
+        names = [None, *plan.dataset.X.columns, *result.own_features]
+        return dict(zip(names, result.permuted, strict=True))
 
     leaks, explained = (run.done(kind) if run.complete(kind) else [] for kind in EXTRAS)
     asked = any(job.kind == "leak" for job in run.jobs) and (run.selected or bool(leaks))
@@ -144,7 +161,7 @@ def _baseline(plan: Plan, column: str, taken: set[str]) -> StrategyPredictions:
 def _segments(values: "pd.Series[Any]") -> SegmentCodes:
     """The segments of a `--by` column: its months, its quintiles or its levels."""
     if kind_of(values) == "text":  # its words are never published
-        return SegmentCodes((values == "").to_numpy(np.int64), ["has text", MISSING_LEVEL])
+        return SegmentCodes(np.where(values == "", 1, 0), ["has text", MISSING_LEVEL])
     if kind_of(values) == "date":
         codes, months = pd.factorize(values.to_numpy("datetime64[M]"), sort=True)
         names = [str(month)[:7] for month in months]

@@ -7,6 +7,7 @@ from scipy import special
 
 from harness.arrays import Floats
 from harness.predictions import CalibrationTable, OutOfFold, Predictions
+from harness.score.scales import on_pooled_scale, scales_differ
 from harness.sorted_scores import SortedScores
 
 EPSILON = 1e-7
@@ -44,7 +45,15 @@ def calibrate_strategy(oof: OutOfFold, predictions: Sequence[Predictions]) -> Ca
         SortedScores.of(oof.y[fold.rows], each.scores, oof.weights_of(fold.rows))
         for fold, each in zip(oof.folds, loaded, strict=True)
     ]
-    return calibrate(folds, any(each.margin for each in loaded))
+    return calibrate_folds(folds, loaded)
+
+
+def calibrate_folds(
+    folds: Sequence[SortedScores], predictions: Sequence[Predictions]
+) -> CalibrationTable:
+    """The same as `calibrate_strategy`, given each fold's predictions sorted too."""
+    comparable = on_pooled_scale(folds) if scales_differ(predictions, folds) else folds
+    return calibrate(comparable, any(each.margin for each in predictions))
 
 
 def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats, Floats]:
@@ -57,7 +66,7 @@ def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats
     for classes in ([fold.positives for fold in folds], [fold.negatives for fold in folds]):
         # The folds take turns, so that each one's range is covered.
         for turn, each in enumerate(classes):
-            ends = np.geomspace(min(1, each.total), each.total, QUANTILES)
+            ends = np.geomspace(each.step, each.total, QUANTILES)
             ranks = np.r_[ends, each.total - ends, np.linspace(0, each.total, QUANTILES)]
             quantiles += [each.highest(ranks[turn :: len(folds)]), each.scores[[0, -1]]]
     edges = np.unique(np.concatenate(quantiles))
@@ -70,7 +79,8 @@ def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats
     # Probabilities that are clipped share a margin, and so must share a bin.
     used = positives + negatives > 0
     margins, bins = np.unique(((at_edges[1:] + at_edges[:-1]) / 2)[used], return_inverse=True)
-    return margins, np.bincount(bins, positives[used]), np.bincount(bins, negatives[used])
+    positives, negatives = (np.bincount(bins, each[used]) for each in (positives, negatives))
+    return margins, positives, negatives
 
 
 def _median(values: Floats, counts: Floats) -> float:

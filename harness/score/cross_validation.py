@@ -5,7 +5,7 @@ A metric's sampling variance then needs only each block's influence on it: a sho
 many rows there are, from which two strategies can be compared once their scores are out of memory.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from harness.arrays import Bools, Floats, Ints
 from harness.errors import UsageError
 from harness.formats.results.run import FoldRecord
 from harness.options import ScoreOptions
-from harness.predictions import OutOfFold
+from harness.predictions import FoldRows, OutOfFold, SplitKind
 from harness.score.inference import THRESHOLD_FREE, Estimate, TrainingVariance
 
 # Positives cause most of the variance, so each unit with one gets its own block while they last.
@@ -32,6 +32,8 @@ class ScoringFold:
         bins: Twice each row's block, plus its label.
         fn_costs: The cost of missing each positive, in row order.
         n_blocks: The number of blocks in the whole run.
+        weights: How many rows of the population each row stands for, or None for one each.
+        days: The number of days that it covers, or 0 if that is not known.
     """
 
     rows: Ints
@@ -39,16 +41,36 @@ class ScoringFold:
     bins: Ints
     fn_costs: Floats
     n_blocks: int
+    weights: Floats | None = None
+    days: float = 0.0
 
     def block_sums(self, values: Floats | None = None, where: Bools | Ints | None = None) -> Floats:
-        """The sum of `values` over the rows `where`, by block and label. By default it counts."""
+        """The weighted sum of `values` (or 1) over the rows `where`, by block and label."""
         bins = self.bins if where is None else self.bins[where]
+        if self.weights is not None:
+            weights = self.weights if where is None else self.weights[where]
+            values = weights if values is None else values * weights
         return np.bincount(bins, values, 2 * self.n_blocks).astype(float).reshape(-1, 2)
 
     @cached_property
     def block_sizes(self) -> Floats:
-        """The number of rows, by block and label."""
+        """The population's rows, by block and label."""
         return self.block_sums()
+
+    @cached_property
+    def block_rows(self) -> Floats:
+        """The rows that were sampled, by block and label."""
+        return self.block_sizes if self.weights is None else replace(self, weights=None).block_sizes
+
+    @cached_property
+    def size(self) -> float:
+        """The population's rows."""
+        return float(self.block_sizes.sum())
+
+    @cached_property
+    def at_stake(self) -> Floats:
+        """The cost of missing all the rows that each positive stands for."""
+        return self.fn_costs * (1 if self.weights is None else self.weights[self.positives])
 
     @cached_property
     def positives(self) -> Ints:
@@ -65,7 +87,7 @@ class CrossValidation:
         blocks = _assign_blocks(oof)
         self.n_blocks = int(blocks.max()) + 1
         self.folds = [self._fold(fold.rows, blocks) for fold in oof.folds]
-        self.n_test_rows = sum(len(fold.rows) for fold in self.folds)
+        self.size = sum(fold.size for fold in self.folds)
 
     def _fold(self, rows: Ints, blocks: Ints) -> ScoringFold:
         y, amounts, cost = self.oof.y[rows] == 1, self.oof.amounts, self.options.cost_fn
@@ -73,7 +95,18 @@ class CrossValidation:
             raise UsageError("A set of test rows holds only one class, so it cannot be scored.")
         fixed = np.full(y.sum(), cost if isinstance(cost, int | float) else 1, float)
         fn_costs = fixed if amounts is None else amounts[rows[y]].astype(float)
-        return ScoringFold(rows, y, 2 * blocks[rows] + y, fn_costs, self.n_blocks)
+        days = 0.0 if self._day_shares is None else float(self._day_shares[rows].sum())
+        weights = self.oof.weights_of(rows)
+        return ScoringFold(rows, y, 2 * blocks[rows] + y, fn_costs, self.n_blocks, weights, days)
+
+    @cached_property
+    def _day_shares(self) -> Floats | None:
+        """Each row's share of its day, so that a day which two folds divide counts once."""
+        oof = self.oof
+        if oof.days is None or oof.split != "time" or not (oof.dated or self.options.daily_alerts):
+            return None
+        _, day, rows = np.unique(oof.days, return_inverse=True, return_counts=True)
+        return 1 / rows[day]
 
     def centred(self, fold: ScoringFold, block_sums: Floats) -> Floats:
         """Each block's influence, minus that of as many average rows of its fold.
@@ -81,7 +114,7 @@ class CrossValidation:
         Stratified folds fix the share of positives, so there each class is centred by itself. With
         groups or time, that share varies from sample to sample too.
         """
-        axis, sizes = None if self.oof.split in ("group", "time") else 0, fold.block_sizes
+        axis, sizes = None if self.oof.split in ("group", "time") else 0, fold.block_rows
         centred: Floats = (block_sums - sizes * (block_sums.sum(axis) / sizes.sum(axis))).sum(1)
         return centred
 
@@ -92,10 +125,13 @@ class CrossValidation:
         A later fold holds the future. Another repeat holds the fold's own rows, so it serves only a
         fold that is alone in its repeat, and then without those rows.
         """
-        repeats, by_time = [fold.repeat for fold in self.oof.folds], self.oof.split == "time"
+        folds, by_time = self.oof.folds, self.oof.split == "time"
+        repeats = [fold.repeat for fold in folds]
         tuning = []
         for number, repeat in enumerate(repeats):
             others = [n for n in range(number if by_time else len(repeats)) if n != number]
+            if self.oof.split == "given":
+                others = [n for n in others if not _is_later(folds[n], folds[number])]
             tuning.append([n for n in others if repeats[n] == repeat] or others)
         return tuning
 
@@ -111,12 +147,29 @@ class CrossValidation:
         in_test = np.zeros(len(self.oof.y), bool)
         for fold in self.folds:
             in_test[fold.rows] = True
-        return self.n_test_rows / int(in_test.sum())
+        return sum(len(fold.rows) for fold in self.folds) / int(in_test.sum())
+
+    @cached_property
+    def row_weights(self) -> tuple[float, float]:
+        """What one sampled negative and one sampled positive typically stand for.
+
+        A class's total weight divided by this is its effective sample size, by Kish's formula.
+        """
+        if self.oof.weights is None:
+            return 1.0, 1.0
+        squares = np.sum([fold.block_sums(fold.weights) for fold in self.folds], axis=(0, 1))
+        negative, positive = squares / np.sum([f.block_sizes for f in self.folds], axis=(0, 1))
+        return float(negative), float(positive)
+
+    def sample_size(self, count: float, row_weight: float) -> float:
+        """How many sampled rows are behind a count over all the folds, each counted once."""
+        return count / row_weight / self.tests_per_row
 
     @cached_property
     def n_positives(self) -> float:
-        """The number of positives tested, each counted once."""
-        return sum(len(fold.positives) for fold in self.folds) / self.tests_per_row
+        """The effective number of positives tested."""
+        positives = sum(float(fold.block_sizes[:, 1].sum()) for fold in self.folds)
+        return self.sample_size(positives, self.row_weights[1])
 
     @cached_property
     def dof(self) -> float:
@@ -148,9 +201,27 @@ class CrossValidation:
                 given.train_period,
                 given.test_period,
                 counted=number in self.counted,
+                population=None if fold.weights is None else fold.size,
             )
             for number, (fold, given) in enumerate(zip(self.folds, self.oof.folds, strict=True))
         ]
+
+
+def check_daily_alerts(options: ScoreOptions, split: SplitKind) -> None:
+    """Refuse `--daily-alerts` unless the split is by time."""
+    if options.daily_alerts is not None and split != "time":
+        raise UsageError(
+            "--daily-alerts needs a split by time, to count the days. Pass --time COL without "
+            "folds of your own, or set the budget for all the tested rows with --top-k."
+        )
+
+
+def _is_later(other: FoldRows, fold: FoldRows) -> bool:
+    """Whether one of the user's folds holds another's future. Shuffled folds span the same time."""
+    if other.test_times is None or fold.test_times is None:
+        return False
+    (first, last), end = other.test_times, fold.test_times[1]
+    return last > end and (fold.trained_on_past or first >= end)
 
 
 def _assign_blocks(oof: OutOfFold) -> Ints:

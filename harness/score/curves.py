@@ -39,17 +39,21 @@ def roc(folds: Sequence[SortedScores]) -> Points:
     return [(0.0, 0.0), *_points(np.mean(rates, axis=0), RECALLS), (1.0, 1.0)]
 
 
-def calibration(folds: Iterable[tuple[Bools, Floats]]) -> CalibrationCurve:
-    """The calibration curve and the Brier score, from each fold's labels and probabilities."""
-    sums, squares = np.zeros((3, CALIBRATION_BINS)), 0.0
-    for y, probabilities in folds:
+def calibration(folds: Iterable[tuple[Bools, Floats, Floats | None]]) -> CalibrationCurve:
+    """The calibration curve and Brier score, from each fold's labels, probabilities and weights."""
+    sums, squares = np.zeros((4, CALIBRATION_BINS)), 0.0
+    for y, probabilities, weights in folds:
         bins = (
             (probabilities * CALIBRATION_BINS - 1e-9).astype(np.intp).clip(0, CALIBRATION_BINS - 1)
         )
-        sums[0] += np.bincount(bins, minlength=CALIBRATION_BINS)
-        sums[1] += np.bincount(bins, probabilities, CALIBRATION_BINS)
-        sums[2] += np.bincount(bins[y], minlength=CALIBRATION_BINS)
-        squares += float(np.square(probabilities - y).sum(dtype=float))
-    rows, predicted, _ = sums.sum(axis=1).tolist()
-    sizes, *shares = sums[:, sums[0] >= MIN_BIN_ROWS]
+        errors, sampled = np.square(probabilities - y), np.bincount(bins, None, CALIBRATION_BINS)
+        if weights is not None:
+            errors, probabilities = errors * weights, probabilities * weights
+        sums[0] += sampled
+        sums[1] += sampled if weights is None else np.bincount(bins, weights, CALIBRATION_BINS)
+        sums[2] += np.bincount(bins, probabilities, CALIBRATION_BINS)
+        sums[3] += np.bincount(bins[y], None if weights is None else weights[y], CALIBRATION_BINS)
+        squares += float(errors.sum(dtype=float))
+    _, rows, predicted, _ = sums.sum(axis=1).tolist()
+    sizes, *shares = sums[1:, sums[0] >= MIN_BIN_ROWS]
     return CalibrationCurve(squares / rows, predicted / rows, _points(*(shares / sizes)))

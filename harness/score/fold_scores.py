@@ -1,13 +1,14 @@
 """One strategy's scores on one test fold, and their confusion counts at any threshold."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
 from harness.arrays import Bools, Floats, Ints
+from harness.formats.results.thresholds import Count
 from harness.score.cross_validation import ScoringFold
 from harness.sorted_scores import SortedScores
 
@@ -17,17 +18,26 @@ def ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else 0.0
 
 
+def as_count(value: SupportsFloat) -> Count:
+    """A number of rows, as an integer unless fractional weights make it none."""
+    count = float(value)
+    return int(count) if count.is_integer() else count
+
+
 class Counts(NamedTuple):
     """A confusion matrix, with the rates that most metrics are made of."""
 
-    tp: int
-    fp: int
-    fn: int
-    tn: int
+    tp: Count
+    fp: Count
+    fn: Count
+    tn: Count
 
     @classmethod
-    def of(cls, y: Bools, alerts: Bools) -> "Counts":
+    def of(cls, y: Bools, alerts: Bools, weights: Floats | None = None) -> "Counts":
         """The counts of predicted labels against true ones."""
+        if weights is not None:
+            tn, fp, fn, tp = map(as_count, np.bincount(2 * y + alerts, weights, 4))
+            return cls(tp, fp, fn, tn)
         tp, predicted, positives = (int(np.count_nonzero(x)) for x in (y & alerts, alerts, y))
         return cls(tp, predicted - tp, positives - tp, len(y) - predicted - positives + tp)
 
@@ -78,7 +88,7 @@ class FoldScores:
     @cached_property
     def sorted(self) -> SortedScores:
         """The scores, sorted within each class."""
-        return SortedScores.of(self.fold.y, self.scores)
+        return SortedScores.of(self.fold.y, self.scores, self.fold.weights)
 
     @cached_property
     def cuts(self) -> Floats:
@@ -95,7 +105,7 @@ class FoldScores:
     def _cumulative_fn_cost(self) -> Floats:
         """The cost of missing no positive, the lowest one, the lowest two, and so on."""
         order = np.argsort(self.scores[self.fold.positives], kind="stable")
-        return np.concatenate([[0.0], np.cumsum(self.fold.fn_costs[order])])
+        return np.concatenate([[0.0], np.cumsum(self.fold.at_stake[order])])
 
     def alerts(self, threshold: float) -> Bools:
         """Whether each score is at or above the threshold."""
@@ -106,11 +116,19 @@ class FoldScores:
         """The counts at each threshold."""
         tp, fp = self.sorted.tp_fp(thresholds)
         fn, tn = self.sorted.positives.total - tp, self.sorted.negatives.total - fp
-        return Sweep(*np.array([tp, fp, fn, tn, self._cumulative_fn_cost[fn]]))
+        fn_cost = self._cumulative_fn_cost[self.sorted.positives.rows_below(thresholds)]
+        return Sweep(*np.array([tp, fp, fn, tn, fn_cost]))
 
     def without(self, rows: Ints) -> "FoldScores":
         """A copy that leaves out these rows of the data."""
         fold = self.fold
         kept = ~np.isin(fold.rows, rows)
-        parts = fold.rows[kept], fold.y[kept], fold.bins[kept], fold.fn_costs[kept[fold.y]]
-        return FoldScores(ScoringFold(*parts, fold.n_blocks), self.scores[kept])
+        fewer = replace(
+            fold,
+            rows=fold.rows[kept],
+            y=fold.y[kept],
+            bins=fold.bins[kept],
+            fn_costs=fold.fn_costs[kept[fold.y]],
+            weights=None if fold.weights is None else fold.weights[kept],
+        )
+        return FoldScores(fewer, self.scores[kept])

@@ -40,12 +40,16 @@ class Gates:
         self._metrics = run_metrics(options)
         self._requirements = [self._parse(text) for text in options.require]
         self._baseline: dict[str, dict[str, float]] = {}
+        self._baseline_weights: str | None = None
         if options.compare is not None:
             self._baseline = self._read_baseline(Path(options.compare), sha256, folds_sha256)
 
     def breaches(self, results: Results) -> list[GateFailure]:
         """Every gate that a selected strategy does not meet."""
         selected = [each for each in results.strategies if each.name in self._selected]
+        if self._baseline and self._baseline_weights != results.run.weights_sha256:
+            other = "its scores cannot be compared, as the values of --weight have changed"
+            return [GateFailure(each.name, other) for each in selected]
         return [GateFailure(each.name, text) for each in selected for text in self._check(each)]
 
     def unmet(self, metrics: Mapping[str, float]) -> list[str]:
@@ -91,6 +95,9 @@ class Gates:
             raise UsageError(f"--compare: {path} comes from other data. {ran}")
         if old.run.folds_sha256 != folds_sha256:
             raise UsageError(f"--compare: {path} comes from other folds. {ran}")
+        if (old.run.weight is None) != (self._options.weight is None):
+            raise UsageError(f"--compare: only one of this run and {path} has --weight. {ran}")
+        self._baseline_weights = old.run.weights_sha256
         selected = [each for each in old.passed if each.name in self._selected]
         if not selected:
             raise UsageError(f"{path} has a score for none of the selected strategies.")

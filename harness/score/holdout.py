@@ -25,7 +25,7 @@ def with_holdout(results: Results, holdout: OutOfFold, options: ScoreOptions) ->
     """
     scorer, run = StrategyScorer(holdout, options), results.run
     [fold] = scorer.cv.records()
-    counted = sum(each.rows for each in run.fold_details if each.counted) / run.repeats
+    counted = sum(f.population or f.rows for f in run.fold_details if f.counted) / run.repeats
     predictions = {s.about.name: s.folds for s in holdout.strategies if s.failure is None}
     leader: Estimate | None = None
     scored = []
@@ -46,7 +46,7 @@ def with_holdout(results: Results, holdout: OutOfFold, options: ScoreOptions) ->
                 strategy.goals[run.goal].threshold,
                 scores.at(thresholds[run.goal]),
                 vs_leader,
-                _predicted(strategy, fold.rows / counted),
+                _predicted(strategy, scorer.cv.size / counted),
             )
         )
     failed = {s.about.name: s.failure.message for s in holdout.strategies if s.failure}

@@ -16,6 +16,7 @@ from harness.predictions import CustomMetric
 from harness.score.cross_validation import CrossValidation, ScoringFold
 from harness.score.fold_scores import FoldScores
 from harness.score.inference import NADEAU_BENGIO, Estimate
+from harness.sorted_scores import ROUNDING
 
 JACKKNIFE_BLOCKS = 20
 
@@ -39,12 +40,12 @@ def mean_of_folds(cv: CrossValidation, folds: Sequence[FoldEstimate]) -> Estimat
     return replace(cv.estimate(float(value), values, influence), bias=bias)
 
 
-def leaving_blocks_out(function: Callable[[Ints, Floats], float]) -> CustomMetric:
-    """A function of (y, scores) in the form that `jackknife` calls."""
+def leaving_blocks_out(function: Callable[..., float]) -> CustomMetric:
+    """A function of (y, scores) or (y, scores, weights) in the form that `jackknife` calls."""
 
-    def values(y: Ints, scores: Floats, blocks: Ints) -> Floats:
-        parts = (blocks != block for block in range(blocks.max() + 1))
-        return np.array([function(y, scores), *(function(y[p], scores[p]) for p in parts)])
+    def values(y: Ints, scores: Floats, blocks: Ints, /, *weights: Floats) -> Floats:
+        parts = [slice(None), *(blocks != block for block in range(blocks.max() + 1))]
+        return np.array([function(*(each[p] for each in (y, scores, *weights))) for p in parts])
 
     return values
 
@@ -64,7 +65,8 @@ def jackknife(
         # Most metrics are undefined without a block that holds all of a class.
         if not (ranks or len(folds) < 2) or min(np.ptp(blocks[y]), np.ptp(blocks[~y])) == 0:
             present, blocks = present[:0], np.full(len(y), -1)
-        found = metric(y.astype(int), test.scores, blocks)
+        weights = () if test.fold.weights is None else (test.fold.weights,)
+        found = metric(y.astype(int), test.scores, blocks, *weights)
         if not np.isfinite(found).all():
             raise UsageError(f"The metric {name} must give a finite number for every fold.")
         values.append(found[0])
@@ -92,8 +94,11 @@ def average_precision(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
     loss, gain = (np.cumsum(recall_steps * count / alerts**2.0) for count in (tp, fp))
     sums = _block_sums(test, np.r_[0, -loss.repeat(2)], (tp / alerts - value) / tp[0] + gain)
     # Each positive counts itself among its alerts, which biases a fold that has few upwards.
-    runner_up = test.sorted.positives_in_top(2) - 1
-    unbiased = np.where(alerts > 1, (tp - 1) / np.maximum(alerts - 1, 1), runner_up)
+    positives = test.sorted.positives
+    own = -np.diff(tp, append=0) / np.unique(positives.scores, return_counts=True)[1]
+    runner_up = test.sorted.positives_in_top(2 * own[-1]) / own[-1] - 1
+    others = alerts - own
+    unbiased = np.where(others > ROUNDING, (tp - own) / np.maximum(others, ROUNDING), runner_up)
     return FoldEstimate(value, sums, bias=value - float(recall_steps @ unbiased))
 
 
@@ -112,8 +117,8 @@ def roc_auc(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
 
 def top_k(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
     """A fold's precision in its share of the top k, so the folds' scores need no common scale."""
-    n, in_top = len(test.scores), test.sorted.positives_in_top
-    k = min(cv.options.top_k * cv.repeats, cv.n_test_rows) * n / cv.n_test_rows
+    n, in_top = test.fold.size, test.sorted.positives_in_top
+    k = min(cv.options.top_k * cv.repeats, cv.size) * n / cv.size
     cut = test.sorted.kth_highest(k)
     above, tied = (test.fold.block_sums(where=r) for r in (test.scores > cut, test.scores == cut))
     inside = above + tied * (k - above.sum()) / tied.sum()
@@ -129,10 +134,11 @@ def recall_at_fpr(cv: CrossValidation, test: FoldScores) -> FoldEstimate:
     allowed = max_fpr * test.sorted.negatives.total
     value, cut = recall_within(allowed)
     # One more false positive raises the cut, which loses recall at the ROC curve's slope there.
-    near, far = int(allowed / 2), int(3 * allowed / 2) + 1
+    row = cv.row_weights[0]
+    near, far = row * int(allowed / row / 2), row * (int(3 * allowed / row / 2) + 1)
     slope = (recall_within(far)[0] - recall_within(near)[0]) / (far - near)
     surplus = fold.block_sums(where=test.scores > cut) - fold.block_sizes * [max_fpr, value]
-    return FoldEstimate(value, surplus * [-slope, 1 / len(fold.positives)])
+    return FoldEstimate(value, surplus * [-slope, 1 / test.sorted.positives.total])
 
 
 @dataclass(frozen=True)

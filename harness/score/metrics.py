@@ -33,7 +33,8 @@ class Metric:
     Attributes:
         title: Its heading, or a function of its `options` that gives it.
         of_counts: A function of the confusion counts at the model's own threshold.
-        of_scores: A function of one fold's 0/1 labels and scores. The metric is the folds' mean.
+        of_scores: A function of one fold's 0/1 labels, scores and (under `--weight`) weights. The
+            metric is the folds' mean.
         with_influence: One fold's value with hand-derived influences, which are quicker than the
             block jackknife that `of_scores` gets. Permutation importance needs this.
         of_strategy: The whole estimate, for a metric that fits none of the forms above.
@@ -46,6 +47,8 @@ class Metric:
         sample_size: The number of cases behind it, if that is not the number of positives.
         is_total: Whether it is a sum over the rows of the counted folds, and not a rate.
         carries_over: Whether its cross-validated value predicts that of a test set of another size.
+        takes_weights: Whether rows' weights give the population's value. If not, a run with
+            `--weight` does not have it.
     """
 
     name: str
@@ -65,6 +68,7 @@ class Metric:
     sample_size: Callable[[StrategyScores], float] | None = None
     is_total: bool = False
     carries_over: bool = True
+    takes_weights: bool = True
 
     @property
     def from_one_fit(self) -> bool:
@@ -106,13 +110,16 @@ class Metric:
         if self.of_counts:
             return self.of_counts(Counts.pooled(map(_counts, fits)), **keywords)
         assert self.of_scores is not None
-        values = [self.of_scores(fit.y, fit.predictions.scores, **keywords) for fit in fits]
+        values = []
+        for fit in fits:
+            weights = () if fit.weights is None else (fit.weights,)
+            values.append(self.of_scores(fit.y, fit.predictions.scores, *weights, **keywords))
         return float(sum(values) / len(values))
 
 
 def _counts(fit: LabelledPredictions) -> Counts:
     assert fit.predictions.labels is not None
-    return Counts.of(fit.y == 1, fit.predictions.labels)
+    return Counts.of(fit.y == 1, fit.predictions.labels, fit.weights)
 
 
 def _iba(counts: Counts) -> float:
@@ -125,8 +132,8 @@ def _mcc(counts: Counts) -> float:
     return ratio(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)))
 
 
-def _recall_at_fpr(y: Ints, scores: Floats, max_fpr: float) -> float:
-    by_class = SortedScores.of(y, scores)
+def _recall_at_fpr(y: Ints, scores: Floats, *weights: Floats, max_fpr: float) -> float:
+    by_class = SortedScores.of(y, scores, *weights)
     return by_class.recall_within(max_fpr * by_class.negatives.total)[0]
 
 
@@ -139,21 +146,23 @@ METRICS = {
             "Precision",
             of_counts=Counts.precision,
             shown=True,
-            sample_size=lambda s: (s.counts.tp + s.counts.fp) / s.cv.tests_per_row,
+            sample_size=lambda s: s.cv.sample_size(
+                s.counts.tp + s.counts.fp, max(s.cv.row_weights)
+            ),
         ),
         Metric("recall", "Recall", of_counts=Counts.recall, shown=True),
         Metric("f1", "F1", of_counts=Counts.f1, shown=True),
         Metric(
             "roc_auc",
             "ROC AUC",
-            of_scores=lambda y, scores: SortedScores.of(y, scores).roc_auc(),
+            of_scores=lambda *arrays: SortedScores.of(*arrays).roc_auc(),
             with_influence=influence.roc_auc,
             shown=True,
         ),
         Metric(
             "average_precision",
             "Average precision",
-            of_scores=lambda y, scores: SortedScores.of(y, scores).average_precision(),
+            of_scores=lambda *arrays: SortedScores.of(*arrays).average_precision(),
             with_influence=influence.average_precision,
             shown=True,
             short_title="Avg prec.",
@@ -168,7 +177,7 @@ METRICS = {
             "specificity",
             "Specificity",
             of_counts=Counts.specificity,
-            sample_size=lambda s: (s.counts.fp + s.counts.tn) / s.cv.tests_per_row,
+            sample_size=lambda s: s.cv.sample_size(s.counts.fp + s.counts.tn, s.cv.row_weights[0]),
         ),
         Metric(
             "g_mean",
@@ -185,7 +194,7 @@ METRICS = {
             options=("top_k",),
             aliases=("precision_at_k",),
             goal="budget",
-            sample_size=lambda s: s.cv.options.top_k,
+            sample_size=lambda s: s.cv.options.top_k / max(s.cv.row_weights),
             carries_over=False,
         ),
         Metric(
@@ -208,9 +217,11 @@ METRICS = {
         ),
         Metric(
             "account_precision",
-            "Account precision",
+            lambda top_k, account: f"Precision in each day's top {top_k:,} accounts",
             with_influence=influence.account_precision,
             options=("top_k", "account"),
+            short_title="Account prec.",
+            takes_weights=False,  # a row's weight does not say how many accounts were left out
         ),
     )
 }
@@ -232,6 +243,7 @@ def run_metrics(options: ScoreOptions, custom: Iterable[str] | None = None) -> d
         UsageError: If `rank_by` is not among them, or one of the user's has a name that is taken.
     """
     metrics = {n: m for n, m in METRICS.items() if None not in m.keywords(options).values()}
+    metrics = {n: m for n, m in metrics.items() if m.takes_weights or options.weight is None}
     fold_keys = [each.name for each in fields(FoldMetrics)]  # stored beside a fold's metrics
     for name in [text.rpartition(":")[2] for text in options.metric] if custom is None else custom:
         if lookup(name).name in (*METRICS, *metrics, *fold_keys):
@@ -248,12 +260,16 @@ def resolve(name: str, metrics: Collection[str], options: ScoreOptions, given_to
         return metric
     if unset := [flag(key) for key, value in metric.keywords(options).items() if value is None]:
         raise UsageError(f"{given_to} {name} needs {' and '.join(unset)}.")
+    if not metric.takes_weights:
+        raise UsageError(f"{given_to} {name} cannot be measured on a sample, as --weight gives.")
     hint = did_you_mean(name, dict.fromkeys([*metrics, *METRICS]))
     raise UsageError(f"{given_to}: there is no metric {name!r}. {hint}")
 
 
 def default_goal(options: ScoreOptions) -> Goal:
-    """The goal whose threshold to deploy: cost if costs are given, else the ranking metric's."""
+    """The goal whose threshold to deploy: that of a daily budget, of costs, or of the ranking."""
+    if options.daily_alerts is not None:
+        return "budget"
     return "cost" if options.priced else lookup(options.rank_by).goal
 
 

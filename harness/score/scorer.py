@@ -90,7 +90,7 @@ class StrategyScorer:
         estimates, goals, predictions = self.estimates(scores), scores.goals, scores.predictions
         threshold = thresholds.from_stored(goals[default_goal(self.options)])
         pairs = zip(self.cv.folds, predictions, strict=True)
-        given = [(f.y, p.probabilities) for f, p in pairs if p.probabilities is not None]
+        given = [(f.y, p.probabilities, f.weights) for f, p in pairs if p.probabilities is not None]
         seconds = [each.info.fit_seconds + each.info.score_seconds for each in predictions]
         classes = {"positive": scores.counts, "negative": Counts(*reversed(scores.counts))}
         record = records.ScoredStrategy(

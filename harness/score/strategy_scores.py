@@ -15,12 +15,13 @@ from harness.formats.results.thresholds import (
 )
 from harness.options import Goal
 from harness.predictions import Predictions
-from harness.score import thresholds
-from harness.score.calibration import calibrate, probability_function
+from harness.score import scales, thresholds
+from harness.score.calibration import calibrate_folds, probability_function
 from harness.score.cross_validation import CrossValidation
-from harness.score.fold_scores import Counts, FoldScores, Sweep
+from harness.score.fold_scores import Counts, FoldScores, Sweep, as_count
 from harness.score.inference import AT_THRESHOLD, Estimate
 from harness.score.thresholds import Thresholds, stored
+from harness.sorted_scores import ROUNDING
 
 
 class StrategyScores:
@@ -40,19 +41,48 @@ class StrategyScores:
         pairs = zip(cv.folds, self.predictions, strict=True)
         self.folds = [FoldScores(fold, _as_floats(each.scores)) for fold, each in pairs]
         self.counted = [self.folds[number] for number in cv.counted]
-        self._objectives = thresholds.objectives(cv)
+
+    @cached_property
+    def _comparable(self) -> list[FoldScores]:
+        """The folds with scores on one scale: their own, or else their alert rates."""
+        differ = scales.scales_differ(self.predictions, [fold.sorted for fold in self.folds])
+        return list(map(scales.by_alert_rate, self.folds)) if differ else self.folds
 
     @cached_property
     def fold_thresholds(self) -> dict[int, Thresholds]:
         """For each fold that can have them, thresholds tuned without its own labels."""
         if self._fixed is not None:
             return dict.fromkeys(range(len(self.folds)), self._fixed)
-        return thresholds.tune_out_of_fold(self.cv, self.folds, self._objectives)
+        tuned = thresholds.tune_out_of_fold(self.cv, self._comparable)
+        if self._comparable is self.folds:
+            return tuned
+        return {
+            n: {
+                goal: float(
+                    self.folds[n].scores[self._comparable[n].alerts(cut)].min(initial=np.inf)
+                )
+                for goal, cut in cuts.items()
+            }
+            for n, cuts in tuned.items()
+        }
+
+    @cached_property
+    def _tuning_set(self) -> list[FoldScores]:
+        return [self._comparable[number] for number in self.cv.counted]
+
+    @cached_property
+    def _tuned(self) -> Thresholds:
+        return thresholds.tune(self.cv, self._tuning_set)
 
     @cached_property
     def final_thresholds(self) -> Thresholds:
         """The thresholds to deploy, tuned on all the counted folds."""
-        return thresholds.tune(self.counted, self._objectives)
+        final = dict(self._tuned)
+        for goal, cut in self._tuned.items():
+            if self._comparable is not self.folds and cut < math.inf:
+                false_positives = float(thresholds.pooled_sweep(self._tuning_set, cut).fp)
+                final[goal] = thresholds.with_false_positives(self.counted, false_positives)
+        return final
 
     @cached_property
     def labels(self) -> list[Bools]:
@@ -67,7 +97,8 @@ class StrategyScores:
     @cached_property
     def fold_counts(self) -> list[Counts]:
         """Each fold's confusion matrix for `labels`."""
-        return list(map(Counts.of, (fold.y for fold in self.cv.folds), self.labels))
+        pairs = zip(self.cv.folds, self.labels, strict=True)
+        return [Counts.of(fold.y, labels, fold.weights) for fold, labels in pairs]
 
     @cached_property
     def counts(self) -> Counts:
@@ -88,8 +119,10 @@ class StrategyScores:
     def count_estimate(self, metric: Callable[[Counts], float]) -> Estimate:
         """Any metric of the pooled counts, by the delta method with a numerical gradient."""
         counts, gradient = self.counts, []
-        for name, count in counts._asdict().items():
-            more, fewer = count + 1, max(count - 1, 0)
+        negative, positive = self.cv.row_weights
+        steps = positive, negative, positive, negative
+        for name, count, step in zip(counts._fields, counts, steps, strict=True):
+            more, fewer = count + step, max(count - step, 0)
             high, low = (metric(counts._replace(**{name: n})) for n in (more, fewer))
             gradient.append((high - low) / (more - fewer))
         by_fold = np.array([metric(each) for each in self.fold_counts])
@@ -107,9 +140,10 @@ class StrategyScores:
             sums += fold.block_sums(fold.fn_costs * ~alerts[fold.positives], fold.positives)
             influence += cv.centred(fold, sums) / cv.repeats
             costs.append(sums.sum() / cv.repeats)
-            sizes.append(len(alerts))
+            sizes.append(fold.size)
         # Even where no fold raises an alert, one row of each class might have.
-        influence = np.append(influence, math.hypot(cost_fp, self.counted[0].fold.fn_costs.mean()))
+        one_each = np.multiply([cost_fp, self.counted[0].fold.fn_costs.mean()], cv.row_weights)
+        influence = np.append(influence, math.hypot(*one_each))
         scaled = np.array(costs) * sum(sizes) / sizes
         return cv.estimate(float(sum(costs)), scaled, influence, AT_THRESHOLD)
 
@@ -121,7 +155,7 @@ class StrategyScores:
     def at_default_threshold(self) -> ThresholdMetrics:
         """The counts, rates and cost of the counted folds' `labels`."""
         folds = [(self.cv.folds[n], self.labels[n]) for n in self.cv.counted]
-        fn_cost = sum(fold.fn_costs[~labels[fold.positives]].sum() for fold, labels in folds)
+        fn_cost = sum(fold.at_stake[~labels[fold.positives]].sum() for fold, labels in folds)
         return self._metrics(Counts.pooled(self.fold_counts[n] for n in self.cv.counted), fn_cost)
 
     @cached_property
@@ -136,6 +170,7 @@ class StrategyScores:
                 self.at(shown),
                 self._expected(goal),
                 self._probability(exact),
+                self._nearest(goal),
             )
             for (goal, exact), shown in zip(final.items(), rounded, strict=True)
         }
@@ -147,7 +182,8 @@ class StrategyScores:
 
     @cached_property
     def _to_probabilities(self) -> Callable[[Floats], Floats]:
-        return probability_function(calibrate([fold.sorted for fold in self.folds], self.margin))
+        folds = [fold.sorted for fold in self.folds]
+        return probability_function(calibrate_folds(folds, self.predictions))
 
     def _probability(self, score: float) -> float | None:
         return float(self._to_probabilities(np.array([score]))[0]) if score < math.inf else None
@@ -156,6 +192,16 @@ class StrategyScores:
         """The `tuned` cost, beside the costs of no alerts and of the default threshold."""
         nothing, default = self.at(math.inf).cost, self.at_default_threshold.cost
         return Costs(nothing or 0.0, default or 0.0, tuned, self.goals["cost"].expected)
+
+    def _nearest(self, goal: Goal) -> ThresholdMetrics | None:
+        """What it can reach, if no threshold that catches a positive meets the goal."""
+        folds, cut = self._tuning_set, self._tuned[goal]
+        if goal in ("f1", "cost") or (cut < math.inf and goal != "budget"):
+            return None
+        nearest = thresholds.nearest(folds, goal)
+        found = self._pooled_metrics(fold.sweep(nearest) for fold in folds)
+        fits = found.tp + found.fp <= thresholds.alert_budget(self.cv, folds) + ROUNDING
+        return None if goal == "budget" and fits else found
 
     def _expected(self, goal: Goal) -> ExpectedMetrics | None:
         if not self.fold_thresholds:
@@ -167,12 +213,15 @@ class StrategyScores:
 
     def _pooled_metrics(self, sweeps: Iterable[Sweep]) -> ThresholdMetrics:
         *counts, fn_cost = Sweep.pooled(sweeps)
-        return self._metrics(Counts(*map(int, counts)), float(fn_cost))
+        return self._metrics(Counts(*map(as_count, counts)), float(fn_cost))
 
     def _metrics(self, counts: Counts, fn_cost: float) -> ThresholdMetrics:
         cost_fp = self.cv.options.cost_fp
         cost = None if cost_fp is None else float(cost_fp * counts.fp + fn_cost) / self.cv.repeats
-        return ThresholdMetrics(*counts, counts.precision(), counts.recall(), counts.f1(), cost)
+        days = sum(test.fold.days for test in self.counted)
+        rates = counts.precision(), counts.recall(), counts.f1()
+        daily = (counts.tp + counts.fp) / days if days else None
+        return ThresholdMetrics(*counts, *rates, cost, daily_alerts=daily)
 
 
 def _as_floats(scores: Floats) -> Floats:

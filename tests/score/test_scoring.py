@@ -79,7 +79,7 @@ def test_calibration_equals_scikit_learns():
     y = (random.random(2000) < given**2).astype(int)
     found, claimed = calibration_curve(y, given, n_bins=10)
     np.testing.assert_allclose(
-        curves.calibration([(y == 1, given)]).points, np.c_[claimed, found], atol=1e-4
+        curves.calibration([(y == 1, given, None)]).points, np.c_[claimed, found], atol=1e-4
     )
 
 

@@ -59,6 +59,7 @@ class FoldRecord:
 
     A period is a first and a last date or time. A fold is `counted` if it is in the figures for
     thresholds: under a split by time the first is not, as no earlier fold can tune its threshold.
+    Under `--weight`, `population` is the sum of the test rows' weights.
     """
 
     rows: int
@@ -69,6 +70,7 @@ class FoldRecord:
     train_period: tuple[str, str] | None = None
     test_period: tuple[str, str] | None = None
     counted: bool = True
+    population: float | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class RunRecord:
             function, else average precision.
         goal: The goal whose threshold is the one to deploy.
         metric_options: The options that define a metric and have no field here.
+        weights_sha256: The hash of the values in the `weight` column.
         command: The command that reproduces these results.
     """
 
@@ -151,6 +154,7 @@ class RunRecord:
     metrics: dict[str, MetricRecord]
     fold_details: list[FoldRecord] = field(default_factory=list)
     folds_sha256: str
+    weights_sha256: str | None = None
     command: str
     versions: dict[str, str]
 
@@ -174,7 +178,8 @@ class RunSnapshot:
     Attributes:
         strategies: Those with a score, in rank order.
         holdout: The size of the holdout that the run scored, if any.
-        settings: The options that define the ranking metric, and the column of weights.
+        settings: The options that define the ranking metric, and the column of weights. None in
+            entries from release 0.2.
     """
 
     created: str
@@ -187,6 +192,7 @@ class RunSnapshot:
     strategies: dict[str, PastScores]
     holdout: FoldRecord | None = None
     settings: dict[str, object] | None = None
+    weights_sha256: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from harness.description import Component, Status
 from harness.formats.results.thresholds import (
     Confusion,
     Costs,
+    Count,
     ExpectedMetrics,
     GoalThreshold,
     Interval,
@@ -67,7 +68,7 @@ class ClassScore:
     precision: float
     recall: float
     f1: float
-    support: int
+    support: Count
 
 
 @dataclass(frozen=True)

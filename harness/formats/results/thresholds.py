@@ -9,16 +9,17 @@ A field named `cost`, and the costs in `Costs`, are for one repeat already.
 from dataclasses import dataclass, field
 
 Interval = tuple[float, float]
+Count = int | float  # rows; under `--weight` the sum of their weights, which may not be whole
 
 
 @dataclass(frozen=True)
 class Confusion:
     """A confusion matrix: true positives, false positives, false negatives, true negatives."""
 
-    tp: int
-    fp: int
-    fn: int
-    tn: int
+    tp: Count
+    fp: Count
+    fn: Count
+    tn: Count
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class ThresholdMetrics(Confusion):
 
     `alert_rate` is the share of all rows that raise an alert, and `false_positive_rate` that of the
     negatives. Both follow from the counts, so every file has them. `daily_alerts` is the mean
-    number of alerts a day, under a split by a time that has dates.
+    number of alerts a day, under a split by a time that has dates, or with `--daily-alerts`.
     """
 
     precision: float
@@ -66,9 +67,10 @@ class GoalThreshold:
         counts: What it gives on the saved scores, exactly. It was tuned on them, so is optimistic.
         expected: The out-of-fold estimate on the same rows. None if there is only one fold.
         probability: The calibrated probability of a positive at the threshold, as an exported model
-            serves it. None if there is no threshold, and in files from before release 0.3.
+            serves it. None if there is no threshold, and in files from release 0.2.
         nearest: Set if no threshold that catches a positive meets the goal, as when scores tie. It
-            is what the threshold that comes nearest gives on the saved scores.
+            is what the threshold that comes nearest gives on the saved scores. If the top scores
+            tie and outnumber a budget, that one is also the `threshold`.
     """
 
     threshold: float | None
@@ -107,12 +109,12 @@ class ThresholdCurve:
     """
 
     threshold: list[float]
-    tp: list[int]
-    fp: list[int]
+    tp: list[Count]
+    fp: list[Count]
     missed: list[float]
     at_stake: float
-    positives: int
-    negatives: int
+    positives: Count
+    negatives: Count
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Segment:
     """The results for one level or month, with 95% confidence intervals.
 
     The name None stands for all the levels that are not named. A rate and its interval are None
-    where there is nothing to divide by. Files from before release 0.3 lack the last two rates.
+    where there is nothing to divide by. Files from release 0.2 lack the last two rates.
     """
 
     name: str | None

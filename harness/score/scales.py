@@ -1,0 +1,51 @@
+"""Compare the folds of a tuned strategy, whose hyperparameters may put its scores on unlike scales.
+
+A threshold on one such fold's scores means nothing on another's, but an alert rate does. An
+exported model is given the pooled folds' false positive rate at every score, so that is the scale
+on which a threshold to deploy and its probability are stated.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from harness.predictions import Predictions
+from harness.score.fold_scores import FoldScores
+from harness.sorted_scores import ClassScores, SortedScores
+
+ALPHA = 0.001
+QUANTILES = (0.5, 0.9, 0.99)  # of the negatives' scores, at which the folds are compared
+
+
+def scales_differ(predictions: Sequence[Predictions], folds: Sequence[SortedScores]) -> bool:
+    """Whether the folds chose other hyperparameters, and their negatives clearly score unalike."""
+    if all(each.info.params == predictions[0].info.params for each in predictions):
+        return False
+    negatives = [fold.negatives.scores for fold in folds]
+    edges = np.r_[-np.inf, np.quantile(np.concatenate(negatives), QUANTILES), np.inf]
+    found = np.diff([np.searchsorted(scores, edges, "right") for scores in negatives])
+    found = found[:, found.any(axis=0)]
+    expected = np.outer(found.sum(axis=1), found.sum(axis=0)) / found.sum()
+    dof = (found.shape[0] - 1) * (found.shape[1] - 1)
+    return dof > 0 and bool(special.chdtrc(dof, ((found - expected) ** 2 / expected).sum()) < ALPHA)
+
+
+def by_alert_rate(test: FoldScores) -> FoldScores:
+    """The fold with each score replaced by minus the alert rate there. No label is used."""
+    return FoldScores(test.fold, -np.add(*test.sorted.tp_fp(test.scores)) / test.fold.size)
+
+
+def on_pooled_scale(folds: Sequence[SortedScores]) -> list[SortedScores]:
+    """The folds with each score replaced by the pooled score of the same false positive rate."""
+    pooled = ClassScores.pooled([fold.negatives for fold in folds])
+
+    def moved(scores: ClassScores, negatives: ClassScores) -> ClassScores:
+        rates = negatives.above(scores.scores) / negatives.total
+        return replace(scores, scores=pooled.highest(rates * pooled.total))
+
+    return [
+        SortedScores(moved(fold.positives, fold.negatives), moved(fold.negatives, fold.negatives))
+        for fold in folds
+    ]
