@@ -33,6 +33,7 @@ from harness.run.pool import Pool
 
 if TYPE_CHECKING:
     from harness.arrays import Floats, Ints
+    from harness.data.compute import Compute
     from harness.data.dataset import Dataset
     from harness.description import Failure, StrategyDescription
     from harness.formats.results import Results
@@ -147,11 +148,15 @@ class Session:
 
     def load(self, given: Any, y: Any = None) -> Dataset:
         """A data set, read and checked."""
-        return load(given, self.options, y)
+        from harness.read.load import load_dataset
 
-    def datasets(self) -> list[Dataset]:
-        """Each `--data` file, read and checked."""
-        return [self.load(given) for given in dict.fromkeys(self.options.data or [None])]
+        return load_dataset(given, self.options, y, self._compute)
+
+    @cached_property
+    def _compute(self) -> Compute:
+        from harness.run.precompute import CachedCompute
+
+        return CachedCompute(self.cache, self.pool.first)
 
     def for_each(
         self, work: Callable[[Dataset], T], sources: Mapping[str, Any] | None = None
@@ -187,7 +192,7 @@ class Session:
 
         splitting = self.options.only(SplitOptions)
         rules = split_rules(dataset, splitting)
-        plan = Plan(dataset, rules, make_folds(dataset, rules, splitting), self.fitting)
+        plan = Plan(dataset, rules, make_folds(dataset, rules, splitting, self._compute), self.fitting)
         if dataset.holdout is not None:
             whole, rules, fold = join_holdout(dataset, splitting)
             fitting = FitOptions(seed=self.fitting.seed, timeout=self.fitting.timeout)

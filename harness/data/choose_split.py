@@ -1,131 +1,390 @@
-"""Choose the split that suits the rows, and say why in one sentence."""
+"""Choose the split by measuring what shuffling would add, and say what was tested.
+
+`candidates` finds the columns to test and `dependence` compares the scores. docs/splits.md gives
+the method.
+"""
 
 import re
 import shlex
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Floats, Ints
-from harness.data import dependence
-from harness.data.dependence import Bursts, SharedLabels
+from harness.arrays import Bools, Ints
+from harness.data.candidates import (
+    Clock,
+    Identifier,
+    RateOverTime,
+    are_nested,
+    find_clocks,
+    find_identifiers,
+    rate_over_time,
+)
+from harness.data.compute import Compute
+from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, Comparison, Trials
 from harness.data.duplicates import find_duplicates
+from harness.data.frames import group_codes
+from harness.data.near_duplicates import MOST_POSITIVES, Likeness, find_likeness
 from harness.data.notes import Note
 from harness.data.schema import MOST_LEVELS, kind_of
-from harness.errors import UsageError
+from harness.data.splits import SplitRules
+from harness.data.times import TimeScale, young_labels_start
+from harness.errors import UsageError, join_names
 from harness.options import ColumnRoles, SplitOptions
 from harness.predictions import SplitKind
 
 AMOUNT_NAME = re.compile("amount|amt|price|value|total", re.IGNORECASE)
 OVERRIDE = "--shuffle gives stratified k-fold all the same."
+MOST_CLOCKS, MOST_IDENTIFIERS = 2, 3  # that are tested
+DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
+CLEARLY_LOWER = 0.15  # of `Comparison.skill_kept`
+NEAR_DUPLICATES = "near-duplicates"
 
 
 @dataclass(frozen=True)
 class SplitChoice:
-    """The split, the sentence that explains it, and its columns."""
+    """The split, and the sentences that explain it.
+
+    Attributes:
+        gap: The label delay, as `--gap` takes it.
+        likeness: What makes rows near-duplicates, if those must stay in one fold.
+        untrusted: The rows to treat as unlabelled.
+    """
 
     split: SplitKind
     reason: str
     group: str | None = None
     time: str | None = None
+    gap: str | None = None
+    likeness: Likeness | None = None
+    untrusted: Bools | None = None
+    notes: list[Note] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The result of testing one clock, one ID or the near-duplicates.
+
+    `comparison` is None where a date gives the label away so fully that nothing can be compared.
+    """
+
+    name: str
+    kind: Literal["time", "group", "near"]
+    comparison: Comparison | None
+    clock: Clock | None = None
+    rate: RateOverTime | None = None  # only if the date alone gives the label away
+    likeness: Likeness | None = None
+
+    @property
+    def inflated(self) -> bool:
+        """Whether shuffled folds would claim too much."""
+        return self.rate is not None or bool(self.comparison and self.comparison.inflated)
+
+    @property
+    def skill_kept(self) -> float:
+        """As for `Comparison`."""
+        return 0.0 if self.rate or not self.comparison else self.comparison.skill_kept
+
+    @property
+    def apart(self) -> str:
+        """The rows on which the honest score was measured, in words."""
+        return {
+            "time": f"on later rows by {self.name}",
+            "group": f"on new values of {self.name}",
+            "near": "with near-duplicates kept together",
+        }[self.kind]
+
+    def evidence(self, folds: str = "shuffled folds") -> str:
+        """Both figures, as a clause."""
+        clauses = []
+        if self.rate is not None:
+            clauses.append(
+                f"{self.name} alone gives the label away, with average precision "
+                f"{self.rate.precision:.2f}"
+            )
+        if (found := self.comparison) and (found.inflated or not clauses):
+            clauses.append(
+                f"in a quick trial on a sample, {folds} would claim average precision "
+                f"{found.shuffled:.2f}, against {found.apart:.2f} {self.apart}"
+            )
+        return ", and ".join(clauses)
+
+    @property
+    def option(self) -> str:
+        """The option that asks for this split."""
+        return f"--{self.kind} {shlex.quote(self.name)}"
 
 
 def choose_split(
-    frame: pd.DataFrame, features: list[str], y: Ints, roles: ColumnRoles, splitting: SplitOptions
-) -> SplitChoice:
-    """The split that was asked for, or else the one that the tests of dependence point to."""
-    if stated := _stated(roles, splitting):
-        return stated
-    columns, times = dependence.repeating_columns(frame), dependence.time_columns(frame)
-    bursts = dependence.find_bursts(columns, times, y)
-    shared = dependence.find_shared_labels(columns, y)
-    # Copies are kept together anyway, and would pass for groups or for bursts.
-    if (bursts or shared) and (duplicates := find_duplicates(frame[features])) is not None:
-        rows = np.unique(duplicates, return_index=True)[1]
-        columns, y = {name: codes[rows] for name, codes in columns.items()}, y[rows]
-        times = {name: moments[rows] for name, moments in times.items()}
-        bursts = dependence.find_bursts(columns, times, y)
-        shared = dependence.find_shared_labels(columns, y)
-    # If each account has one label, its rows make bursts in other columns too.
-    if bursts and not (shared and shared[0].share > 0.95 and shared[0].column not in times):
-        return _by_time(bursts, times, splitting)
-    if shared:
-        return _by_group(shared, columns)
-    return SplitChoice(
-        "stratified", "The folds are stratified, as no row seems to depend on another."
-    )
+    frame: pd.DataFrame, features: list[str], y: Ints, roles: ColumnRoles, options: SplitOptions,
+    compute: Compute,
+) -> SplitChoice:  # fmt: skip
+    """The split that was asked for, or else the one that the measurements point to.
 
-
-def _stated(roles: ColumnRoles, splitting: SplitOptions) -> SplitChoice | None:
-    group, time = roles.group, roles.time
-    if roles.fold_column is not None or splitting.cv is not None:
+    Args:
+        frame: The labelled rows, with the columns that are not features too.
+    """
+    if roles.fold_column is not None or options.cv is not None:
         source = "cv" if roles.fold_column is None else f"the column {roles.fold_column}"
-        return SplitChoice("given", f"The folds are your own, from {source}.", group, time)
+        reason = f"The folds are your own, from {source}, and were not tested for leakage."
+        return SplitChoice("given", reason, roles.group, roles.time, options.gap)
+    unrelated = [roles.weight, roles.baseline_score, roles.cost_fn, roles.group, roles.time]
+    others = frame[[name for name in frame if name not in unrelated]]
+    if roles.time is None:
+        clocks = find_clocks(others, features)
+    else:
+        scale = TimeScale.detect(frame[roles.time])
+        clocks = [Clock(roles.time, scale.numbers(frame[roles.time]), scale, in_order=True)]
+    young = _young_rows(clocks, y, roles, options)
+
+    X, rows = frame[features], np.flatnonzero(~young)
+    # Duplicates are kept together anyway, and would pass for groups.
+    if features and (duplicates := find_duplicates(X)) is not None:
+        rows = rows[~pd.Series(duplicates[rows]).duplicated().to_numpy()]
+    groups = None if roles.group is None else group_codes(frame[roles.group])
+    trials = Trials(X, y, rows, groups, options.seed, compute)
+    known = [*roles.entity, roles.account, *(clock.name for clock in clocks)]
+    identifiers = _identifiers(others[[name for name in others if name not in known]], y, rows)
+    findings = [*_test_identifiers(trials, identifiers), *_test_near_duplicates(trials)]
+    if roles.time is None or any(finding.inflated for finding in findings):
+        findings[:0] = _test_clocks(trials, clocks, identifiers)
+
+    choice = _stated(findings, roles, options) or _measured(findings, trials, roles, options)
+    if choice.split == "stratified" and not (options.shuffle or options.split_copies):
+        choice = replace(choice, reason=choice.reason + _assumptions(clocks, identifiers, features))
+    return _with_untrusted_rows(choice, clocks, young)
+
+
+def _young_rows(clocks: list[Clock], y: Ints, roles: ColumnRoles, options: SplitOptions) -> Bools:
+    """The last rows of a log, if their positive rate shows that their labels are not in yet."""
+    young = np.zeros(len(y), bool)
+    if not clocks or options.shuffle or options.gap == "0":
+        return young
+    times, dated = clocks[0].times, ~np.isnan(clocks[0].times)
+    if roles.time is None and (not clocks[0].scale.seconds or clocks[0].spans_decades):
+        return young
+    start = young_labels_start(times[dated], y[dated])
+    return young if start is None else times >= start
+
+
+def _with_untrusted_rows(choice: SplitChoice, clocks: list[Clock], young: Bools) -> SplitChoice:
+    notes, untrusted = [*choice.notes], young
+    if young.any():
+        text = (
+            f"Left out the last {young.sum():,} rows by {clocks[0].name}: they have so few "
+            "positives that their labels seem not to have arrived yet. If they have, pass --time "
+            f"{shlex.quote(clocks[0].name)} --gap 0"
+        )
+        notes.append(Note("young-labels", text, "warning"))
+    for clock in clocks:
+        if clock.name == choice.time and (undated := np.isnan(clock.times)).any():
+            text = f"Left out {undated.sum():,} row(s) with no {clock.name}, which the split needs."
+            notes.append(Note("undated", text, "warning"))
+            untrusted = untrusted | undated
+    return replace(choice, notes=notes, untrusted=untrusted if untrusted.any() else None)
+
+
+def _identifiers(frame: pd.DataFrame, y: Ints, rows: Ints) -> list[Identifier]:
+    """The possible IDs, judged on these rows, with codes for all rows."""
+    if len(rows) == len(y):
+        return find_identifiers(frame, y)
+    found = []
+    for each in find_identifiers(frame.iloc[rows], y[rows]):
+        codes = np.full(len(y), -1)
+        codes[rows] = each.codes
+        found.append(replace(each, codes=codes))
+    return found
+
+
+def _test_clocks(
+    trials: Trials, clocks: list[Clock], identifiers: list[Identifier]
+) -> Iterator[Finding]:
+    codes = identifiers[0].codes if identifiers else None
+    for clock in clocks[:MOST_CLOCKS]:
+        if clock.spans_decades and not clock.in_order:
+            continue
+        rows, rate = trials.rows[~np.isnan(clock.times[trials.rows])], None
+        y = trials.y[rows]
+        # Only for the likeliest date does the rate count. Any other column may be a feature that
+        # predicts the label, as age or tenure does.
+        if clock is clocks[0] and clock.scale.seconds and not clock.spans_decades:
+            enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
+            rate = rate_over_time(clock.times[rows] * clock.scale.seconds, y) if enough else None
+        counts = rate is not None and (rate.abrupt or (rate.falls and clock.in_order))
+        comparison = trials.by_time(clock.name, clock.times, codes, counts)
+        if not (rate and rate.abrupt and clock.name in trials.X):
+            rate = None
+        if rate and rate.precision < y.mean() + DATE_ALONE:
+            rate = None
+        if comparison or rate:
+            yield (finding := Finding(clock.name, "time", comparison, clock, rate))
+            if finding.inflated:
+                return
+
+
+def _test_identifiers(trials: Trials, identifiers: list[Identifier]) -> Iterator[Finding]:
+    tested: list[Identifier] = []
+    numeric = {each.name: each.codes for each in identifiers}
+    for each in identifiers:
+        if len(tested) == MOST_IDENTIFIERS:
+            return
+        tested.append(each)
+        without = []
+        # A merchant that only carries signal is a fair feature, and so are the codes nested with
+        # it. Without them, a difference means that measurements identify the level.
+        if not each.personal:
+            coarser = {n: c for n, c in numeric.items() if 2 * c.max() < each.codes.max()}
+            categories = trials.X.select_dtypes("category")
+            coded = coarser | {str(n): v.cat.codes.to_numpy() for n, v in categories.items()}
+            without = [each.name, *(n for n, c in coded.items() if are_nested(each.codes, c))]
+        if comparison := trials.by_group(each.codes, without, as_levels=[each.name]):
+            yield Finding(each.name, "group", comparison)
+            if comparison.inflated and comparison.skill_kept < CLEARLY_LOWER:
+                return
+
+
+def _test_near_duplicates(trials: Trials) -> Iterator[Finding]:
+    rows, y = trials.rows, trials.y
+    positives = rows[y[rows] == 1][:MOST_POSITIVES]
+    if (likeness := find_likeness(trials.X, positives, trials.compute)) is None:
+        return
+    if len(rows) > MOST_POSITIVES + SAMPLE_ROWS:
+        negatives = np.random.default_rng(trials.seed).permutation(rows[y[rows] == 0])
+        rows = np.concatenate([positives, negatives[:SAMPLE_ROWS]])
+    codes = np.full(len(y), -1)
+    codes[rows] = likeness.link(trials.X.iloc[rows], trials.compute)
+    if comparison := replace(trials, rows=rows).by_group(codes):
+        yield Finding(NEAR_DUPLICATES, "near", comparison, likeness=likeness)
+
+
+def _stated(
+    findings: list[Finding], roles: ColumnRoles, options: SplitOptions
+) -> SplitChoice | None:
+    """The split that an option asks for, with a warning if it leaves the score inflated."""
+    group, time = roles.group, roles.time
+    inflated, folds = [finding for finding in findings if finding.inflated], "shuffled folds"
     if time is not None:
-        return SplitChoice("time", f"The folds follow {time}, as --time asks.", group, time)
-    if group is not None:
-        return SplitChoice(
-            "group", f"Rows of one {group} stay in one fold, as --group asks.", group
-        )
-    if splitting.shuffle or splitting.split_copies:
-        option = "--shuffle" if splitting.shuffle else "--split-copies"
-        return SplitChoice("stratified", f"The folds are stratified, as {option} asks.")
-    return None
+        choice = SplitChoice("time", f"The folds follow {time}, as --time asks.", group, time)
+        kept = min((each.skill_kept for each in findings if each.kind == "time"), default=1.0)
+        inflated = [each for each in inflated if each.skill_kept < kept - CLEARLY_LOWER]
+    elif group is not None:
+        reason = f"Rows of one {group} stay in one fold, as --group asks."
+        choice, folds = SplitChoice("group", reason, group), f"folds by {group}"
+    elif options.shuffle or options.split_copies:
+        option = "--shuffle" if options.shuffle else "--split-copies"
+        choice = SplitChoice("stratified", f"The folds are stratified, as {option} asks.")
+    else:
+        return None
+    if inflated:
+        choice.notes.append(_inflation_warning(_strictest(inflated), folds))
+    return replace(choice, gap=options.gap)
 
 
-def _by_time(found: list[Bursts], times: dict[str, Floats], splitting: SplitOptions) -> SplitChoice:
-    best = found[0]
-    evidence = (
-        f"within one {best.column}, a positive follows a positive {best.pairs:,} times where "
-        f"chance gives {best.expected:,.0f}"
+def _strictest(inflated: list[Finding]) -> Finding:
+    """The finding with the lowest honest score. Time goes first, then IDs, unless clearly not."""
+    lowest = min(finding.skill_kept for finding in inflated)
+    return next(each for each in inflated if each.skill_kept <= lowest + CLEARLY_LOWER)
+
+
+def _inflation_warning(finding: Finding, folds: str = "shuffled folds") -> Note:
+    cure = "Without an option for the split, the run keeps them together."
+    if finding.kind != "near":
+        cure = f"To score such rows, pass {finding.option}"
+    text = f"The scores may be too high for new rows: {finding.evidence(folds)}. {cure}"
+    return Note("dependence", text, "warning")
+
+
+def _measured(
+    findings: list[Finding], trials: Trials, roles: ColumnRoles, options: SplitOptions
+) -> SplitChoice:
+    """The strictest split that the findings call for and that the rows allow."""
+    inflated, notes = [finding for finding in findings if finding.inflated], []
+    # The user has said that these are features.
+    kept = {*roles.categorical, *roles.keep}
+    if named := [each for each in inflated if each.kind == "group" and each.name in kept]:
+        notes.append(_inflation_warning(_strictest(named)))
+        # Rows of one level would otherwise pass for near-duplicates.
+        inflated = [f for f in inflated if f.kind == "time" or (f.kind == "group" and f.name not in kept)]
+    if not inflated:
+        return SplitChoice("stratified", _stratified_reason(findings), notes=notes)
+    best = _strictest(inflated)
+    if best.kind == "time":
+        return replace(_by_time(best, trials, options), notes=notes)
+    if inflated[0].kind == "time":
+        text = f"The folds ignore time, though {inflated[0].evidence()}. To follow it, pass "
+        notes.append(Note("dependence", text + inflated[0].option, "warning"))
+    if best.kind == "near":
+        reason = f"The folds are stratified, with near-duplicates in one fold: {best.evidence()}."
+        return SplitChoice("stratified", reason, likeness=best.likeness, notes=notes)
+    reason = (
+        f"Rows of one {best.name} stay in one fold: {best.evidence()}. If new rows will have known "
+        f"values of it, {OVERRIDE}"
     )
-    ask = (
-        f"These rows are a log, and shuffling them would leak: in order of {best.time}, {evidence}."
-    )
-    ranks = pd.DataFrame({each.time: times[each.time] for each in found}).corr("spearman")
-    if rivals := list(ranks.index[ranks[best.time] < 0.9]):
+    return SplitChoice("group", reason, group=best.name, notes=notes)
+
+
+def _by_time(finding: Finding, trials: Trials, options: SplitOptions) -> SplitChoice:
+    """A split by the finding's clock with a cautious label delay, or an error if none is honest."""
+    assert finding.clock is not None
+    name, scale = finding.name, finding.clock.scale
+    rows = trials.rows[~np.isnan(finding.clock.times[trials.rows])]
+    times, y = finding.clock.times[rows], trials.y[rows]
+    leak = f"Shuffling these rows would leak: {finding.evidence()}."
+    if options.repeats > 1:
+        raise UsageError(f"{leak} A split by time cannot be repeated: drop --repeats. {OVERRIDE}")
+    gap = scale.cautious_delay(times)
+    rules = SplitRules(times=times, label_delay=scale.span(gap, "--gap", may_be_zero=True))
+    usable = sum(fold.has_both_classes(y) for fold in rules.folds(y, options.folds, 0))
+    one_class = finding.rate is not None and not 0 < finding.rate.latest < 0.9
+    if usable < 2 or one_class:
+        why = "the latest rows are nearly all of one class" if one_class else "too few periods have both classes"
         raise UsageError(
-            f"{ask} {rivals[0]} shows bursts too, in another order. Name the one that says when a "
-            f"row happened with --time. {OVERRIDE}"
+            f"{leak} No split by time can show what new rows will give, as {why}. Use rows in "
+            "which both classes come from the same period. To score these all the same, pass "
+            f"--shuffle --drop {shlex.quote(name)}"
         )
-    if gaps := int(np.isnan(times[best.time]).sum()):
-        raise UsageError(
-            f"{ask} But {gaps:,} row(s) have no {best.time}: mend or remove them. {OVERRIDE}"
-        )
-    if splitting.repeats > 1:
-        raise UsageError(f"{ask} A split by time cannot be repeated: drop --repeats. {OVERRIDE}")
-    reason = f"The folds follow {best.time}, as positives come in bursts: {evidence}; {OVERRIDE}"
-    return SplitChoice("time", reason, time=best.time)
-
-
-def _by_group(found: list[SharedLabels], columns: dict[str, Ints]) -> SplitChoice:
-    best, *others = found
-    evidence = (
-        f"{best.share:.0%} of the positives lie in {best.levels:,} values of {best.column} whose "
-        "rows are nearly all positive"
+    delay = f"A label delay of {gap} is assumed" if gap != "0" else "No label delay is assumed"
+    skipped = " A block that lacks a class is not tested." * (usable < options.folds)
+    reason = (
+        f"The folds follow {name}: {finding.evidence()}.{skipped} {delay}; state yours with "
+        f"{finding.option} --gap G. {OVERRIDE}"
     )
-    for other in others:
-        pairs = pd.DataFrame({"best": columns[best.column], "other": columns[other.column]})
-        straddling = pairs[pairs.other >= 0].groupby("other").best.transform("nunique") > 1
-        if straddling.mean() > 0.5 and other.share >= best.share - 0.05:
-            raise UsageError(
-                f"Shuffling these rows would leak: {evidence}, and {other.column} ties other rows "
-                f"together likewise. Name the one to keep together with --group. {OVERRIDE}"
-            )
-    reason = f"Rows of one {best.column} stay in one fold, as {evidence}; {OVERRIDE}"
-    return SplitChoice("group", reason, group=best.column)
+    return SplitChoice("time", reason, time=name, gap=gap)
 
 
-def history_hint(frame: pd.DataFrame, y: Ints, time: str) -> list[Note]:
+def _stratified_reason(findings: list[Finding]) -> str:
+    figures = [
+        f"{each.comparison.shuffled:.2f} against {each.comparison.apart:.2f} {each.apart}"
+        for each in findings
+        if each.comparison and not each.inflated
+    ]
+    if not figures:
+        return "The folds are stratified, as no time, ID or near-duplicates gave a split to test."
+    return (
+        "The folds are stratified, as shuffling was not seen to add much: in a quick trial on a "
+        f"sample, shuffled folds would claim average precision {', and '.join(figures)}."
+    )
+
+
+def _assumptions(clocks: list[Clock], identifiers: list[Identifier], features: list[str]) -> str:
+    """What stratified folds take for granted, as sentences to append."""
+    text = ""
+    if births := [clock.name for clock in clocks if clock.spans_decades and not clock.in_order]:
+        text += f" Dates that span decades were not taken for the time: {join_names(births, 3)}."
+    if known := [each.name for each in identifiers if not each.personal and each.name in features]:
+        text += f" The scores are for rows with known values of {join_names(known, 3)}."
+    return text
+
+
+def history_hint(frame: pd.DataFrame, time: str) -> list[Note]:
     """For a log with no history features, the options that would add them."""
-    columns = dependence.repeating_columns(frame.drop(columns=time))
-    times = dependence.time_columns(frame[[time]])
-    bursting = {each.column for each in dependence.find_bursts(columns, times, y)}
     entities = [
-        name
-        for name, codes in columns.items()
-        if name in bursting or (kind_of(frame[name]) == "category" and codes.max() >= MOST_LEVELS)
+        str(name)
+        for name, values in frame.items()
+        if kind_of(values) == "category" and MOST_LEVELS < values.nunique() <= 0.9 * len(frame)
     ]
     if not entities:
         return []
@@ -135,6 +394,6 @@ def history_hint(frame: pd.DataFrame, y: Ints, time: str) -> list[Note]:
     words += ["--gap", "7d"] if kind_of(frame[time]) == "date" else ["--gap", "G", "--windows", "W"]
     text = (
         "In a log, the signal often lies in each card's or terminal's past. For history features, "
-        f"with the gap set to how late your labels arrive, add: {shlex.join(words)}"
+        f"with --gap set to how late your labels arrive, add: {shlex.join(words)}"
     )
     return [Note("history", text)]

@@ -1,108 +1,308 @@
-"""Two tests, needing no fit, for rows that depend on each other and so must not be shuffled."""
+"""Measure what shuffling adds: score the same rows twice, with and without their neighbours.
 
-import re
+A quick boosted model is trained on a sample. One training set leaves out the test rows' groups, or
+has only earlier rows. The other, of the same size, is drawn at random. The sample is drawn here,
+and `score_by_group` and `score_by_time`, which fit, may run in a worker.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Bools, Floats, Ints
+from harness.data.compute import Compute
 from harness.data.schema import kind_of
-from harness.data.times import as_numbers
+from harness.data.times import DAY, as_numbers
 
-FEWEST_LEVELS = 10
-BURST_EXCESS = 0.2  # for each positive; card logs show 0.4 to 0.7, and other tables under 0.1
-BURST_Z = 6.0
-PURE = 0.9
-TIME_NAME = re.compile(r"(?i:(?<![a-z])(?:time|timestamp|ts|epoch|dt|day)(?![a-z]))|Time|DT\b")
-
-
-@dataclass(frozen=True)
-class Bursts:
-    """Within a level of `column`, positives follow each other in `time` more than by chance."""
-
-    time: str
-    column: str
-    pairs: int
-    expected: float
+SAMPLE_ROWS = 6000
+SAMPLE_POSITIVES = 1500
+FEWEST_GROUPS = 150  # that a sample draws its positives from, if there are as many
+FEWEST_POSITIVES = 20
+GROUP_FOLDS = 3
+ENCODING_PARTS = 4
+MATCHING_BINS = 24
+RESAMPLES = 60
+# Shuffling inflates the score if it adds this much average precision, by this many standard errors.
+LEAST_DIFFERENCE = 0.04
+LEAST_Z = 3.5
+TREES, LEAVES, LEAF_ROWS, LEARNING_RATE, COLUMNS_PER_TREE = 25, 48, 3, 0.15, 25
 
 
 @dataclass(frozen=True)
-class SharedLabels:
-    """A `share` of the positives lies in `levels` of `column` that are nearly all positive."""
+class Comparison:
+    """Average precision on a sample, under shuffled folds and with related rows held apart.
 
-    column: str
-    levels: int
-    share: float
+    Attributes:
+        error: The standard error of the difference.
+        chance: The average precision of guessing.
+    """
 
+    shuffled: float
+    apart: float
+    error: float
+    chance: float
 
-def repeating_columns(frame: pd.DataFrame) -> dict[str, Ints]:
-    """The codes of each column that might name an account or a terminal, with -1 for a gap."""
-    found: dict[str, Ints] = {}
-    for name, values in frame.items():
-        if kind_of(values) == "category" or (kind_of(values) == "number" and _whole(values)):
-            codes, levels = pd.factorize(values)
-            if FEWEST_LEVELS <= len(levels) <= 0.9 * len(values):
-                found[str(name)] = codes
-    return found
+    @property
+    def inflated(self) -> bool:
+        """Whether shuffling adds enough to matter, and too much to be chance."""
+        return self.shuffled - self.apart >= max(LEAST_DIFFERENCE, LEAST_Z * self.error)
 
-
-def _whole(values: "pd.Series[Any]") -> bool:
-    numbers = values.to_numpy()
-    return not (numbers[:100] % 1 > 0).any() and not (numbers % 1 > 0).any()
-
-
-def time_columns(frame: pd.DataFrame) -> dict[str, Floats]:
-    """The dates, and numbers that are named as times, which nearly every row has."""
-    return {
-        str(name): as_numbers(values)
-        for name, values in frame.items()
-        if kind_of(values) == "date"
-        or (kind_of(values) == "number" and TIME_NAME.search(str(name)))
-        if values.count() >= 0.9 * len(values)
-    }
+    @property
+    def skill_kept(self) -> float:
+        """The share of the shuffled score above chance that remains. It compares across samples."""
+        return max(self.apart - self.chance, 0) / max(self.shuffled - self.chance, 1e-9)
 
 
-def find_bursts(columns: dict[str, Ints], times: dict[str, Floats], y: Ints) -> list[Bursts]:
-    """Each pair of a time and a repeating column that shows bursts, the strongest first."""
-    found, random = [], np.random.default_rng(0)
-    for time, moments in times.items() if columns else ():
-        # Equal times are shuffled, or the order of the file would pass for time.
-        order = random.permutation(np.flatnonzero(~np.isnan(moments)))
-        order = order[np.argsort(moments[order], kind="stable")]
-        for column, codes in columns.items():
-            pairs, expected = _adjacent_positives(codes[order], y[order])
-            least = max(BURST_EXCESS * y.sum(), BURST_Z * np.sqrt(expected + 1))
-            if column == time or pairs - expected < least:
-                continue
-            # A date that only predicts the label, as age may, clusters positives in any column.
-            anyway = np.subtract(*_adjacent_positives(random.permutation(codes[order]), y[order]))
-            if pairs - expected - max(anyway, 0) >= least:
-                found.append(Bursts(time, column, pairs, expected))
-    return sorted(found, key=lambda bursts: bursts.expected - bursts.pairs)
+@dataclass(frozen=True)
+class Trials:
+    """Runs the comparisons on one table.
+
+    Attributes:
+        X: The features that shuffled folds would use.
+        rows: The positions of the rows to draw from.
+        groups: The user's groups, if any, which even the shuffled folds keep whole.
+    """
+
+    X: pd.DataFrame
+    y: Ints
+    rows: Ints
+    groups: Ints | None
+    seed: int
+    compute: Compute
+
+    def by_group(
+        self, codes: Ints, without: Collection[str] = (), as_levels: Collection[str] = ()
+    ) -> Comparison | None:
+        """Compare with folds that keep each code's rows together. None if positives are too few.
+
+        Args:
+            codes: Each row's group, or -1 if it is alone.
+            without: Columns that neither model may use.
+            as_levels: Columns of numbers to treat as categories.
+        """
+        rows = self._sample(self.rows, codes)
+        groups = _own_codes(codes[rows])
+        if len(np.unique(groups[self.y[rows] == 1])) < GROUP_FOLDS:
+            return None
+        return self._compare(score_by_group, rows, groups, without, as_levels, {})
+
+    def by_time(
+        self, name: str, times: Floats, codes: Ints | None, rate_counts: bool
+    ) -> Comparison | None:
+        """Compare with training on earlier rows only. None if positives are too few.
+
+        Args:
+            name: The clock's column.
+            codes: Groups to sample whole, so that a large log's bursts stay in the sample.
+            rate_counts: Whether a change in the positive rate counts. If not, every period of the
+                sample has one rate, so that a column which only predicts the label shows nothing.
+        """
+        rows = self.rows[~np.isnan(times[self.rows])]
+        if not rate_counts:
+            rows = _match_rates(rows, times[rows], self.y[rows], np.random.default_rng(self.seed))
+        rows = self._sample(rows, codes)
+        clock = {name: times[rows]} if name in self.X else {}
+        return self._compare(score_by_time, rows, times[rows], (), (), clock)
+
+    def _sample(self, rows: Ints, codes: Ints | None) -> Ints:
+        """Whole groups drawn regardless of their labels, in which each class is thinned evenly."""
+        random = np.random.default_rng(self.seed)
+        share = SAMPLE_POSITIVES / max(self.y[rows].sum(), 1)
+        if codes is not None and share < 1 and len(rows) > SAMPLE_ROWS:
+            groups = _own_codes(codes[rows])
+            share = max(share, FEWEST_GROUPS / len(np.unique(groups[self.y[rows] == 1])))
+            rows = rows[random.random(groups.max() + 1)[groups] < share]
+        if len(rows) > SAMPLE_ROWS:
+            positives, negatives = rows[self.y[rows] == 1], rows[self.y[rows] == 0]
+            wanted = min(len(positives), max(SAMPLE_POSITIVES, SAMPLE_ROWS - len(negatives)))
+            rows = np.concatenate([
+                random.choice(positives, wanted, replace=False),
+                random.choice(negatives, SAMPLE_ROWS - wanted, replace=False),
+            ])  # fmt: skip
+        return random.permutation(rows)
+
+    def _compare(
+        self, score: Any, rows: Ints, apart_by: Ints | Floats, without: Collection[str],
+        as_levels: Collection[str], clock: Mapping[str, Floats],
+    ) -> Comparison | None:  # fmt: skip
+        y = self.y[rows]
+        if min(y.sum(), len(y) - y.sum()) < FEWEST_POSITIVES:
+            return None
+        sample = self.X.iloc[rows].drop(columns=list(without), errors="ignore")
+        numbers, levels = _as_arrays(sample, as_levels, clock)
+        units = np.arange(len(rows)) if self.groups is None else _own_codes(self.groups[rows])
+        found = self.compute(score, numbers, levels, y, apart_by, units, self.seed)
+        comparisons = [Comparison(*map(float, row)) for row in found]
+        return max(comparisons, key=lambda each: each.inflated, default=None)
 
 
-def _adjacent_positives(codes: Ints, y: Ints) -> tuple[int, float]:
-    """How often a positive follows a positive within a level, and how often by chance."""
-    codes, y = codes[codes >= 0], y[codes >= 0]
-    sizes, positives = np.bincount(codes), np.bincount(codes, y)
-    rows = np.flatnonzero(positives[codes] > 1)
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    pairs = (np.diff(codes[rows]) == 0) & (y[rows[1:]] == 1) & (y[rows[:-1]] == 1)
-    return int(pairs.sum()), float((positives * (positives - 1) / sizes.clip(1)).sum())
+def _own_codes(codes: Ints) -> Ints:
+    """Codes from 0, in which each -1 is replaced by a code of its own."""
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
 
-def find_shared_labels(columns: dict[str, Ints], y: Ints) -> list[SharedLabels]:
-    """Each column whose levels mostly carry one label, the one with the fewest levels first."""
-    found, rate = [], y.mean()
-    for column, codes in columns.items():
-        present = codes >= 0
-        sizes, positives = np.bincount(codes[present]), np.bincount(codes[present], y[present])
-        pure = (sizes > 1) & (positives >= PURE * sizes)
-        share = positives[pure].sum() / y.sum()
-        # Where positives are common, small levels are often all positive by chance.
-        chance = (sizes * rate**sizes)[sizes > 1].sum() / y.sum()
-        if pure.sum() >= FEWEST_LEVELS and share > (1 + chance) / 2 and rate < PURE - 0.2:
-            found.append(SharedLabels(column, int(pure.sum()), float(share)))
-    return sorted(found, key=lambda shared: (-round(shared.share, 1), columns[shared.column].max()))
+def _match_rates(rows: Ints, times: Floats, y: Ints, random: np.random.Generator) -> Ints:
+    """A subset of the rows in which every period has about the same positive rate."""
+    if not y.any():
+        return rows
+    count = int(np.clip(y.sum() // 20, 4, MATCHING_BINS))
+    edges = np.quantile(times[y == 1], np.linspace(0, 1, count + 1), method="lower")
+    inside = (times >= edges[0]) & (times <= edges[-1])
+    bins = np.unique(edges[1:-1]).searchsorted(times, "right")
+    positives = np.bincount(bins, y).clip(1)
+    odds = (np.bincount(bins[inside], 1 - y[inside], len(positives)) / positives).clip(1e-9)
+    wanted = float(np.clip(np.median(odds), 1, max(3, SAMPLE_ROWS / y.sum())))
+    kept = np.where(y == 1, (odds / wanted)[bins], (wanted / odds)[bins])
+    return rows[inside & (random.random(len(rows)) < kept)]
+
+
+def _as_arrays(
+    sample: pd.DataFrame, as_levels: Collection[str], clock: Mapping[str, Floats]
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """The sample's numbers and its categories' codes. Dates give what the strategies derive."""
+    numbers, levels, dates = [np.zeros(len(sample))], [], []
+    for name, values in sample.items():
+        if kind_of(values) == "category" or name in as_levels:
+            levels.append(pd.factorize(values, use_na_sentinel=False)[0])
+        elif kind_of(values) == "date":
+            seconds = as_numbers(values)
+            numbers += [seconds - 1.5e9, seconds % DAY, seconds // DAY % 7]
+            numbers += [seconds - other for other in dates[-3:]]
+            dates.append(seconds)
+        elif kind_of(values) != "text":
+            column = clock.get(str(name), as_numbers(values))
+            numbers.append(column - (np.nanmin(column) if name in clock else 0))
+    limit = np.finfo(np.float32).max
+    return (
+        np.column_stack(numbers).clip(-limit, limit).astype(np.float32),
+        np.array(levels, np.int32).reshape(len(levels), len(sample)),
+    )
+
+
+def score_by_group(
+    numbers: Floats, levels: Ints, y: Ints, groups: Ints, units: Ints, seed: int
+) -> Floats:
+    """The fields of the `Comparison` of shuffled folds with grouped ones, as one row."""
+    random = np.random.default_rng(seed)
+    shuffled, apart = (
+        _cross_predict(numbers, levels, y, _deal(each, y, GROUP_FOLDS * ENCODING_PARTS, random))
+        for each in (units, groups)
+    )
+    everything = np.ones(len(y), bool)
+    return np.array([_difference(y, shuffled, everything, apart, everything, random)])
+
+
+def score_by_time(
+    numbers: Floats, levels: Ints, y: Ints, times: Floats, units: Ints, seed: int
+) -> Floats:
+    """The fields of two `Comparison`s of shuffled folds with training on the past, a row each.
+
+    The later half of the rows is tested in two blocks. The first comparison is on those rows. The
+    second takes the shuffled score from all rows, and so sees skill that only the early ones allow.
+    There are no rows if the earlier or the later half lacks a class.
+    """
+    random = np.random.default_rng(seed)
+    periods = np.unique(times)
+    cuts = np.quantile(times, [0.5, 0.75], method="higher").clip(periods[min(1, len(periods) - 1)])
+    later = times >= cuts[0]
+    if any(min(y[half].sum(), (1 - y[half]).sum()) < 5 for half in (later, ~later)):
+        return np.empty((0, 4))
+    parts = _deal(units, y, 2 * ENCODING_PARTS, random)
+    shuffled, apart = _cross_predict(numbers, levels, y, parts, 2), np.zeros(len(y))
+    for start in np.unique(cuts):
+        train = np.flatnonzero(times < start)[: len(y) // 2]  # the rows are in random order
+        blocks = np.argsort(np.argsort(times[train])) * ENCODING_PARTS // len(train)
+        apart[times >= start] = _fit_predict(numbers, levels, y, train, blocks, times >= start)
+    claimed_on = later, np.ones(len(y), bool)
+    return np.array([_difference(y, shuffled, rows, apart, later, random) for rows in claimed_on])
+
+
+def _deal(groups: Ints, y: Ints, count: int, random: np.random.Generator) -> Ints:
+    """Each row's part, of `count`. Groups stay whole, and the positives are spread evenly."""
+    positives = np.bincount(groups, y)
+    parts = np.empty(len(positives), np.int64)
+    parts[np.lexsort([random.random(len(parts)), positives])] = np.arange(len(parts)) % count
+    return parts[groups]
+
+
+def _cross_predict(
+    numbers: Floats, levels: Ints, y: Ints, parts: Ints, folds: int = GROUP_FOLDS
+) -> Floats:
+    scores = np.zeros(len(y))
+    for fold in range(folds):
+        test = parts % folds == fold
+        train = np.flatnonzero(~test)
+        scores[test] = _fit_predict(numbers, levels, y, train, parts[train] // folds, test)
+    return scores
+
+
+def _fit_predict(
+    numbers: Floats, levels: Ints, y: Ints, train: Ints, parts: Ints, test: Bools
+) -> Floats:
+    """The test rows' scores. Categories are target-encoded, cross-fitted over `parts`."""
+    labels = y[train]
+    if not test.any() or not 0 < labels.sum() < len(labels):
+        return np.zeros(test.sum())
+    rate, fitted_on, tested_on = labels.mean(), [numbers[train]], [numbers[test]]
+    for codes in levels:
+        own, size = codes[train], (codes.max() + 1) * ENCODING_PARTS
+        rows, positives = (
+            np.bincount(own * ENCODING_PARTS + parts, weights, size).reshape(-1, ENCODING_PARTS)
+            for weights in (None, labels)
+        )
+        rates = (positives.sum(1) + 2 * rate) / (rows.sum(1) + 2)
+        others = (positives.sum(1)[:, None] - positives + 2 * rate) / (
+            rows.sum(1)[:, None] - rows + 2
+        )
+        fitted_on.append(others[own, parts])
+        tested_on.append(rates[codes[test]])
+    return _boosted_scores(np.column_stack(fitted_on), labels, np.column_stack(tested_on))
+
+
+def _boosted_scores(X: Floats, y: Ints, new: Floats) -> Floats:
+    share = min(1.0, COLUMNS_PER_TREE / X.shape[1])
+    try:
+        import lightgbm
+    except (ImportError, OSError):  # on macOS it needs an OpenMP library that may be absent
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        model = HistGradientBoostingClassifier(
+            max_iter=TREES, max_leaf_nodes=LEAVES, min_samples_leaf=LEAF_ROWS, max_bins=63,
+            learning_rate=LEARNING_RATE, l2_regularization=1.0, max_features=share,
+            early_stopping=False, random_state=0,
+        )  # fmt: skip
+        filled = ~np.isnan(X).all(axis=0)
+        return np.asarray(model.fit(X[:, filled], y).decision_function(new[:, filled]))
+    settings = {
+        "objective": "binary", "num_leaves": LEAVES, "min_data_in_leaf": LEAF_ROWS, "max_bin": 63,
+        "learning_rate": LEARNING_RATE, "lambda_l2": 1.0, "feature_fraction": share, "seed": 0,
+        "num_threads": 1, "deterministic": True, "force_row_wise": True, "verbose": -1,
+    }  # fmt: skip
+    booster = lightgbm.train(settings, lightgbm.Dataset(X, y), TREES)
+    return np.asarray(booster.predict(new, raw_score=True, num_threads=1))
+
+
+def _difference(
+    y: Ints, shuffled: Floats, claimed_on: Bools, apart: Floats, tested_on: Bools,
+    random: np.random.Generator,
+) -> list[float]:  # fmt: skip
+    """The fields of a `Comparison`. The standard error is that of a paired Poisson bootstrap."""
+    weights = np.vstack([np.ones(len(y)), random.poisson(1, (RESAMPLES, len(y)))])
+    claimed, honest = (
+        _average_precisions(y[rows], scores[rows], weights[:, rows])
+        for scores, rows in ((shuffled, claimed_on), (apart, tested_on))
+    )
+    return [claimed[0], honest[0], float(np.std((claimed - honest)[1:])), y[tested_on].mean()]
+
+
+def _average_precisions(y: Ints, scores: Floats, weights: Floats) -> Floats:
+    """The average precision under each row of `weights`. Ties stay in the sample's random order."""
+    order = np.argsort(-scores, kind="stable")
+    weights, positive = weights[:, order], y[order] == 1
+    found = weights[:, positive]
+    precisions = found.cumsum(1) / weights.cumsum(1)[:, positive].clip(1)
+    return np.asarray((found * precisions).sum(1) / found.sum(1).clip(1))

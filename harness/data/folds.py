@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from harness.arrays import Bools
+from harness.data.compute import Compute, compute_here
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes
 from harness.data.splits import TEST, TRAIN, Fold, SplitRules
@@ -26,31 +27,35 @@ def split_rules(dataset: Dataset, options: SplitOptions) -> SplitRules:
     groups = None if group is None else group_codes(dataset.column(group))
     if time is None:
         together = groups is None and not options.split_copies
-        return SplitRules(dataset.duplicates if together else None, groups)
-    delay = time_scale_of(dataset).span(options.gap, "--gap", may_be_zero=True)
+        near = dataset.near_duplicates
+        duplicates = (dataset.duplicates if near is None else near) if together else None
+        return SplitRules(duplicates, groups)
+    delay = time_scale_of(dataset).span(dataset.gap, "--gap", may_be_zero=True)
     return SplitRules(None, groups, as_numbers(dataset.column(time)), delay)
 
 
 def time_scale_of(dataset: Dataset) -> TimeScale:
     """The scale of the data's time column."""
     assert dataset.roles.time is not None
-    return TimeScale.of(dataset.column(dataset.roles.time))
+    return TimeScale.detect(dataset.column(dataset.roles.time))
 
 
-def make_folds(dataset: Dataset, rules: SplitRules, options: SplitOptions) -> list[Fold]:
+def make_folds(dataset: Dataset, rules: SplitRules, options: SplitOptions, compute: Compute = compute_here) -> list[Fold]:
     """Make the folds. If one would lack a class, raise and say how many folds would work."""
     y = dataset.y
     if dataset.split == "given":
-        return [
-            skip_known_accounts(f, dataset, rules, options) for f in _user_folds(dataset, options)
-        ]
+        given = (_with_label_delay(fold, dataset, rules) for fold in _user_folds(dataset, options))
+        return [skip_known_accounts(fold, dataset, rules, options) for fold in given]
 
     def attempt(count: int) -> list[Fold] | None:
         if count > np.bincount(y, minlength=2).min():
             return None
-        split = _split(dataset, rules, replace(options, folds=count))
+        split = _split(dataset, rules, replace(options, folds=count), compute)
         folds = [skip_known_accounts(fold, dataset, rules, options) for fold in split]
-        return folds if all(fold.has_both_classes(y) for fold in folds) else None
+        usable = [fold for fold in folds if fold.has_both_classes(y)]
+        # Where the run itself chose the time, and so the delay, it leaves out a block of one class.
+        needed = 2 if dataset.gap != options.gap else len(folds)
+        return usable if len(usable) >= needed else None
 
     if folds := attempt(options.folds):
         return folds
@@ -75,10 +80,10 @@ def make_folds(dataset: Dataset, rules: SplitRules, options: SplitOptions) -> li
     )
 
 
-def _split(dataset: Dataset, rules: SplitRules, options: SplitOptions) -> list[Fold]:
+def _split(dataset: Dataset, rules: SplitRules, options: SplitOptions, compute: Compute) -> list[Fold]:
     count = options.folds
     if rules.times is None:
-        return rules.folds(dataset.y, count, options.seed, options.repeats)
+        return rules.folds(dataset.y, count, options.seed, options.repeats, compute)
     scale = time_scale_of(dataset)
     edges = rules.equal_block_edges(count)
     if span := scale.span(options.test_span, "--test-span"):
@@ -110,6 +115,25 @@ def skip_known_accounts(
     np.minimum.at(first_positive, accounts[reported], times[reported])
     blocked = first_positive[accounts] < scale.midnight(times) - rules.label_delay
     return Fold.of(train, (fold.sides == TEST) & ~blocked, fold.repeat)
+
+
+def _with_label_delay(fold: Fold, dataset: Dataset, rules: SplitRules) -> Fold:
+    """A user's fold, trained only on labels that were known when its first test row came.
+
+    That is needed under a label delay, and with history features, which carry earlier labels.
+    """
+    if rules.times is None or not (rules.label_delay or dataset.roles.entity):
+        return fold
+    test = fold.sides == TEST
+    known = rules.times < rules.times[test].min() - rules.label_delay
+    fold = Fold.of((fold.sides == TRAIN) & known, test, fold.repeat)
+    if not fold.has_both_classes(dataset.y):
+        raise UsageError(
+            "With --gap or --entity, a fold may train only on rows from before its test rows and "
+            "the label delay, and one of your folds then lacks a class. Give folds that move "
+            "forward in time, or let --time make them."
+        )
+    return fold
 
 
 def _user_folds(dataset: Dataset, options: SplitOptions) -> list[Fold]:

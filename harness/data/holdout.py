@@ -21,6 +21,11 @@ def is_file_name(text: str) -> bool:
 def set_aside(dataset: Dataset, options: SplitOptions) -> Dataset:
     """Move the last time span, or a share of the rows, to the data set's `holdout`."""
     text, rules = str(options.holdout), split_rules(dataset, options)
+    if dataset.split == "given" and rules.groups is None and rules.times is None:
+        raise UsageError(
+            f"--holdout {text} cannot tell which rows your own folds keep together. Name them with "
+            "--group or --time, or give the holdout as a file."
+        )
     share = float(text.rstrip("%")) if re.fullmatch(r"[\d.]+ ?%?", text) else 1.0
     share /= 100 if text.endswith("%") else 1
     if 0 < share < 1:
@@ -44,12 +49,18 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
     if held.unlabelled is not None and held.unlabelled is not unlabelled:  # from a holdout file
         parts = [] if unlabelled is None else [unlabelled[held.unlabelled.columns]]
         unlabelled = concat_rows([*parts, held.unlabelled])
+    near = dataset.near_duplicates
+    if near is not None:
+        alone = near.max() + 1 + np.arange(len(held.y))
+        near = np.append(near, alone if held.near_duplicates is None else held.near_duplicates)
     whole = replace(
         dataset,
         X=concat_rows([dataset.X, held.X]),
         aside=concat_rows([dataset.aside[held.aside.columns], held.aside]),
         y=np.concatenate([dataset.y, held.y]),
         unlabelled=unlabelled,
+        near_duplicates=near,
+        roles=replace(dataset.roles, by=(), carry=()),
         holdout=None,
     )
     rules = split_rules(whole, options)

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.arrays import Bools, Floats, Ints
+from harness.data.compute import Compute, compute_here
 
 FREQUENT_SHARE = 0.1  # of a test fold; a larger set of duplicates is not kept together
 UNUSED, TRAIN, TEST = range(3)
@@ -72,7 +73,7 @@ class SplitRules:
     """The constraints on a split, with one array entry for each row.
 
     Rows that share an ID in `duplicates` or `groups` stay on one side. With `times`, training rows
-    precede the test rows by more than `gap`, the label delay.
+    precede the test rows by more than the `label_delay`.
     """
 
     duplicates: Ints | None = None
@@ -87,15 +88,21 @@ class SplitRules:
         }
         return replace(self, **arrays)
 
-    def folds(self, y: Ints, count: int, seed: int, repeats: int = 1) -> list[Fold]:
+    def folds(self, y: Ints, count: int, seed: int, repeats: int = 1, compute: Compute = compute_here) -> list[Fold]:
         """`count` folds, for each repeat. Some may lack a class."""
         if self.times is not None:
             return self.blocks(self.equal_block_edges(count))
-        random, folds = np.random.RandomState(seed), []
-        for repeat in range(repeats):
-            tested_in = self._test_folds(y, count, random)
-            folds += [Fold.of(tested_in != n, tested_in == n, repeat) for n in range(count)]
-        return folds
+        units, labels = np.arange(len(y)), y.astype(np.int8)
+        if self.groups is None and self.duplicates is not None:
+            units = self._unit_ids(len(y), 1 / count)
+            labels = np.zeros(units.max() + 1, np.int8)
+            labels[units[y == 1]] = 1
+        repeated = compute(_repeated_test_folds, labels, self.groups, count, seed, repeats)
+        return [
+            Fold.of(tested_in != number, tested_in == number, repeat)
+            for repeat, tested_in in enumerate(repeated[:, units])
+            for number in range(count)
+        ]
 
     def equal_block_edges(self, count: int) -> list[float]:
         """The edges of the last `count` of `count` + 1 blocks with equally many rows."""
@@ -141,14 +148,12 @@ class SplitRules:
         frequent = sizes > max(2, FREQUENT_SHARE * rows * test_share)
         return pd.factorize(np.where(frequent, -1 - units, self.duplicates))[0]
 
-    def _test_folds(self, y: Ints, count: int, random: np.random.RandomState) -> Ints:
-        """The fold in which each row is tested."""
-        if self.groups is not None:
-            return _stratified(y, self.groups, count, random)
-        units = self._unit_ids(len(y), 1 / count)
-        labels = np.zeros(units.max() + 1, np.int8)
-        labels[units[y == 1]] = 1
-        return _stratified(labels, None, count, random)[units]
+
+def _repeated_test_folds(y: Ints, groups: Ints | None, count: int, seed: int, repeats: int) -> Ints:
+    """For each repeat, the fold in which each row is tested."""
+    random = np.random.RandomState(seed)
+    found = [_stratified(y, groups, count, random) for _ in range(repeats)]
+    return np.array(found, np.min_scalar_type(count))
 
 
 def _stratified(y: Ints, groups: Ints | None, count: int, random: np.random.RandomState) -> Ints:

@@ -1,8 +1,9 @@
 """Times as numbers: seconds since 1970 for dates, or else the column's own units."""
 
 import math
+import re
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import Literal, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ DAY = 86_400.0
 MAX_YOUNG_SHARE = 1 / 3
 YOUNG_RATE = 0.25  # ... with at most this share of the positives of any earlier stretch as long,
 YOUNG_EVIDENCE = 9.0  # ... and this log likelihood ratio against the usual rate.
+EPOCH_SECONDS = 6.3e8, 2.5e9  # the years 1990 to 2049
+CAUTIOUS_DELAYS = ("7d", "3d", "1d", "6h", "1h")
 Times = TypeVar("Times", float, Floats)
 
 
@@ -57,19 +60,66 @@ def young_labels_start(times: Floats, y: Ints) -> float | None:
 
 @dataclass(frozen=True)
 class TimeScale:
-    """The unit of a time column: seconds if it is `dated`, or else one unit for a day."""
+    """The unit of a time column.
+
+    Attributes:
+        dated: Whether it holds dates, so that spans are written as 7d and not as plain numbers.
+        seconds: How many seconds a step of `numbers` is, or 0 if that is not known.
+        code: The calendar code that its numbers are, if any.
+    """
 
     dated: bool
+    seconds: float = 0.0
+    code: Literal["yyyymm", "yyyymmdd"] | None = None
 
     @classmethod
     def of(cls, values: pd.Series) -> "TimeScale":
-        """The scale of a time column."""
-        return cls(kind_of(values) == "date")
+        """The scale of a time column, by its dtype alone."""
+        return cls(True, 1.0) if kind_of(values) == "date" else cls(False)
+
+    @classmethod
+    def detect(cls, values: pd.Series) -> "TimeScale":
+        """The scale of a column, whose numbers may be epoch times or calendar codes."""
+        if kind_of(values) != "number" or not len(values) or values.iloc[0] < 190_001:
+            return cls.of(values)
+        low, high = values.min(), values.max()
+        for seconds in (1.0, 1e-3, 1e-6, 1e-9):
+            if EPOCH_SECONDS[0] <= low * seconds and high * seconds <= EPOCH_SECONDS[1]:
+                return cls(False, seconds)
+        for digits, scale in ((1, cls(False, DAY * 30.44, "yyyymm")), (100, cls(False, DAY, "yyyymmdd"))):
+            if 190_001 <= low // digits and high // digits <= 210_012:
+                seen = values.dropna().unique()
+                months, days = seen // digits % 100, seen % 100
+                if ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31) & (seen % 1 == 0)).all():
+                    return scale
+        return cls(False)
+
+    def numbers(self, values: pd.Series) -> Floats:
+        """The times in even steps, in which December and January are neighbours."""
+        times = as_numbers(values)
+        if self.code is None:
+            return times
+        months, days = np.divmod(times, 100) if self.code == "yyyymmdd" else (times, None)
+        elapsed: Floats = (months // 100 - 1970) * 12 + months % 100 - 1
+        return elapsed if days is None else 30.44 * elapsed + days - 1
+
+    def cautious_delay(self, times: Floats) -> str:
+        """A label delay to assume, as `--gap` takes it: a week, if the first block can spare it."""
+        first, second, last = np.quantile(times, [0, 1 / 6, 1])
+        spare = (second - first) / 2
+        if self.code or len(np.unique(times[:: max(1, len(times) // 5000)])) < 12:
+            return "0"
+        if not self.seconds:
+            return f"{float(f'{min(spare, (last - first) / 20):.1g}'):.10g}"
+        for text in CAUTIOUS_DELAYS:
+            if (length := TimeScale(True).span(text, "--gap") / self.seconds) <= spare:
+                return text if self.dated else f"{length:.0f}"
+        return "0"
 
     @property
     def day(self) -> float:
-        """The length of a day in this scale's unit."""
-        return DAY if self.dated else 1.0
+        """The length of a day in the column's unit. If that is unknown, each unit is a day."""
+        return DAY / self.seconds if self.seconds and self.code is None else 1.0
 
     def midnight(self, times: Times) -> Times:
         """The start of each time's day."""
@@ -80,6 +130,11 @@ class TimeScale:
         if text is None or (text == "0" and may_be_zero):
             return 0.0
         text = text.strip()
+        if self.dated and (count := re.fullmatch(r"([\d.]+) ?[mM]", text)):
+            raise UsageError(
+                f"{option} {text}: minutes or months? Write {count[1]}min, or months as days, "
+                "such as 30d."
+            )
         unit = text[-1:].isalpha()
         try:
             normalized = text[:-1] + text[-1:].replace("d", "D").replace("w", "W")

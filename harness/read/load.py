@@ -12,10 +12,12 @@ from harness.arrays import Floats
 from harness.data import holdout
 from harness.data.checks import check_data
 from harness.data.choose_split import choose_split, history_hint
+from harness.data.compute import Compute, compute_here
 from harness.data.dataset import Dataset
 from harness.data.history import log_features
 from harness.data.notes import Note
 from harness.data.schema import Kind
+from harness.data.times import TimeScale
 from harness.errors import UsageError, join_names
 from harness.options import ColumnRoles, Options, ReadOptions
 from harness.read.infer.kinds import likely_codes
@@ -35,15 +37,17 @@ from harness.read.sources import SAMPLE, DataSource, errors_prefixed, open_sourc
 from harness.read.table import RawTable
 from harness.read.target import find_target, read_labels
 
+ROWS_A_DAY = 3  # with fewer for each whole number, a time is in a finer unit than days
 
-def load_dataset(given: object, options: Options, y: object = None) -> Dataset:
+
+def load_dataset(given: object, options: Options, y: object = None, compute: Compute = compute_here) -> Dataset:
     """Load a data set from a path or known name, a DataFrame, or features and `y`."""
     if given is None or isinstance(given, os.PathLike):
         given = SAMPLE if given is None else os.fspath(given)
     if y is not None:
         options = replace(options, target=None)
     with errors_prefixed(given):
-        dataset, rows = _build_dataset(open_source(given, y, options), options)
+        dataset, rows = _build_dataset(open_source(given, y, options), options, compute)
     if (wanted := options.holdout) is not None and holdout.is_file_name(wanted):
         dataset = replace(dataset, holdout=read_holdout(wanted, dataset, rows, options))
     elif wanted is not None:
@@ -53,7 +57,7 @@ def load_dataset(given: object, options: Options, y: object = None) -> Dataset:
     return dataset
 
 
-def _build_dataset(source: DataSource, options: Options) -> tuple[Dataset, TypedRows]:
+def _build_dataset(source: DataSource, options: Options, compute: Compute) -> tuple[Dataset, TypedRows]:
     table = source.table
     target = find_target(table, options.target)
     roles = resolve_roles(options.only(ColumnRoles), table, target)
@@ -71,14 +75,19 @@ def _build_dataset(source: DataSource, options: Options) -> tuple[Dataset, Typed
 
     reasons = exclusion_reasons(frame, roles)
     features = [name for name, reason in reasons.items() if reason is None]
-    choice = choose_split(frame, features, found.y, roles, options)
+    labelled = np.flatnonzero(~np.isnan(labels))
+    tested = frame if len(labelled) == len(frame) else frame.iloc[labelled]
+    choice = choose_split(tested, features, found.y, roles, options, compute)
+    if choice.untrusted is not None:
+        labels[labelled[choice.untrusted]] = np.nan
     roles = replace(roles, group=choice.group, time=choice.time)
     reasons |= exclusion_reasons(frame[list({choice.group, choice.time} - {None})], roles)
     features = [name for name, reason in reasons.items() if reason is None]
     notes += left_out_notes(reasons | dict.fromkeys(roles.drop, "by --drop")) + typed.notes
-    notes += _codes_hint(frame[features])
+    notes += _codes_hint(frame[features]) + choice.notes
     if roles.time is not None and not roles.entity:
-        notes += history_hint(frame, found.y, roles.time)
+        notes += history_hint(frame, roles.time)
+    _check_days(frame, roles, options)
 
     log = log_features(frame, roles, options, features, entity_columns(options.entity, table))
     rows = TypedRows(frame, labels, positions)
@@ -89,10 +98,24 @@ def _build_dataset(source: DataSource, options: Options) -> tuple[Dataset, Typed
         positive=found.positive, negatives=found.negatives,
         shape=source.table.frame.shape, schema=typed.schema, notes=notes,
         roles=roles, split=choice.split, split_reason=choice.reason, log=log,
-        gap=options.gap,
+        gap=choice.gap,
         **labelled_fields(rows, table, features, roles, log),
     )  # fmt: skip
+    if choice.likeness is not None:
+        dataset = replace(dataset, near_duplicates=choice.likeness.link(dataset.X, compute))
     return dataset, rows
+
+
+def _check_days(frame: pd.DataFrame, roles: ColumnRoles, options: Options) -> None:
+    """Refuse to count by the day if the time is a number that plainly does not count days."""
+    if roles.time is None or not (roles.account or options.daily_alerts):
+        return
+    times = frame[roles.time]
+    if not TimeScale.detect(times).seconds and len(times) < ROWS_A_DAY * (times // 1).nunique():
+        raise UsageError(
+            f"{'--account' if roles.account else '--daily-alerts'} counts by the day, but how "
+            f"long is a day in {roles.time!r}? Give it as dates, epoch seconds or days."
+        )
 
 
 def _infer_table(table: RawTable, roles: ColumnRoles, reading: ReadOptions) -> TypedTable:

@@ -5,9 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from harness.arrays import Floats
 from harness.data.dataset import Dataset
+from harness.data.duplicates import find_duplicates
+from harness.data.frames import concat_rows
 from harness.data.notes import Note
 from harness.errors import UsageError, join_names
 from harness.options import ReadOptions
@@ -18,6 +21,8 @@ from harness.read.roles import TypedRows, check_roles, labelled_fields, named_co
 from harness.read.sources import errors_prefixed
 from harness.read.table import RawTable
 from harness.read.target import encode_known_labels
+
+OVERLAP_SHARE = 0.05
 
 
 def require_columns(table: RawTable, wanted: Iterable[str], needed_by: str) -> RawTable:
@@ -37,17 +42,35 @@ def read_holdout(path: str, first: Dataset, past: TypedRows, reading: ReadOption
     """Read a holdout file by the schema of `first`. History features also see the `past`."""
     roles = replace(first.roles, fold_column=None, by=(), carry=(), keep=())
     features = [name for name in first.X.columns if name in first.schema.columns]
-    schema = first.schema.only(dict.fromkeys([*features, *named_columns(roles)]))
     with errors_prefixed(path):
         table = read_table(Path(path).expanduser(), reading)
+        # A dropped column may still be a strategy's `weight`.
+        dropped = (n for n in roles.drop if n in first.schema.columns and n in table.frame)
+        schema = first.schema.only(dict.fromkeys([*features, *named_columns(roles), *dropped]))
         table = require_columns(table, [*schema.columns, first.target], "The holdout")
         labels: Floats = encode_known_labels(
             table.frame[first.target], first.positive, first.negatives, table.unit
         )
         typed = apply_schema(table, schema, reading)
         check_roles(typed.frame, labels, roles, table.unit)
+        _check_no_overlap(past.frame, typed.frame)
     drift = check_drift(typed.frame[features], schema.only(features))
     for text in (*drift.refusals, *(note.text for note in typed.notes)):
         first.notes.append(Note("holdout", f"In the holdout: {text}", "warning"))
     rows = TypedRows(typed.frame, labels, np.arange(len(labels)))
-    return replace(first, **labelled_fields(rows, table, features, roles, first.log, past))
+    held = labelled_fields(rows, table, features, roles, first.log, past)
+    return replace(first, near_duplicates=None, **held)
+
+
+def _check_no_overlap(data: pd.DataFrame, holdout: pd.DataFrame) -> None:
+    """Refuse a holdout that repeats the data's rows far more often than the data does itself."""
+    if (ids := find_duplicates(concat_rows([data[holdout.columns], holdout]))) is None:
+        return
+    ours, theirs = np.split(ids, [len(data)])
+    shared, usual = np.isin(theirs, ours), (np.bincount(ours)[ours] > 1).mean()
+    if shared.mean() > OVERLAP_SHARE + 2 * usual:
+        raise UsageError(
+            f"{shared.sum():,} of the holdout's {len(theirs):,} rows are also in the data, where "
+            "they would take part in the ranking. Remove them from the data, or give --holdout a "
+            "share or a span."
+        )

@@ -1,0 +1,285 @@
+"""Find, by their values, the columns that may be a clock or an ID. No model is fitted here."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.arrays import Floats, Ints
+from harness.data.schema import MOST_LEVELS, kind_of
+from harness.data.times import DAY, TimeScale
+
+PEEK_ROWS = 200
+YEAR = 365.25 * DAY
+FEWEST_PERIODS = 4
+MAX_UNDATED = 0.1  # the share of rows that a clock may lack
+BIRTH_SPAN = 15 * YEAR  # between the 5th and 95th percentiles
+# The range over that between the 5th and 95th percentiles. A clock starts and stops abruptly, which
+# gives 1.1 to 1.4. A measurement has thin tails: a normal one gives over 2.
+MAX_TAILS = 1.5
+RATE_BINS = 40
+PLACEHOLDER_SHARE = 0.2  # a value that so many rows have, such as "guest", names nobody
+CLUSTER_Z = 3.5
+FEW_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A column that may say when each row happened.
+
+    Attributes:
+        times: Its values in the unit of `scale`, with NaN for a missing one.
+        in_order: Whether the file is sorted by it.
+    """
+
+    name: str
+    times: Floats
+    scale: TimeScale
+    in_order: bool
+
+    @property
+    def spans_decades(self) -> bool:
+        """Whether these are dates that are spread as birth dates are."""
+        if not self.scale.seconds:
+            return False
+        first, last = np.nanquantile(self.times, [0.05, 0.95])
+        return bool((last - first) * self.scale.seconds > BIRTH_SPAN)
+
+
+@dataclass(frozen=True)
+class Identifier:
+    """A column whose values repeat, and whose rows share their labels more than by chance.
+
+    Attributes:
+        codes: Each row's level, or -1 where it has none.
+        correlation: The intraclass correlation of the labels: 1 if each level has one label.
+        personal: Whether its levels look like people or cases, which new rows will not share, and
+            not like merchants or products, which they will.
+    """
+
+    name: str
+    codes: Ints
+    correlation: float
+    personal: bool
+
+
+def find_clocks(frame: pd.DataFrame, features: Collection[str]) -> list[Clock]:
+    """The possible clocks, the likeliest first: dates that sort the file, then the latest dates.
+
+    If there is no date, an evenly spread number by which the file is sorted will do.
+    """
+    dates, counters, sorted_by_measurement = [], [], False
+    for name, values in frame.items():
+        if kind_of(values) not in ("number", "date"):
+            continue
+        scale = TimeScale.detect(values)
+        if not scale.seconds and not _mostly_rising(values.to_numpy()[: 5 * PEEK_ROWS]):
+            continue
+        times = scale.numbers(values)
+        present = times[~np.isnan(times)]
+        sample = present[:: max(1, len(present) // 20_000)]
+        if len(present) < (1 - MAX_UNDATED) * len(times):
+            continue
+        clock = Clock(str(name), times, scale, _is_sorted(present))
+        periods = len(np.unique(sample))
+        if scale.seconds:
+            dates += [clock] * (periods >= FEWEST_PERIODS)
+        elif periods > FEWEST_PERIODS and _is_even(sample):
+            counters += [clock] * (clock.in_order or _sorted_within_runs(times, frame))
+        else:
+            sorted_by_measurement |= clock.in_order and periods > 1
+    dates.sort(key=lambda c: (c.spans_decades, not c.in_order, -np.nanmedian(c.times)))
+    # A row number only repeats the order, which may be that of a measurement or a category.
+    if any(clock.name not in features for clock in counters) and (
+        sorted_by_measurement or any(_in_runs(frame[name]) for name in features)
+    ):
+        counters = [clock for clock in counters if clock.name in features]
+    counters.sort(key=lambda clock: clock.name not in features)
+    return dates if dates and not dates[0].spans_decades else counters[:1] + dates
+
+
+def _mostly_rising(values: Floats) -> bool:
+    """Whether three steps in four go the same way. A constant start may yet rise."""
+    steps = np.diff(values)
+    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(min(up, down) <= 0.25 * (up + down))
+
+
+def _is_sorted(times: Floats) -> bool:
+    """Whether the rows are in this order or its reverse, but for a few that came late."""
+    sample = times[:: max(1, len(times) // 2000)]
+    if sample.min() == sample.max():
+        return False
+    ranks = np.argsort(np.argsort(sample, kind="stable"))
+    reverse = np.argsort(np.argsort(-sample, kind="stable"))
+    return all(np.diff(np.quantile(sample, [0.05, 0.95])) > 0) and any(
+        np.corrcoef(each, np.arange(len(sample)))[0, 1] > 0.99 for each in (ranks, reverse)
+    )
+
+
+def _is_even(sample: Floats) -> bool:
+    least, low, middle, high, most = np.quantile(sample, [0, 0.05, 0.5, 0.95, 1])
+    span = most - least
+    return bool(0 < span <= MAX_TAILS * (high - low) and 0.2 < (middle - least) / span < 0.8)
+
+
+def _sorted_within_runs(times: Floats, frame: pd.DataFrame) -> bool:
+    """Whether the times fall only where an ID changes, as in a log that is sorted by card."""
+    falls = np.flatnonzero(np.diff(times) < 0)
+    if not MOST_LEVELS <= len(falls) <= len(times) / 4:
+        return False
+    codes = (v.cat.codes.to_numpy() for _, v in frame.items() if _in_runs(v))
+    return any((each[falls] != each[falls + 1]).all() for each in codes)
+
+
+def _in_runs(values: pd.Series) -> bool:
+    """Whether this is a category that has each level's rows next to each other."""
+    if kind_of(values) != "category":
+        return False
+    return _changes_seldom(values.cat.codes.to_numpy(), len(values.cat.categories))
+
+
+def _changes_seldom(codes: Ints, levels: int) -> bool:
+    return bool(0 < np.count_nonzero(codes[1:] != codes[:-1]) <= min(1.5 * levels, len(codes) / 2))
+
+
+@dataclass(frozen=True)
+class RateOverTime:
+    """How the positive rate depends on a date.
+
+    Attributes:
+        abrupt: Whether it changes in a way that no smooth trend or season explains.
+        falls: Whether it is clearly lower in the later half of the rows.
+        precision: The average precision of ranking the rows by their period's rate alone.
+        latest: The rate in the last twentieth of the rows.
+    """
+
+    abrupt: bool
+    falls: bool
+    precision: float
+    latest: float
+
+
+def rate_over_time(seconds: Floats, y: Ints) -> RateOverTime:
+    """Compare the positive rate across periods that have equally many rows."""
+    sample = seconds[:: max(1, len(seconds) // 50_000)]
+    # The positives' own quantiles bring out a short period that holds many of them.
+    count = int(np.clip(y.sum() // 8, 4, RATE_BINS))
+    shares = np.arange(1, count) / count
+    edges = np.quantile(sample, shares, method="lower")
+    ends = np.quantile(seconds[y == 1], [0.05, 0.5, 0.95], method="lower")
+    bins = np.unique([*edges, *ends]).searchsorted(seconds, "right")
+    rows, positives = np.bincount(bins), np.bincount(bins, y)
+    middles = np.bincount(bins, seconds - sample.min())[rows > 0] / rows[rows > 0]
+    rows, positives = rows[rows > 0], positives[rows > 0]
+
+    trend = 2 * middles / max(middles.max(), 1.0) - 1
+    terms = [np.ones(len(rows)), trend, trend**2]
+    if middles.max() > 1.5 * YEAR:
+        terms += [wave(2 * np.pi * middles / YEAR) for wave in (np.sin, np.cos)]
+    smooth = _logistic_rates(np.column_stack(terms), rows, positives)
+    misfit = ((positives - rows * smooth) ** 2 / (rows * smooth * (1 - smooth) + 0.5)).sum()
+    freedom = max(len(rows) - len(terms), 1)
+
+    order = np.argsort(-positives / rows, kind="stable")
+    precisions = np.cumsum(positives[order]) / np.cumsum(rows[order])
+    precision = float(positives[order] @ precisions / y.sum())
+    later = seconds > np.median(sample)
+    shortfall = y.sum() * later.mean() - y[later].sum()
+    return RateOverTime(
+        abrupt=bool(misfit > freedom + 6 * np.sqrt(2 * freedom))
+        or precision > 0.7 + 0.3 * y.mean(),
+        falls=bool(shortfall > 2 * np.sqrt(y.sum())),
+        precision=precision,
+        latest=float(y[seconds >= np.quantile(sample, 0.95, method="lower")].mean()),
+    )
+
+
+def _logistic_rates(terms: Floats, rows: Ints, positives: Floats) -> Floats:
+    """The rates that a logistic regression fits to counts, by Newton's method.
+
+    A slight penalty keeps it from imitating a step.
+    """
+    overall = positives.sum() / rows.sum()
+    weights, penalty = np.zeros(terms.shape[1]), np.eye(terms.shape[1])
+    for _ in range(30):
+        rates: Floats = 1 / (1 + (1 / overall - 1) * np.exp(-terms @ weights))
+        curvature = terms.T * (rows * rates * (1 - rates)) @ terms + penalty
+        step = np.linalg.solve(curvature, terms.T @ (positives - rows * rates) - weights)
+        weights += step / max(1.0, np.abs(step).max())
+    return rates
+
+
+def find_identifiers(frame: pd.DataFrame, y: Ints) -> list[Identifier]:
+    """The columns within whose levels the labels are alike, the most alike first.
+
+    Where they are not, knowing a level's other rows tells a model nothing.
+    """
+    found = []
+    for name, values in frame.items():
+        if kind_of(values) == "category":
+            codes = values.cat.codes.to_numpy(np.int64)
+        elif kind_of(values) == "number" and _whole(values.to_numpy()):
+            codes = pd.factorize(values, sort=True)[0]
+        else:
+            continue
+        found.append(_identifier(str(name), codes, y, kind_of(values) == "number"))
+    return sorted(
+        filter(None, found),
+        key=lambda each: (-round(each.correlation, 2), kind_of(frame[each.name]) == "number"),
+    )
+
+
+def _whole(numbers: Floats) -> bool:
+    return not (numbers[:PEEK_ROWS] % 1 > 0).any() and not (numbers % 1 > 0).any()
+
+
+def _identifier(name: str, codes: Ints, y: Ints, ordered: bool) -> Identifier | None:
+    if codes.max() + 1 < MOST_LEVELS:
+        return None
+    sizes, positives = np.bincount(codes + 1)[1:], np.bincount(codes + 1, y)[1:]
+    named = (sizes > 0) & (sizes <= PLACEHOLDER_SHARE * len(y))
+    sizes, positives = sizes[named], positives[named]
+    # A column that few rows have, or only one class, is target leakage or a rare attribute.
+    if len(sizes) < MOST_LEVELS or sizes.sum() < 0.2 * len(y):
+        return None
+    rate, repeats = positives.sum() / sizes.sum(), sizes > 1
+    if not 0 < rate < 0.9 or repeats.sum() < 10:
+        return None
+    n, excess = sizes[repeats], positives - rate * sizes
+    squares = positives * (1 - 2 * rate) + sizes * rate**2
+    within = ((excess**2 - squares)[repeats] / (n - 1)).sum() / n.sum()
+    spread = max(rate * (1 - rate), (squares[repeats]).sum() / n.sum())
+    if ordered:  # Close values of a measurement have similar labels, and close IDs do not.
+        weights = np.sqrt(sizes[1:] * sizes[:-1])
+        means = excess / sizes
+        if (weights * means[1:] * means[:-1]).sum() / weights.sum() > 0.4 * within:
+            return None
+    correlation = float(within / spread)
+    if correlation < CLUSTER_Z * np.sqrt(2 * (n / (n - 1)).sum()) / n.sum():
+        return None
+    codes = np.where(np.append(named, False)[codes], codes, -1)
+    typical = np.median(np.repeat(sizes, sizes)[:: max(1, len(y) // 10_000)])
+    mostly_positive = np.count_nonzero(repeats & (positives > sizes / 2))
+    personal = (
+        typical <= FEW_ROWS
+        or (correlation >= 0.45 and mostly_positive >= 8 and len(sizes) >= 2 * MOST_LEVELS)
+        or correlation >= 0.9
+        or (correlation >= 0.25 and _changes_seldom(codes, len(sizes)))
+    )
+    return Identifier(name, codes, correlation, bool(personal))
+
+
+def are_nested(first: Ints, second: Ints) -> bool:
+    """Whether either column's levels lie within the other's, as managers do within departments."""
+    step = max(1, len(first) // 50_000)
+    a, b = first[::step], second[::step]
+    return _determines(a, b) or _determines(b, a)
+
+
+def _determines(finer: Ints, coarser: Ints) -> bool:
+    order = np.argsort(finer, kind="stable")
+    finer, coarser = finer[order], coarser[order]
+    same = (finer[1:] == finer[:-1]) & (finer[1:] >= 0)
+    return bool(same.any() and (coarser[1:] == coarser[:-1])[same].mean() > 0.8)

@@ -1,0 +1,128 @@
+"""Find near-duplicates: rows that agree in several columns, within a tolerance, beyond chance.
+
+The columns and tolerances are learnt from the positives, whose twins are what inflates a score.
+Rows are then linked by their features alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.arrays import Floats, Ints
+from harness.data.compute import Compute
+from harness.data.schema import kind_of
+from harness.data.times import as_numbers
+
+MOST_COLUMNS = 20
+MOST_POSITIVES = 10_000
+QUERIES = 200
+CLOSE = 0.03  # twins differ by at most this share of a column's rows
+MOST_TWINS = 60
+OVER_CHANCE = 5.0
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """The columns in which near-duplicates agree, and how far each may differ."""
+
+    tolerances: dict[str, float]
+
+    def link(self, X: pd.DataFrame, compute: Compute) -> Ints:
+        """An ID for each row, shared by its near-duplicates."""
+        values = np.column_stack([_numbers(X[name]) for name in self.tolerances])
+        return compute(link_rows, values, np.array([*self.tolerances.values()]))
+
+
+def find_likeness(X: pd.DataFrame, positives: Ints, compute: Compute) -> Likeness | None:
+    """How the rows at these positions nearly repeat each other, or None if they do not."""
+    sample = X.iloc[positives[:MOST_POSITIVES]]
+    columns = {str(name): _numbers(v) for name, v in sample.items() if kind_of(v) != "text"}
+    distinct = {name: len(np.unique(values)) for name, values in columns.items()}
+    names = sorted((n for n in columns if distinct[n] > 1), key=lambda n: -distinct[n])
+    if len(names := names[:MOST_COLUMNS]) < 2 or len(sample) < 20:
+        return None
+    values = np.column_stack([columns[name] for name in names])
+    is_code = np.array([kind_of(X[name]) in ("category", "flag") for name in names])
+    found = compute(learn_tolerances, values, is_code)
+    kept = {name: float(each) for name, each in zip(names, found, strict=True) if each < np.inf}
+    return Likeness(kept) if kept else None
+
+
+def _numbers(values: pd.Series) -> Floats:
+    if kind_of(values) == "category":
+        return values.cat.codes.to_numpy(float)
+    return np.nan_to_num(as_numbers(values), nan=-1e30)
+
+
+def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
+    """Each column's tolerance: infinity if twins do not agree in it, or if there are no twins."""
+    count, none = len(values), np.full(values.shape[1], np.inf)
+    ordered = np.sort(values, axis=0)
+    below, through = (
+        np.array([o.searchsorted(v, side) for o, v in zip(ordered.T, values.T, strict=True)])
+        for side in ("left", "right")
+    )  # fmt: skip
+    queries = np.unique(np.linspace(0, count - 1, QUERIES).astype(int))
+    logs = np.log(np.arange(1, count + 2) / count).astype(np.float32)
+    surprise, nearest = np.zeros(len(queries)), np.zeros(len(queries), int)
+    for place, row in enumerate(queries):
+        # The chance that two rows are as close in a column is the share of rows between them.
+        between = np.maximum(through, through[:, [row]]) - np.minimum(below, below[:, [row]])
+        between[(is_code > 0)[:, None] & (below != below[:, [row]])] = count
+        closeness = -logs[between - 1].sum(axis=0)
+        closeness[row] = -np.inf
+        surprise[place], nearest[place] = closeness.max(), closeness.argmax()
+
+    closest = np.argsort(-surprise)[: max(10, len(queries) // 4)]
+    left, right = queries[closest], nearest[closest]
+    gaps = np.maximum(below[:, left] - through[:, right], below[:, right] - through[:, left])
+    equal = (values[left] == values[right]).mean(axis=0) >= 0.9
+    stable = equal | ((is_code == 0) & (np.quantile(gaps, 0.6, axis=1) <= CLOSE * count))
+    if stable.sum() < 2:
+        return none
+    # The closest pairs understate how far twins differ, so their differences are widened.
+    widths = np.where(equal, 0, np.abs(values[left] - values[right]))
+    for tolerances in (6 * np.quantile(widths, q, axis=0) for q in (0.6, 0.85)):
+        if _are_twins(values[:, stable], queries, tolerances[stable]):
+            return np.where(stable, tolerances, np.inf)
+    return none
+
+
+def _are_twins(values: Floats, queries: Ints, tolerances: Floats) -> bool:
+    """Whether the rows within tolerance are few, beyond chance, and apart from all others.
+
+    On a smooth distribution, twice the tolerance takes in at least twice as many rows.
+    """
+    near, wider, chance = np.zeros((3, len(queries)))
+    for place, row in enumerate(queries):
+        differences = np.abs(values - values[row])
+        inside = differences <= tolerances
+        near[place] = inside.all(axis=1).sum() - 1
+        wider[place] = (differences <= 2 * tolerances).all(axis=1).sum() - 1
+        chance[place] = ((inside.sum(axis=0) - 1) / len(values)).prod() * len(values)
+    twinned = near > 0
+    return bool(
+        twinned.mean() >= 0.15
+        and np.median(near[twinned]) <= MOST_TWINS
+        and (near > OVER_CHANCE * chance)[twinned].mean() >= 0.7
+        and np.log((1 + wider) / (1 + near)).sum() <= 0.25 * np.log1p(near).sum()
+    )
+
+
+def link_rows(values: Floats, tolerances: Floats) -> Ints:
+    """An ID for each row, shared along each chain of rows that agree within the tolerances."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    exact = pd.DataFrame(values[:, tolerances == 0])
+    codes = exact.groupby([*exact]).ngroup().to_numpy() if exact.shape[1] else np.zeros(len(values))
+    if not (loose := tolerances > 0).any():
+        return codes.astype(np.int64)
+    points = np.column_stack([3.0 * codes, values[:, loose] / tolerances[loose]])
+    points, places = np.unique(points, axis=0, return_inverse=True)
+    _, neighbours = KDTree(points).query(points, k=8, p=np.inf, distance_upper_bound=1.0)
+    rows, columns = np.nonzero(neighbours < len(points))
+    links = coo_array((np.ones(len(rows)), (rows, neighbours[rows, columns])), (len(points),) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][places.ravel()], np.int64)
