@@ -192,7 +192,9 @@ class Session:
 
         splitting = self.options.only(SplitOptions)
         rules = split_rules(dataset, splitting)
-        plan = Plan(dataset, rules, make_folds(dataset, rules, splitting, self._compute), self.fitting)
+        plan = Plan(
+            dataset, rules, make_folds(dataset, rules, splitting, self._compute), self.fitting
+        )
         if dataset.holdout is not None:
             whole, rules, fold = join_holdout(dataset, splitting)
             fitting = FitOptions(seed=self.fitting.seed, timeout=self.fitting.timeout)

@@ -307,7 +307,9 @@ def _measured(
     if named := [each for each in inflated if each.kind == "group" and each.name in kept]:
         notes.append(_inflation_warning(_strictest(named)))
         # Rows of one level would otherwise pass for near-duplicates.
-        inflated = [f for f in inflated if f.kind == "time" or (f.kind == "group" and f.name not in kept)]
+        inflated = [
+            f for f in inflated if f.kind == "time" or (f.kind == "group" and f.name not in kept)
+        ]
     if not inflated:
         return SplitChoice("stratified", _stratified_reason(findings), notes=notes)
     best = _strictest(inflated)
@@ -340,7 +342,11 @@ def _by_time(finding: Finding, trials: Trials, options: SplitOptions) -> SplitCh
     usable = sum(fold.has_both_classes(y) for fold in rules.folds(y, options.folds, 0))
     one_class = finding.rate is not None and not 0 < finding.rate.latest < 0.9
     if usable < 2 or one_class:
-        why = "the latest rows are nearly all of one class" if one_class else "too few periods have both classes"
+        why = (
+            "the latest rows are nearly all of one class"
+            if one_class
+            else "too few periods have both classes"
+        )
         raise UsageError(
             f"{leak} No split by time can show what new rows will give, as {why}. Use rows in "
             "which both classes come from the same period. To score these all the same, pass "

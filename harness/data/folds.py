@@ -40,7 +40,9 @@ def time_scale_of(dataset: Dataset) -> TimeScale:
     return TimeScale.detect(dataset.column(dataset.roles.time))
 
 
-def make_folds(dataset: Dataset, rules: SplitRules, options: SplitOptions, compute: Compute = compute_here) -> list[Fold]:
+def make_folds(
+    dataset: Dataset, rules: SplitRules, options: SplitOptions, compute: Compute = compute_here
+) -> list[Fold]:
     """Make the folds. If one would lack a class, raise and say how many folds would work."""
     y = dataset.y
     if dataset.split == "given":
@@ -80,7 +82,9 @@ def make_folds(dataset: Dataset, rules: SplitRules, options: SplitOptions, compu
     )
 
 
-def _split(dataset: Dataset, rules: SplitRules, options: SplitOptions, compute: Compute) -> list[Fold]:
+def _split(
+    dataset: Dataset, rules: SplitRules, options: SplitOptions, compute: Compute
+) -> list[Fold]:
     count = options.folds
     if rules.times is None:
         return rules.folds(dataset.y, count, options.seed, options.repeats, compute)

@@ -88,7 +88,9 @@ class SplitRules:
         }
         return replace(self, **arrays)
 
-    def folds(self, y: Ints, count: int, seed: int, repeats: int = 1, compute: Compute = compute_here) -> list[Fold]:
+    def folds(
+        self, y: Ints, count: int, seed: int, repeats: int = 1, compute: Compute = compute_here
+    ) -> list[Fold]:
         """`count` folds, for each repeat. Some may lack a class."""
         if self.times is not None:
             return self.blocks(self.equal_block_edges(count))

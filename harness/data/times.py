@@ -86,11 +86,16 @@ class TimeScale:
         for seconds in (1.0, 1e-3, 1e-6, 1e-9):
             if EPOCH_SECONDS[0] <= low * seconds and high * seconds <= EPOCH_SECONDS[1]:
                 return cls(False, seconds)
-        for digits, scale in ((1, cls(False, DAY * 30.44, "yyyymm")), (100, cls(False, DAY, "yyyymmdd"))):
-            if 190_001 <= low // digits and high // digits <= 210_012:
+        for digits, scale in (
+            (1, cls(False, DAY * 30.44, "yyyymm")),
+            (100, cls(False, DAY, "yyyymmdd")),
+        ):
+            if low // digits >= 190_001 and high // digits <= 210_012:
                 seen = values.dropna().unique()
                 months, days = seen // digits % 100, seen % 100
-                if ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31) & (seen % 1 == 0)).all():
+                if (
+                    (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31) & (seen % 1 == 0)
+                ).all():
                     return scale
         return cls(False)
 

@@ -40,7 +40,9 @@ from harness.read.target import find_target, read_labels
 ROWS_A_DAY = 3  # with fewer for each whole number, a time is in a finer unit than days
 
 
-def load_dataset(given: object, options: Options, y: object = None, compute: Compute = compute_here) -> Dataset:
+def load_dataset(
+    given: object, options: Options, y: object = None, compute: Compute = compute_here
+) -> Dataset:
     """Load a data set from a path or known name, a DataFrame, or features and `y`."""
     if given is None or isinstance(given, os.PathLike):
         given = SAMPLE if given is None else os.fspath(given)
@@ -57,7 +59,9 @@ def load_dataset(given: object, options: Options, y: object = None, compute: Com
     return dataset
 
 
-def _build_dataset(source: DataSource, options: Options, compute: Compute) -> tuple[Dataset, TypedRows]:
+def _build_dataset(
+    source: DataSource, options: Options, compute: Compute
+) -> tuple[Dataset, TypedRows]:
     table = source.table
     target = find_target(table, options.target)
     roles = resolve_roles(options.only(ColumnRoles), table, target)
