@@ -81,8 +81,7 @@ def row_hashes(frame: pd.DataFrame) -> Hashes:
         with np.errstate(over="ignore"):
             rounded = np.floor(numbers) if kind == "date" else numbers.astype(np.float32)
         columns[name] = pd.Series(np.where(np.isfinite(rounded), rounded + 0, np.inf), frame.index)
-    hashes: Hashes = pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
-    return hashes
+    return np.asarray(pd.util.hash_pandas_object(pd.DataFrame(columns), index=False), np.uint64)
 
 
 def bloom_filter(hashes: Hashes, most: int, bits_each: int) -> BloomFilter:
