@@ -129,7 +129,7 @@ def _known_classes() -> Iterator[type[Strategy]]:
 
 
 def _warn_left_out(name: str, error: Exception) -> None:
-    text = f"The member {name} is left out: {type(error).__name__}"
+    text = f"The ensemble leaves out {name}: {type(error).__name__}"
     warnings.warn(text, StrategyWarning, stacklevel=1)
 
 

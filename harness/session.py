@@ -30,6 +30,7 @@ from harness.options import (
 from harness.plugins.spec import StrategySpec
 from harness.run.launch import worker_environment
 from harness.run.pool import Pool
+from harness.run.time_limit import Deadline
 
 if TYPE_CHECKING:
     from harness.arrays import Floats, Ints
@@ -104,6 +105,7 @@ class Session:
         self.options, self._wanted, self._selected_only = options, wanted, selected_only
         self._functions = functions or {}
         self.fitting = options.only(FitOptions)
+        self._deadline = Deadline.after(options.time_limit)
         self._plans: list[Plan] = []
         self._failed: set[str] = set()
         self.skipped: dict[str, str] = {}
@@ -172,7 +174,9 @@ class Session:
         sources = sources or {file: file for file in self.options.data} or {"": None}
         if several := len(sources) > 1:  # an error in these is no one data set's
             self.collection, self._custom_metrics  # noqa: B018
-        for name, given in sources.items():
+        deadline = self._deadline
+        for done, (name, given) in enumerate(sources.items()):
+            self._deadline = deadline.share(1 / (len(sources) - done)) if deadline else None
             try:
                 yield name, work(self.load(given))
             except UsageError as error:
@@ -198,7 +202,7 @@ class Session:
         if dataset.holdout is not None:
             whole, rules, fold = join_holdout(dataset, splitting)
             fitting = FitOptions(seed=self.fitting.seed, timeout=self.fitting.timeout)
-            plan = replace(plan, holdout=Plan(whole, rules, [fold], fitting))
+            plan = replace(plan, holdout=Plan(whole, rules, [fold], fitting, is_holdout=True))
         self._plans += filter(None, (plan, plan.holdout))
         return plan
 
@@ -218,7 +222,9 @@ class Session:
         """Make the fits of the selected strategies that are not in the cache."""
         from harness.run.runner import run_plan
 
-        runs = run_plan(plan, self.collection.selected, self.cache, self.pool, progress)
+        runs = run_plan(
+            plan, self.collection.selected, self.cache, self.pool, progress, self._deadline
+        )
         if self.cache.write_error:
             progress.note(self.cache.write_error)
         return runs
@@ -245,8 +251,10 @@ class Session:
             split_reason=plan.dataset.split_reason,
         )  # fmt: skip
         if plan.holdout is not None and (leading := contenders(results)):
-            specs = [run.spec for run in runs if run.spec.name in leading]
-            refitted = run_plan(plan.holdout, specs, self.cache, self.pool, progress)
+            specs = [run.ranked_spec for name in leading for run in runs if run.spec.name == name]
+            refitted = run_plan(
+                plan.holdout, specs, self.cache, self.pool, progress, self._deadline
+            )
             held = out_of_fold(plan.holdout, refitted, self._custom_metrics)
             results = with_holdout(results, held, self.options.only(ScoreOptions))
         return DatasetRun(plan, runs, oof, results)

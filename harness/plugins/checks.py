@@ -3,7 +3,9 @@
 import ast
 import difflib
 import importlib.util
+import re
 import sys
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
@@ -19,6 +21,7 @@ from harness.plugins.syntax import class_nodes, names_read
 from harness.steps.estimators import walk
 from harness.strategy import Strategy, kebab_case
 
+SHARED_LIBRARY = re.compile(r"[\w.+-]+\.(?:dylib|dll|so)\b")
 ATTRIBUTES = [
     name for name in Strategy.__annotations__ if not name.startswith("_") and name != "seed"
 ]
@@ -118,11 +121,37 @@ def skip_if_missing(modules: tuple[str, ...]) -> Failure | None:
     return None
 
 
-def skipped_specs(
-    source: ModuleSource, file: str, error: ModuleNotFoundError
-) -> list[StrategySpec]:
+def skip_if_broken(modules: Iterable[str]) -> Failure | None:
+    """A skip, with the reason, for the first of these installed modules that cannot be imported."""
+    for top in (module.partition(".")[0] for module in modules):
+        try:
+            importlib.import_module(top)
+        except Exception as error:
+            return _broken(top, error)
+    return None
+
+
+def _broken(module: str, error: Exception) -> Failure:
+    # The error's own text holds paths, so only the names of shared libraries are taken from it.
+    named = ", ".join(dict.fromkeys(SHARED_LIBRARY.findall(str(error))[:2]))
+    reason = type(error).__name__ + f" about {named}" * bool(named)
+    text = f'needs {module}, which cannot be imported ({reason}): try python -c "import {module}"'
+    return Failure("skipped", text)
+
+
+def _failed_imports(error: Exception) -> Iterator[str]:
+    """The top-level packages that were being imported when the error was raised."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name == "<module>":
+            yield frame.f_globals.get("__name__", "").partition(".")[0]
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        yield from (top for top in error.name.split(".")[:1] if top not in sys.modules)
+
+
+def skipped_specs(source: ModuleSource, file: str, error: Exception) -> list[StrategySpec]:
     """The skipped strategies of a file that cannot load without a module that it `requires`."""
-    missing = (error.name or "").partition(".")[0]
+    if isinstance(error, SyntaxError):
+        return []
     declared: dict[str, dict[str, Any]] = {}
     for name, node in class_nodes(source).items():
         bases = [ast.unparse(base).rpartition(".")[2] for base in node.bases]
@@ -139,10 +168,12 @@ def skipped_specs(
     required = {
         w.partition(".")[0] for v in declared.values() for w in as_strings(v.get("requires", ()))
     }
-    skip = skip_if_missing((missing,)) if missing in required else None
+    if (module := next((m for m in _failed_imports(error) if m in required), None)) is None:
+        return []
+    skip = skip_if_missing((module,)) or _broken(module, error)
     specs = []
     for name, values in declared.items():
-        if skip and values.keys() & {"model", "members"}:
+        if values.keys() & {"model", "members"}:
             title = str(values.get("name") or kebab_case(name))
             marks = as_strings(values.get("marks", ()))
             description = StrategyDescription(title, public_path(source.path), marks=marks)

@@ -26,12 +26,14 @@ from harness.description import Component, ParameterFormatter, StrategyDescripti
 from harness.ensemble import Ensemble, is_runnable, listed_members, pipeline_of
 from harness.errors import StrategyError
 from harness.locations import public_path
+from harness.models.samplers.thinning import PER_ROOT_ROW, ThinNegatives
 from harness.plugins import syntax
 from harness.plugins.bundle import SourceBundle
 from harness.plugins.checks import (
     as_strings,
     check_attributes,
     check_ensemble,
+    skip_if_broken,
     skip_if_missing,
     skipped_specs,
 )
@@ -60,7 +62,7 @@ def describe(
     main = bundle.sources.get(bundle.main)
     try:
         classes = context.classes(seed)
-    except ModuleNotFoundError as error:
+    except Exception as error:
         if main and (specs := skipped_specs(main, file, error)):
             return specs
         raise
@@ -165,7 +167,10 @@ def _full_spec(
 ) -> StrategySpec:
     if cls.timeout is not None and not float(cls.timeout) > 0:
         raise StrategyError("`timeout` must be a number of seconds above 0.")
-    if skip := skip_if_missing(as_strings(cls.requires)):
+    required = as_strings(cls.requires)
+    # Keras takes seconds to import, so it is first imported by a fit.
+    tried = [name for name in required if name.partition(".")[0] not in KERAS]
+    if skip := skip_if_missing(required) or skip_if_broken(tried):
         return replace(spec, failure=skip)
     check_attributes(cls, _trees(context, spec.description.source))
     if issubclass(cls, Ensemble):
@@ -176,7 +181,7 @@ def _full_spec(
         return replace(spec, failure=skip)
     named = {
         *context.recorder.libraries,
-        *(name.partition(".")[0] for name in as_strings(cls.requires)),
+        *(name.partition(".")[0] for name in required),
     }
     named -= context.importer.sources.keys()
     in_file, plain = not spec.locator.pickled, without_search(pipeline)
@@ -387,12 +392,13 @@ def _workload(pipeline: StrategyPipeline) -> Workload:
         if hasattr(part, "predict")
     )
     at_random = bool(samplers) and isinstance(samplers[0], RandomUnderSampler)
-    has_catboost = any("CatBoost" in bases for bases in models)
+    usual_trees = 1000 if any("CatBoost" in bases for bases in models) else 100
     return Workload(
         models, resizes, at_random, len(ParameterGrid(search.grid)) if search else 0,
         negatives=_number(samplers, ["negatives"], 0),
         per_positive=_number(samplers, ["per_positive", "ratio"], 1),
-        trees=_number(parts, ["n_estimators", "iterations", "max_iter"], 1000 if has_catboost else 100),
+        per_root_row=PER_ROOT_ROW * any(isinstance(each, ThinNegatives) for each in samplers),
+        trees=_number(parts, ["n_estimators", "iterations", "max_iter"], usual_trees),
         preparation=fingerprint(steps[:1]).digest,
     )  # fmt: skip
 

@@ -117,9 +117,10 @@ class PluginContext:
 
     def pipeline(self, seed: int, calls_keras: bool) -> StrategyPipeline:
         """Load the file, and give the located strategy's unfitted pipeline."""
-        cls = expand_variants(self.classes(seed)[self.locator.position])[self.locator.variant]
+        cls = self.classes(seed)[self.locator.position]
         if self.locator.member is not None:
             cls = cast(type[Strategy], listed_members(cls)[self.locator.member])
+        cls = expand_variants(cls)[self.locator.variant]
         self.declares_inputs = bool(cls.depends_on)
         seed_globals(seed)
         # Seeding TensorFlow drops its compiled code, so KerasMLP, which needs no seed, is spared.

@@ -48,6 +48,7 @@ class Workload:
         undersamples_randomly: Whether rows are dropped by label alone, before preprocessing.
         n_candidates: The size of its grid search.
         negatives: How many negatives undersampling keeps, or `per_positive` if that is more.
+        per_root_row: The same for each square root of the rows, if a model picks those to keep.
         trees: The number of trees in a forest or a boosting model.
         preparation: A key of the steps that prepare the rows, which equal ones share.
     """
@@ -58,6 +59,7 @@ class Workload:
     n_candidates: int = 0
     negatives: float = 0
     per_positive: float = 1
+    per_root_row: float = 0
     trees: float = 100
     preparation: str = ""
 

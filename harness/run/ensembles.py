@@ -47,7 +47,7 @@ class InnerFolds:
 
 @dataclass(frozen=True)
 class MemberJobs:
-    """A member's jobs, for each outer fold: the `inner` fits, and those that score its test rows."""
+    """A member's jobs for each outer fold: the `inner` fits, and those that score test rows."""
 
     inner: list[list[Job]]
     scoring: list[list[Job]]

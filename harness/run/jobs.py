@@ -79,6 +79,7 @@ class Plan:
     folds: list[Fold]
     fitting: FitOptions
     holdout: "Plan | None" = None
+    is_holdout: bool = False
 
     @cached_property
     def table(self) -> SharedTable:
@@ -260,7 +261,8 @@ class FoldSize:
     def resampled(self, workload: Workload) -> int:
         """The number of rows that reach the model."""
         negatives = self.rows - self.positives
-        kept = min(negatives, max(workload.negatives, workload.per_positive * self.positives))
+        growing = workload.per_positive * self.positives, workload.per_root_row * self.rows**0.5
+        kept = min(negatives, max(workload.negatives, *growing))
         sizes = {"up": 2 * negatives, "down": self.positives + kept, None: self.rows}
         return int(sizes[workload.resizes])
 
@@ -287,6 +289,7 @@ def _estimate_seconds(workload: Workload, size: FoldSize) -> float:
         else:
             total += LINEAR.get(family, OTHER_SECONDS) * share
     preparing = (0.2 if workload.undersamples_randomly else 0.5) * size.rows / CARD_TRAIN_ROWS
+    preparing *= 2 if workload.per_root_row else 1
     total = total * (1 + workload.n_candidates) + preparing * (4 if workload.n_candidates else 1)
     return TASK_SECONDS + total * (size.columns + CARD_COLUMNS) / (2 * CARD_COLUMNS)
 

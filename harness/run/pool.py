@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from harness.run.cache import FitResult
     from harness.run.cluster import Cluster
     from harness.run.jobs import Job
+    from harness.run.time_limit import Schedule
 
 IDLE_WORKER_BYTES = 1_200_000_000  # with TensorFlow preloaded
 FITS_SHARE = 0.55  # of the machine, for the table and the fits; the rest is for their libraries
@@ -61,8 +62,13 @@ class Pool:
         done.set_result(work())
         return done
 
-    def run(self, jobs: list[Job], table_bytes: int) -> Iterator[tuple[Job, Reply[FitResult]]]:
-        """Yield each job with its reply as it ends. The caller may remove jobs from the list."""
+    def run(
+        self, jobs: list[Job], table_bytes: int, schedule: Schedule | None = None
+    ) -> Iterator[tuple[Job, Reply[FitResult]]]:
+        """Yield each job with its reply as it ends. The caller may change the list meanwhile.
+
+        The jobs that a `schedule` does not let start stay in the list.
+        """
         if not jobs:
             return
         sort_jobs(jobs)
@@ -75,13 +81,18 @@ class Pool:
             for slot in (slot for slot in slots if jobs and not slot.busy):
                 used = sum(job.memory for _, job in running.values())
                 free = room - used if running and self._cluster is None else float("inf")
-                if not (possible := [job for job in jobs if job.memory <= free]):
+                if not (due := schedule.next_jobs(jobs) if schedule else jobs):
+                    break
+                if not (possible := [job for job in due if job.memory <= free]):
                     slot.executor.release_memory()
                     continue
                 job = slot.last = next_job(possible, slot, slots)
                 slot.busy = True
                 jobs.remove(job)
-                running[self.submit(partial(slot.executor.run, job.make_task()))] = slot, job
+                task = schedule.task(job) if schedule else job.make_task()
+                running[self.submit(partial(slot.executor.run, task))] = slot, job
+            if not running:
+                break
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 slot, job = running.pop(future)
                 slot.busy = False
@@ -126,7 +137,7 @@ class Slot:
 
 
 def sort_jobs(jobs: list[Job]) -> None:
-    """Group jobs by split, preparation and sampler, so that they share fitted steps. Slow ones go first."""
+    """Group jobs by split, preparation and sampler, to share fitted steps. Slow ones go first."""
     slowest: dict[tuple[str, str, str], float] = {}
     for job in jobs:
         slowest[_shared_steps(job)] = max(slowest.get(_shared_steps(job), 0), job.seconds)

@@ -14,6 +14,7 @@ from harness.run.ensembles import EnsemblePlan, MemberJobs, Results, with_member
 from harness.run.jobs import Job, JobKind, Plan, is_quadratic
 from harness.run.pool import Pool
 from harness.run.protocol import Reply
+from harness.run.time_limit import Deadline, Schedule
 from harness.steps.ensemble import WeightedMean
 
 STOPPED = "not run, as -x stopped at the first failure"
@@ -40,6 +41,12 @@ class StrategyRun:
     def parts(self) -> "list[StrategyRun]":
         """The runs whose jobs go to workers: this one, or an ensemble's members."""
         return [self]
+
+    @property
+    def ranked_spec(self) -> StrategySpec:
+        """The strategy as it was ranked: an ensemble lacks the members that were left out."""
+        members = tuple(part.spec for part in self.parts if part is not self and not part.failure)
+        return replace(self.spec, members=members)
 
     @property
     def scorable(self) -> bool:
@@ -87,7 +94,10 @@ class EnsembleRun(StrategyRun):
     def combine(self, cache: Cache) -> None:
         """Make each fold's result from the members that did not fail."""
         failures = {each.spec.name: each.failure for each in self.members if each.failure}
-        left_out = [f"The member {n} is left out: {each.message}" for n, each in failures.items()]
+        reasons: dict[str, list[str]] = {}
+        for name, failure in failures.items():
+            reasons.setdefault(failure.message, []).append(name)
+        left_out = [f"The ensemble leaves out {', '.join(n)}: {why}" for why, n in reasons.items()]
         members, results = self._fitted()
         if not members:
             self.failure = _no_member_left(list(failures.values()), left_out)
@@ -166,7 +176,7 @@ def _cached_run(
 
 
 def _failure_key(plan: Plan, run: StrategyRun, part: StrategyRun) -> str:
-    """A member may fail on an inner fold alone, so its failure is kept apart from its own entry's."""
+    """A member may fail on an inner fold alone, so its failure is kept apart from its entry's."""
     return plan.strategy_key(part.spec, is_member=part is not run)
 
 
@@ -188,9 +198,10 @@ def unselected_run(plan: Plan, spec: StrategySpec, cache: Cache) -> StrategyRun 
 
 
 def run_plan(
-    plan: Plan, selected: list[StrategySpec], cache: Cache, pool: Pool, progress: Progress
-) -> list[StrategyRun]:
-    """Make the fits of the selected strategies that are not in the cache."""
+    plan: Plan, selected: list[StrategySpec], cache: Cache, pool: Pool, progress: Progress,
+    deadline: Deadline | None = None,
+) -> list[StrategyRun]:  # fmt: skip
+    """Make the fits of the selected strategies that are not in the cache, until any `deadline`."""
     ensembles = EnsemblePlan(plan)
     runs = [_cached_run(ensembles, spec, True, cache) for spec in selected]
     parts = [part for run in runs for part in run.parts]
@@ -201,7 +212,8 @@ def run_plan(
     waiting = [each[0][1] for each in users.values()]
     if plan.fitting.exitfirst and any(run.failed for run in runs):
         waiting = []
-    for text in _slow_fit_warnings(waiting):
+    schedule = Schedule(plan, runs, deadline) if deadline else None
+    for text in () if schedule else _slow_fit_warnings(waiting):
         progress.note(text)
     if plan.fitting.learning_curves:
         for run in (run for run in runs if isinstance(run, EnsembleRun)):
@@ -210,9 +222,12 @@ def run_plan(
         plan.share_table()
     progress.begin(len(waiting), len({job.identity for part in parts for job in part.results}))
     try:
-        for job, reply in pool.run(waiting, plan.table.nbytes):
-            progress.advance(job, reply.value)
-            _record(users[job.identity], reply, cache)
+        for job, reply in pool.run(waiting, plan.table.nbytes, schedule):
+            if schedule and schedule.stopped(job, reply.value):
+                waiting.append(job)
+            else:
+                progress.advance(job, reply.value)
+                _record(users[job.identity], reply, cache)
             if isinstance(reply.value, Failure):
                 waiting[:] = [
                     j for j in waiting if any(not p.failure for p, _ in users[j.identity])
@@ -221,8 +236,11 @@ def run_plan(
                     break
     finally:
         progress.end()
+    stopped = plan.fitting.exitfirst and any(run.failed for run in runs)
     for run in runs:
-        _finish(plan, run, cache, Failure("skipped", STOPPED))
+        _finish(plan, run, cache, Failure("skipped", STOPPED if stopped else NOT_REACHED))
+    if not stopped and any(job.is_extra for job in waiting):
+        progress.note(f"Some fits for curves, leaks or explanations were {NOT_REACHED}.")
     return runs
 
 
@@ -247,7 +265,9 @@ def _finish(plan: Plan, run: StrategyRun, cache: Cache, unfinished: Failure) -> 
             cache.put_failure(_failure_key(plan, run, part), part.failure, part.failure_reads)
     if isinstance(run, EnsembleRun):
         cache.mark(plan.strategy_key(run.spec))
-        if any(part.failure and part.failure.message == STOPPED for part in run.parts):
+        # A holdout scores the ensemble that was ranked, or none.
+        needs_all = unfinished.message == STOPPED or plan.is_holdout
+        if needs_all and any(part.failure is unfinished for part in run.parts):
             run.failure = unfinished
         else:
             run.combine(cache)

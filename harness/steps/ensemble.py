@@ -70,7 +70,7 @@ class PlattScaling:
 
     @classmethod
     def fit(cls, scores: Floats, margin: bool, y: Ints, weights: Floats) -> Self:
-        """Fit by Newton's method, to Platt's smoothed targets, so that separable scores are safe."""
+        """Fit by Newton's method, to Platt's smoothed targets, which make separable scores safe."""
         votes = (scores <= 0).any() or (scores >= 1).any()
         plain = cls(None if margin else VOTE_SMOOTHING if votes else SMOOTHING)
         if not _has_both_classes(y, weights):
