@@ -208,8 +208,10 @@ class Session:
 
     def gates(self, plan: Plan) -> Gates:
         """The gates, made before any fit so that a wrong one, or a wrong metric, costs no time."""
+        from harness.score.cross_validation import check_daily_alerts
         from harness.score.gates import Gates
 
+        check_daily_alerts(self.options, plan.dataset.split)
         selected = {spec.name for spec in self.collection.selected}
         selected |= set(filter(None, [plan.dataset.roles.baseline_score]))
         gates = Gates(
@@ -298,9 +300,10 @@ class Session:
         from harness.run.collect import load_metric
 
         seconds = self.options.timeout or DEFAULT_SECONDS
+        weighted = self.options.weight is not None
         return {
             text.rpartition(":")[2]: load_metric(
-                text, self._functions.get(text), self.pool.metric_worker(), seconds
+                text, self._functions.get(text), self.pool.metric_worker(), seconds, weighted
             )
             for text in self.options.metric
         }

@@ -319,7 +319,11 @@ def _matches_options(spec: StrategySpec, options: SelectOptions) -> bool:
 
 
 def load_metric(
-    text: str, given: Callable[..., object] | None, worker: Executor, seconds: float
+    text: str,
+    given: Callable[..., object] | None,
+    worker: Executor,
+    seconds: float,
+    weighted: bool = False,
 ) -> CustomMetric:
     """Load the metric named MODULE:FUNCTION, or the `given` function, to be run in `worker`."""
     module, _, function = text.rpartition(":")
@@ -332,12 +336,12 @@ def load_metric(
         locator = StrategyLocator(read_bundle(Path(module).resolve()))
         module = locator.bundle.main
 
-    def compute(arrays: tuple[Ints, Floats, Ints] | None) -> Floats:
-        task = ComputeMetric(module, function, arrays, locator=locator, timeout=seconds)
+    def compute(arrays: tuple[Ints, Floats, Ints, *tuple[Floats, ...]] | None) -> Floats:
+        task = ComputeMetric(module, function, arrays, weighted, locator=locator, timeout=seconds)
         value = worker.run(task).value
         if isinstance(value, Failure):
             raise UsageError(f"--metric {text} failed. {value.full_text}")
         return value
 
     compute(None)
-    return lambda y, scores, blocks: compute((y, scores, blocks))
+    return lambda y, scores, blocks, *weights: compute((y, scores, blocks, *weights))

@@ -4,6 +4,7 @@ The parent process builds them, so they import scikit-learn only as they run.
 """
 
 import importlib
+import inspect
 import pickle
 import time
 import warnings
@@ -320,12 +321,14 @@ class ComputeMetric(Task[Floats]):
     """The task that computes a custom metric on all rows, then without each block of rows.
 
     `arrays` holds the labels, the scores and each row's block. Without them, the metric is only
-    loaded. It sees test labels, so it must run in a worker that never fits.
+    loaded. If it is `weighted`, the rows' weights follow, and are passed as `sample_weight`. It
+    sees test labels, so it must run in a worker that never fits.
     """
 
     module: str
     function: str
-    arrays: tuple[Ints, Floats, Ints] | None = None
+    arrays: tuple[Ints, Floats, Ints, *tuple[Floats, ...]] | None = None
+    weighted: bool = False
 
     def run(self, context: "PluginContext", state: WorkerState) -> Floats:
         if self.locator.pickled:
@@ -334,12 +337,19 @@ class ComputeMetric(Task[Floats]):
             metric = getattr(importlib.import_module(self.module), self.function)
         if not callable(metric):
             raise StrategyError("It is not a function.")
+        if self.weighted and "sample_weight" not in inspect.signature(metric).parameters:
+            raise StrategyError(
+                "With --weight it must take a sample_weight argument, as scikit-learn's metrics "
+                "do. Otherwise it would measure the sample, and not the population."
+            )
         if self.arrays is None:
             return np.empty(0)
-        y, scores, blocks = self.arrays
+        y, scores, blocks, *weights = self.arrays
         parts = [np.ones(len(y), bool), *(blocks != n for n in range(blocks.max() + 1))]
         np.random.seed(0)  # noqa: NPY002
-        values = np.array([float(metric(y[part], scores[part])) for part in parts])
+        keywords = ({"sample_weight": each[part] for each in weights} for part in parts)
+        calls = zip(parts, keywords, strict=True)
+        values = np.array([float(metric(y[part], scores[part], **more)) for part, more in calls])
         if not np.isfinite(values[0]):
             raise StrategyError("It returned NaN or infinity.")
         return np.where(np.isfinite(values), values, values[0])

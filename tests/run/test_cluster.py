@@ -15,9 +15,13 @@ distributed = pytest.importorskip("distributed")
 
 PLUGIN = """
 from _parts import Slow
+from harness import Ensemble
 
 class Remote(Strategy):
     sampler, model = SMOTE(), Slow()
+
+class Pair(Ensemble):
+    members = [Remote, "smote-tree"]
 
 class Crash(Slow):
     def fit(self, X, y):
@@ -75,7 +79,7 @@ def test_a_cluster_gives_the_local_numbers_though_every_worker_is_replaced(proje
     nodes = dict([dask(*worker), dask(*worker)])
     for folder in nodes.values():
         (folder / "hold").touch()
-    words = "remote", "smote-tree", "--no-cache"
+    words = "remote", "smote-tree", "pair", "--no-cache"
     project.run(*words, "-j1")
     local = {name: row["metrics"] for name, row in project.rows().items()}
     with distributed.Client(address) as client:
