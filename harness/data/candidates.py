@@ -257,10 +257,15 @@ def _identifier(name: str, codes: Ints, y: Ints, ordered: bool) -> Identifier | 
         if (weights * means[1:] * means[:-1]).sum() / weights.sum() > 0.4 * within:
             return None
     correlation = float(within / spread)
-    if correlation < CLUSTER_Z * np.sqrt(2 * (n / (n - 1)).sum()) / n.sum():
+    typical = np.median(np.repeat(sizes, sizes)[:: max(1, len(y) // 10_000)])
+    alike = correlation >= CLUSTER_Z * np.sqrt(2 * (n / (n - 1)).sum()) / n.sum()
+    # Whether an ID comes again can give the label away too, as with readmitted patients.
+    alone = len(sizes) - len(n)
+    shortfall = rate * alone - positives[~repeats].sum()
+    returns = not ordered and typical <= FEW_ROWS and shortfall > 0.5 * rate * alone
+    if not (alike or (returns and shortfall > 2 * CLUSTER_Z * np.sqrt(rate * alone))):
         return None
     codes = np.where(np.append(named, False)[codes], codes, -1)
-    typical = np.median(np.repeat(sizes, sizes)[:: max(1, len(y) // 10_000)])
     mostly_positive = np.count_nonzero(repeats & (positives > sizes / 2))
     personal = (
         typical <= FEW_ROWS

@@ -92,7 +92,7 @@ class Finding:
     def apart(self) -> str:
         """The rows on which the honest score was measured, in words."""
         return {
-            "time": f"on later rows by {self.name}",
+            "time": f"on other periods of {self.name}",
             "group": f"on new values of {self.name}",
             "near": "with near-duplicates kept together",
         }[self.kind]
@@ -215,6 +215,15 @@ def _test_clocks(
             rate = rate_over_time(clock.times[rows] * clock.scale.seconds, y) if enough else None
         counts = rate is not None and (rate.abrupt or (rate.falls and clock.in_order))
         comparison = trials.by_time(clock.name, clock.times, codes, counts)
+        if (
+            comparison
+            and not comparison.inflated
+            and (ids := [i.name for i in identifiers if i.name in trials.X])
+        ):
+            # Other features can hide an ID's bursts from the quick model, though not from all.
+            alone = replace(trials, X=trials.X[ids[:MOST_IDENTIFIERS]])
+            bursts = alone.by_time(clock.name, clock.times, codes, counts)
+            comparison = bursts if bursts and bursts.inflated else comparison
         if not (rate and rate.abrupt and clock.name in trials.X):
             rate = None
         if rate and rate.precision < y.mean() + DATE_ALONE:
@@ -368,7 +377,10 @@ def _stratified_reason(findings: list[Finding]) -> str:
         if each.comparison and not each.inflated
     ]
     if not figures:
-        return "The folds are stratified, as no time, ID or near-duplicates gave a split to test."
+        return (
+            "The folds are stratified. No other split was tested: no time, ID or near-duplicates "
+            "were found, with enough positives to compare."
+        )
     return (
         "The folds are stratified, as shuffling was not seen to add much: in a quick trial on a "
         f"sample, shuffled folds would claim average precision {', and '.join(figures)}."

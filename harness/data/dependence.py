@@ -26,8 +26,9 @@ GROUP_FOLDS = 3
 ENCODING_PARTS = 4
 MATCHING_BINS = 24
 RESAMPLES = 60
-# Shuffling inflates the score if it adds this much average precision, by this many standard errors.
-LEAST_DIFFERENCE = 0.04
+# Shuffling inflates the score if it adds this much average precision, or this share of its claim,
+# by this many standard errors.
+LEAST_DIFFERENCE, LEAST_SHARE = 0.04, 0.25
 LEAST_Z = 3.5
 TREES, LEAVES, LEAF_ROWS, LEARNING_RATE, COLUMNS_PER_TREE = 25, 48, 3, 0.15, 25
 
@@ -49,7 +50,8 @@ class Comparison:
     @property
     def inflated(self) -> bool:
         """Whether shuffling adds enough to matter, and too much to be chance."""
-        return self.shuffled - self.apart >= max(LEAST_DIFFERENCE, LEAST_Z * self.error)
+        matters = min(LEAST_DIFFERENCE, LEAST_SHARE * self.shuffled)
+        return self.shuffled - self.apart >= max(matters, LEAST_Z * self.error)
 
     @property
     def skill_kept(self) -> float:
@@ -199,10 +201,11 @@ def score_by_group(
 def score_by_time(
     numbers: Floats, levels: Ints, y: Ints, times: Floats, units: Ints, seed: int
 ) -> Floats:
-    """The fields of two `Comparison`s of shuffled folds with training on the past, a row each.
+    """The fields of three `Comparison`s of shuffled folds with folds by time, a row each.
 
     The later half of the rows is tested in two blocks. The first comparison is on those rows. The
     second takes the shuffled score from all rows, and so sees skill that only the early ones allow.
+    The third tests each third of the time on the other two, and so has the most rows to go by.
     There are no rows if the earlier or the later half lacks a class.
     """
     random = np.random.default_rng(seed)
@@ -218,7 +221,13 @@ def score_by_time(
         blocks = np.argsort(np.argsort(times[train])) * ENCODING_PARTS // len(train)
         apart[times >= start] = _fit_predict(numbers, levels, y, train, blocks, times >= start)
     claimed_on = later, np.ones(len(y), bool)
-    return np.array([_difference(y, shuffled, rows, apart, later, random) for rows in claimed_on])
+    forward = [_difference(y, shuffled, rows, apart, later, random) for rows in claimed_on]
+    ranks = np.sort(times).searchsorted(times)
+    parts = ranks * GROUP_FOLDS * ENCODING_PARTS // len(y)
+    parts = parts // ENCODING_PARTS + GROUP_FOLDS * (parts % ENCODING_PARTS)
+    dealt, everything = _deal(units, y, GROUP_FOLDS * ENCODING_PARTS, random), claimed_on[1]
+    shuffled, apart = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
+    return np.array([*forward, _difference(y, shuffled, everything, apart, everything, random)])
 
 
 def _deal(groups: Ints, y: Ints, count: int, random: np.random.Generator) -> Ints:

@@ -1,0 +1,88 @@
+"""Does the default score hold on the next rows? python -m benchmarks.splits [--draws N] [--unseen]
+
+Each table is run with default options. The strategy is exported, and scored on the rows that come
+next. `unseen_families` was written without sight of the rule, after its constants were set.
+"""
+
+import argparse
+import importlib
+import tempfile
+from contextlib import chdir
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.metrics import average_precision_score
+
+import harness
+from benchmarks.families import Family
+
+ALLOWANCE = 0.05
+
+
+class Flexible(harness.Strategy):
+    """A quick model that can memorise its rows."""
+
+    model = LGBMClassifier(n_estimators=40, min_child_samples=5, verbose=-1)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One table's run. `lowest` is the lower end of the claim's confidence interval."""
+
+    split: str
+    lost_feature: bool = False
+    claimed: float = np.nan
+    lowest: float = np.nan
+    delivered: float = np.nan
+
+    @property
+    def too_high(self) -> bool:
+        return self.lowest - self.delivered > ALLOWANCE
+
+
+def outcome(family: Family, seed: int) -> Outcome:
+    """Run one table in the working folder, and score its next rows."""
+    table, later = family(np.random.default_rng(seed))
+    try:
+        run = harness.evaluate(table, strategies=[Flexible], quiet=True, jobs=1, no_cache=True)
+    except harness.UsageError:
+        return Outcome("question")
+    [scored] = run.results["strategies"]
+    model = harness.load_model(run.export())
+    scores = model.predict(later.drop(columns="Class"), allow_drift=True).score
+    return Outcome(
+        run.data.split + ", near-duplicates" * (run.data.near_duplicates is not None),
+        bool(run.data.roles.group or run.data.roles.time),
+        scored["metrics"]["average_precision"],
+        scored["intervals"]["average_precision"][0],
+        average_precision_score(later.Class, scores),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.splits")
+    parser.add_argument("--draws", type=int, default=5, help="the tables of each family")
+    parser.add_argument("--seed", type=int, default=100, help="the first seed")
+    parser.add_argument("--unseen", action="store_true", help="run the unseen families")
+    given = parser.parse_args()
+    families = importlib.import_module(f"benchmarks.{'unseen_' * given.unseen}families")
+    records = []
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for kind in ("INDEPENDENT", "DEPENDENT"):
+            for family in getattr(families, kind):
+                for seed in range(given.seed, given.seed + given.draws):
+                    found = outcome(family, seed)
+                    names = {"kind": kind.lower(), "family": family.__name__}
+                    records.append(names | vars(found) | {"too_high": found.too_high})
+    frame = pd.DataFrame(records).assign(question=lambda each: each.split == "question")
+    counts = dict.fromkeys(["too_high", "question", "lost_feature"], "sum")
+    means = dict.fromkeys(["claimed", "delivered"], "mean")
+    splits = {"split": lambda each: " / ".join(each.unique())}
+    print(frame.groupby(["kind", "family"]).agg(splits | means | counts).round(3).to_string())
+    print(frame.groupby("kind").agg({"family": "size"} | counts).rename(columns={"family": "n"}))
+
+
+if __name__ == "__main__":
+    main()
