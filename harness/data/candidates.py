@@ -196,7 +196,7 @@ def rate_over_time(seconds: Floats, y: Ints) -> RateOverTime:
     )
 
 
-def _logistic_rates(terms: Floats, rows: Ints, positives: Floats) -> Floats:
+def _logistic_rates(terms: Floats, rows: Ints, positives: Floats | Ints) -> Floats:
     """The rates that a logistic regression fits to counts, by Newton's method.
 
     A slight penalty keeps it from imitating a step.

@@ -159,14 +159,17 @@ def _match_rates(rows: Ints, times: Floats, y: Ints, random: np.random.Generator
     odds = (np.bincount(bins[inside], 1 - y[inside], len(positives)) / positives).clip(1e-9)
     wanted = float(np.clip(np.median(odds), 1, max(3, SAMPLE_ROWS / y.sum())))
     kept = np.where(y == 1, (odds / wanted)[bins], (wanted / odds)[bins])
-    return rows[inside & (random.random(len(rows)) < kept)]
+    matched: Ints = rows[inside & (random.random(len(rows)) < kept)]
+    return matched
 
 
 def _as_arrays(
     sample: pd.DataFrame, as_levels: Collection[str], clock: Mapping[str, Floats]
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """The sample's numbers and its categories' codes. Dates give what the strategies derive."""
-    numbers, levels, dates = [np.zeros(len(sample))], [], []
+    numbers: list[Floats] = [np.zeros(len(sample))]
+    dates: list[Floats] = []
+    levels = []
     for name, values in sample.items():
         if kind_of(values) == "category" or name in as_levels:
             levels.append(pd.factorize(values, use_na_sentinel=False)[0])
@@ -226,8 +229,8 @@ def score_by_time(
     parts = ranks * GROUP_FOLDS * ENCODING_PARTS // len(y)
     parts = parts // ENCODING_PARTS + GROUP_FOLDS * (parts % ENCODING_PARTS)
     dealt, everything = _deal(units, y, GROUP_FOLDS * ENCODING_PARTS, random), claimed_on[1]
-    shuffled, apart = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
-    return np.array([*forward, _difference(y, shuffled, everything, apart, everything, random)])
+    mixed, blocked = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
+    return np.array([*forward, _difference(y, mixed, everything, blocked, everything, random)])
 
 
 def _deal(groups: Ints, y: Ints, count: int, random: np.random.Generator) -> Ints:

@@ -51,7 +51,7 @@ def find_likeness(X: pd.DataFrame, positives: Ints, compute: Compute) -> Likenes
 
 def _numbers(values: pd.Series) -> Floats:
     if kind_of(values) == "category":
-        return values.cat.codes.to_numpy(float)
+        return np.asarray(values.cat.codes, dtype=float)
     return np.nan_to_num(as_numbers(values), nan=-1e30)
 
 

@@ -94,7 +94,8 @@ class SplitRules:
         """`count` folds, for each repeat. Some may lack a class."""
         if self.times is not None:
             return self.blocks(self.equal_block_edges(count))
-        units, labels = np.arange(len(y)), y.astype(np.int8)
+        units: Ints = np.arange(len(y))
+        labels = y.astype(np.int8)
         if self.groups is None and self.duplicates is not None:
             units = self._unit_ids(len(y), 1 / count)
             labels = np.zeros(units.max() + 1, np.int8)

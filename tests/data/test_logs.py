@@ -125,7 +125,7 @@ def test_a_log_is_split_by_time_and_is_offered_history_features():
         for options in ({}, {"shuffle": True}, HISTORY)
     ]
     assert [run.results["run"]["split"] for run in runs] == ["time", "stratified", "time"]
-    assert "within one terminal, a positive follows" in runs[0].results["run"]["split_reason"]
+    assert "shuffled folds would claim" in runs[0].results["run"]["split_reason"]
     assert all(LOG.time[a].max() < LOG.time[b].min() for a, b in runs[0].folds)
     [hint] = [note.text for note in runs[0].data.notes if note.check == "history"]
     assert hint.endswith("--time time --entity card --entity terminal --amount amount --gap 7d")

@@ -1,0 +1,192 @@
+"""The default split follows the dependence between rows, whatever the columns are called."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import LOG, folds_of, make_frame
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import TimeSeriesSplit
+
+import harness
+from benchmarks import families
+from benchmarks.splits import outcome
+from harness.data import dependence
+
+pitfall = pytest.mark.pitfall
+
+
+class Linear(harness.Strategy):
+    model = LogisticRegression(max_iter=1000)
+
+
+def drawn(family, seed=1):
+    return family(np.random.default_rng(seed))[0].reset_index(drop=True)
+
+
+def warnings_of(data, check):
+    return [note.text for note in data.notes if note.check == check]
+
+
+@pytest.mark.parametrize(
+    ("family", "split"),
+    [
+        pytest.param(families.drift, "time", marks=pitfall(73)),
+        pytest.param(families.counter, "time", marks=pitfall(74)),
+        pytest.param(families.panel, "group", marks=pitfall(75)),
+        pytest.param(families.devices, "group", marks=pitfall(76)),
+        pytest.param(families.resubmissions, "stratified, near-duplicates", marks=pitfall(76)),
+        pytest.param(families.early_outbreak, "time", marks=pitfall(78)),
+        (families.merchants, "stratified"),
+    ],
+)
+def test_the_claim_holds_on_the_next_rows(family, split):
+    found = outcome(family, seed=1)
+    assert found.split == split
+    assert not found.too_high
+
+
+@pitfall(79)
+@pytest.mark.parametrize("family", families.INDEPENDENT)
+def test_independent_rows_stay_stratified_and_keep_every_feature(family):
+    table = drawn(family).rename(columns={"f0": "response_time"})
+    data = harness.load(table)
+    assert (data.split, data.near_duplicates) == ("stratified", None)
+    assert data.X.shape == (len(table), table.shape[1] - 1)
+
+
+@pitfall(74)
+@pytest.mark.parametrize(
+    ("coded", "delay"),
+    [
+        (lambda t: (t - pd.Timestamp(0)).dt.total_seconds(), "604800"),
+        (lambda t: (t - pd.Timestamp(0)).dt.total_seconds() * 1000, "604800000"),
+        (lambda t: t.dt.strftime("%Y%m").astype(int), "0"),
+    ],
+)
+def test_a_time_is_found_by_its_values_in_a_shuffled_file(coded, delay):
+    table = drawn(families.drift).sample(frac=1, random_state=0)
+    data = harness.load(table.assign(f0=coded(table.f0)))
+    assert (data.split, data.roles.time, data.gap) == ("time", "f0", delay)
+
+
+@pitfall(77)
+def test_an_id_whose_return_is_the_label_becomes_the_group():
+    random = np.random.default_rng(0)
+    sizes = np.where(random.random(3000) < 0.8, 1, random.integers(2, 6, 3000))
+    patient = np.repeat(np.arange(3000), sizes)
+    returns = np.r_[np.diff(patient) == 0, False] & (random.random(len(patient)) < 0.35)
+    table = pd.DataFrame({"p": [f"P{n}" for n in patient], "x": random.normal(size=len(patient))})
+    table = table.assign(Class=returns).sample(frac=1, random_state=0)
+    run = harness.evaluate(table, strategies=Linear, jobs=1, quiet=True)
+    assert run.data.roles.group == "p"
+    assert run.ranking.roc_auc.item() == pytest.approx(0.5, abs=0.05)
+
+
+@pitfall(78)
+def test_classes_from_different_periods_end_in_a_question():
+    table = make_frame(2000, 200)
+    days = np.random.default_rng(0).uniform(0, 100, 2000) + 100 * table.Class
+    table["when"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    with pytest.raises(harness.UsageError, match=r"gives the label away.*--shuffle --drop when"):
+        harness.load(table)
+
+
+@pitfall(80)
+def test_a_log_gets_a_label_delay_and_a_stated_split_is_obeyed_with_a_warning():
+    assert "label delay of 7d" in harness.load(LOG).split_reason
+    for fold in folds_of(LOG):
+        assert LOG.time[fold.test].min() - LOG.time[fold.train].max() > pd.Timedelta("7D")
+    for options, split in ({"group": "card"}, "group"), ({"shuffle": True}, "stratified"):
+        data = harness.load(LOG, **options)
+        [warning] = warnings_of(data, "dependence")
+        claimed, honest = map(float, re.findall(r"0\.\d\d", warning))
+        assert (data.split, claimed > honest) == (split, True)
+        assert warning.endswith("--time time")
+
+
+def test_a_named_feature_never_becomes_the_group():
+    data = harness.load(drawn(families.devices), categorical="f0")
+    assert (data.split, "f0" in data.X) == ("stratified", True)
+    assert "--group f0" in warnings_of(data, "dependence")[0]
+
+
+def test_a_rerun_takes_the_trials_and_the_folds_from_the_cache(monkeypatch):
+    first = harness.evaluate(drawn(families.devices), strategies=Linear, jobs=1, quiet=True)
+    monkeypatch.setattr("harness.run.precompute.ComputeArray", None)
+    again = harness.evaluate(drawn(families.devices), strategies=Linear, jobs=1, quiet=True)
+    assert first.data.split_reason == again.data.split_reason
+    assert first.data.split_reason == harness.load(drawn(families.devices)).split_reason
+
+
+@pitfall(82)
+def test_a_holdout_that_would_leak_is_refused():
+    table = make_frame().assign(fold=np.arange(400) % 4)
+    with pytest.raises(harness.UsageError, match="your own folds keep together"):
+        harness.load(table, fold_column="fold", holdout=0.2)
+    table[300:].to_csv("later.csv", index=False)
+    with pytest.raises(harness.UsageError, match="100 of the holdout's 100 rows are also in"):
+        harness.load(table, holdout="later.csv")
+    assert len(harness.load(table[:300], holdout="later.csv").holdout.y) == 100
+
+
+@pitfall(83)
+def test_a_holdout_file_works_with_dropped_segments_and_weights():
+    class Weighted(Linear):
+        weight = "w"
+
+    for seed, name in enumerate(["data.csv", "later.csv"]):
+        table = make_frame(seed=seed).assign(region=["n", "s"] * 200, w=[1.0, 2, 3, 4] * 100)
+        Path(name).write_text(table.to_csv(index=False))
+    options = {"holdout": "later.csv", "by": "region", "drop": ["region", "w"]}
+    run = harness.evaluate("data.csv", strategies=Weighted, jobs=1, quiet=True, **options)
+    [held] = run.results["holdout"]["strategies"]
+    assert held["metrics"]["roc_auc"] > 0.75
+
+
+@pitfall(84)
+def test_the_users_folds_keep_the_label_delay_or_are_refused():
+    for fold in folds_of(LOG, time="time", gap="7d", cv=TimeSeriesSplit(3)):
+        assert LOG.time[fold.test].min() - LOG.time[fold.train].max() > pd.Timedelta("7D")
+    shuffled = LOG.assign(fold=np.arange(len(LOG)) % 3)
+    with pytest.raises(harness.UsageError, match="move forward in time"):
+        folds_of(shuffled, time="time", gap="0", entity="card", fold_column="fold")
+
+
+@pitfall(85)
+def test_last_days_with_no_chargebacks_yet_are_left_out():
+    cut = pd.Timestamp("2025-03-22")
+    young = LOG.assign(fraud=LOG.fraud * (LOG.time < cut))
+    data = harness.load(young, time="time", gap="7d")
+    assert abs(data.aside.time.max() - cut) < pd.Timedelta("1D")
+    assert len(harness.load(young, time="time", gap="0").y) == len(LOG)
+    assert len(harness.load(LOG, time="time", gap="7d").y) == len(LOG)
+
+
+@pitfall(86)
+def test_a_day_is_the_same_in_epoch_seconds_and_is_asked_for_where_unknown():
+    options = {"strategies": Linear, "time": "time", "account": "card", "top_k": 5, "folds": 2}
+    log, quiet = LOG[["time", "card", "amount", "fraud"]], {"jobs": 1, "quiet": True}
+    seconds = (log.time - pd.Timestamp(0)).dt.total_seconds()
+    dated = harness.evaluate(log, drop=["time", "card"], **options, **quiet)
+    epoch = harness.evaluate(log.assign(time=seconds), drop="card", **options, **quiet)
+    assert epoch.ranking.account_precision.item() == dated.ranking.account_precision.item()
+    with pytest.raises(harness.UsageError, match="how long is a day"):
+        harness.load(log.assign(time=seconds - seconds.min()), time="time", account="card")
+    with pytest.raises(harness.UsageError, match="minutes or months"):
+        folds_of(log, time="time", gap="1m")
+
+
+@pitfall(87)
+def test_the_number_of_trial_fits_does_not_grow_with_the_columns(monkeypatch):
+    fits, plain = [], dependence._boosted_scores
+    monkeypatch.setattr(dependence, "_boosted_scores", lambda *a: fits.append(1) or plain(*a))
+    table, counted = drawn(families.steady_log)[["f0", "f2", "Class"]], []
+    for width in (5, 100):
+        visits = pd.DataFrame(np.random.default_rng(0).poisson(20, (len(table), width)))
+        harness.load(table.join(visits.add_prefix("visits_day_")))
+        counted.append(len(fits))
+        fits.clear()
+    assert 0 < counted[1] <= counted[0]
