@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,7 +66,7 @@ def pipeline_of(cls: type[Strategy], seed: int) -> StrategyPipeline:
     return pipeline
 
 
-def is_runnable(item: object) -> bool:
+def is_runnable(item: object) -> TypeGuard[type[Strategy]]:
     """Whether this is a strategy class with a model or members, and so is not only a base."""
     if not (isinstance(item, type) and issubclass(item, Strategy)):
         return False
@@ -81,7 +81,7 @@ def listed_members(cls: Any) -> list[str | type[Strategy]]:
     for number, member in enumerate(cls.members, 1):
         if isinstance(member, str) and member:
             found.append(member)
-        elif isinstance(member, type) and is_runnable(member):
+        elif is_runnable(member):
             found += listed_members(member) if issubclass(member, Ensemble) else [member]
         else:
             raise StrategyError(
@@ -93,7 +93,7 @@ def listed_members(cls: Any) -> list[str | type[Strategy]]:
 
 def _member_classes(cls: type[Strategy]) -> dict[str, type[Strategy]]:
     """The members by name, for use outside a run, where nothing has been collected."""
-    waiting, found, seen = listed_members(cls), {}, {cls.name}
+    waiting, found, seen = listed_members(cls), dict[str, type[Strategy]](), {cls.name}
     known: dict[str, type[Strategy]] = {}
     if any(isinstance(member, str) for member in waiting):
         for each in filter(is_runnable, _known_classes()):

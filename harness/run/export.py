@@ -51,7 +51,7 @@ def fit_for_export(
     return PickledPipeline(
         pickled,
         sources,
-        [name for name in X if any(name in each.columns for each in fitted.values())],
+        [str(name) for name in X if any(name in each.columns for each in fitted.values())],
         sorted({label for each in fitted.values() for label in each.reads}),
         frozenset().union(*(each.packages for each in fitted.values())),
         mean({name: each.scores for name, each in fitted.items()}),

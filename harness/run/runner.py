@@ -210,14 +210,18 @@ def run_plan(
         for job in (job for job in part.jobs if job not in part.results):
             users.setdefault(job.identity, []).append((part, job))
     waiting = [each[0][1] for each in users.values()]
+    # Under a deadline, every ranking comes before any explanation.
+    served = {} if deadline else _folds_served(waiting)
+    spared = set(served.values())
+    waiting = [job for job in waiting if job not in spared]
     if plan.fitting.exitfirst and any(run.failed for run in runs):
         waiting = []
     schedule = Schedule(plan, runs, deadline) if deadline else None
     for text in () if schedule else _slow_fit_warnings(waiting):
         progress.note(text)
     if plan.fitting.learning_curves:
-        for run in (run for run in runs if isinstance(run, EnsembleRun)):
-            progress.note(f"{run.spec.name} is an ensemble, so it gets no learning curve.")
+        for name in (run.spec.name for run in runs if isinstance(run, EnsembleRun)):
+            progress.note(f"{name} is an ensemble, so it gets no learning curve.")
     if waiting:
         plan.share_table()
     progress.begin(len(waiting), len({job.identity for part in parts for job in part.results}))
@@ -228,6 +232,11 @@ def run_plan(
             else:
                 progress.advance(job, reply.value)
                 _record(users[job.identity], reply, cache)
+            if (fold := served.get(job)) and isinstance(reply.value, FitResult):
+                plain = replace(reply, value=replace(reply.value, permuted=None))
+                _record(users[fold.identity], plain, cache)
+            elif fold:  # perhaps only the explanation failed
+                waiting.insert(0, fold)
             if isinstance(reply.value, Failure):
                 waiting[:] = [
                     j for j in waiting if any(not p.failure for p, _ in users[j.identity])
@@ -242,6 +251,15 @@ def run_plan(
     if not stopped and any(job.is_extra for job in waiting):
         progress.note(f"Some fits for curves, leaks or explanations were {NOT_REACHED}.")
     return runs
+
+
+def _folds_served(jobs: list[Job]) -> dict[Job, Job]:
+    """For each `--explain` job, the fold's job that makes the same fit, if that is to be made."""
+    folds = {(job.spec.name, job.spec.key, job.split): job for job in jobs if job.kind == "fold"}
+    explained = {
+        job: (job.spec.name, job.spec.key, job.split) for job in jobs if job.kind == "explain"
+    }
+    return {job: folds[fit] for job, fit in explained.items() if fit in folds}
 
 
 def _record(users: list[tuple[StrategyRun, Job]], reply: Reply[FitResult], cache: Cache) -> None:

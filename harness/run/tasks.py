@@ -126,7 +126,7 @@ class Fit(StrategyTask[FitResult]):
             _best_params(pipeline, formatter), _loss_curve(fitted.model),
             list(dict.fromkeys(warned.values())), list(warned),
         )  # fmt: skip
-        own = [] if state.own_features is None else list(state.own_features)
+        own = [] if state.own_features is None else list(map(str, state.own_features))
         return FitResult(replace(predictions, info=info), permuted=permuted, own_features=own)
 
 

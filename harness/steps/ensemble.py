@@ -41,7 +41,7 @@ def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
 def is_usable(inner: Fold, y: Ints, training_rows: int) -> bool:
     """Whether an inner fold has rows to test, and enough of both classes to train on."""
     train, test = inner.sizes
-    return test > 0 and train >= MIN_TRAIN_SHARE * training_rows and np.ptp(y[inner.train]) > 0
+    return test > 0 and train >= MIN_TRAIN_SHARE * training_rows and bool(np.ptp(y[inner.train]))
 
 
 def _expit(values: Floats) -> Floats:

@@ -1,3 +1,4 @@
+import os
 import pickle
 import re
 import zipfile
@@ -5,7 +6,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import by_name, make_frame
+from helpers import ROOT, by_name, make_frame
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
@@ -192,7 +193,8 @@ def test_a_library_that_cannot_be_imported_skips_its_strategies_but_not_the_ense
     project.plugin("early", "import boosting\n" + needs.format("Early"))
     project.plugin("late", needs.format("Late"))
     project.plugin("mix", MIX.format(["early", "late", "baseline-lr"]))
-    project.run("mix", "early", "late", "-j1", env={"PYTHONPATH": str(project.path / "site")})
+    path = os.pathsep.join([str(project.path / "site"), str(ROOT)])
+    project.run("mix", "early", "late", "-j1", env={"PYTHONPATH": path})
     rows, reason = project.rows(), "needs boosting, which cannot be imported (OSError about libomp"
     for name in ("early", "late"):
         assert rows[name]["status"] == "skipped"
@@ -222,6 +224,16 @@ def test_an_ensemble_works_with_repeats_a_holdout_and_permutation_importance():
     assert len(row["folds"]) == 6
     assert [each["column"] for each in row["importances"]] == ["a", "b", "c"]
     assert "trio" in str(run.results["holdout"])
+
+
+def test_explaining_takes_no_second_fit(project):
+    words = "baseline-lr", "--folds", "3", "-j1"
+    assert "(3 fits" in project.run(*words, "--explain")
+    explained = project.rows()["baseline-lr"]
+    assert explained["importances"]
+    assert "(0 fits" in project.run(*words)
+    project.run(*words, "--no-cache")
+    assert project.rows()["baseline-lr"]["metrics"] == explained["metrics"]
 
 
 def test_with_weights_the_probabilities_are_the_populations():
