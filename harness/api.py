@@ -349,9 +349,7 @@ def evaluate(
         raise UsageError("strategies is empty.")
     given = options.get("metric") or []
     metrics = [given] if callable(given) or isinstance(given, str) else list(given)
-    functions = {
-        f"YOUR_MODULE:{each.__name__.strip('<>')}": each for each in metrics if callable(each)
-    }
+    functions = _named([each for each in metrics if callable(each)])
     if functions:
         options["metric"] = [*(each for each in metrics if not callable(each)), *functions]
     settings = configured().updated({"all": False, **options})
@@ -382,6 +380,21 @@ def evaluate(
         name, error = next(iter(session.skipped.items()))
         raise UsageError(f"None of the {len(sources)} data sets could be run. {name}: {error}")
     return Evaluations(done, session.skipped)
+
+
+def _named(functions: Sequence[Callable[..., object]]) -> dict[str, Callable[..., object]]:
+    """Metric functions by their text in the options. A name that is repeated gets a number."""
+    named: dict[str, Callable[..., object]] = {}
+    for function in functions:
+        inner = function.func if isinstance(function, partial) else function
+        own = getattr(function, "__name__", getattr(inner, "__name__", type(inner).__name__))
+        name = first = f"YOUR_MODULE:{own.strip('<>')}"
+        number = 1
+        while name in named:
+            number += 1
+            name = f"{first}_{number}"
+        named[name] = function
+    return named
 
 
 def _several_sources(data: Any) -> dict[str, Any] | None:

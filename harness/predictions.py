@@ -149,7 +149,8 @@ class OutOfFold:
     Attributes:
         units: Rows that share a number are not independent: a group, or duplicates.
         days: Each row's day, under a split by time. For a numeric time, it is the whole part.
-        dated: Whether the time has dates, so that `days` are known to be days.
+        dated: Whether the time has a known unit, so that `days` are known to be days.
+        forward: Whether the user's folds follow one another, as those of `TimeSeriesSplit` do.
         accounts: A number for each row's account.
         weights: How many rows of the population each row stands for.
         amounts: The cost of a false negative on each row.
@@ -164,6 +165,7 @@ class OutOfFold:
     units: Ints | None = None
     days: Ints | None = None
     dated: bool = False
+    forward: bool = False
     accounts: Ints | None = None
     amounts: Floats | None = None
     weights: Floats | None = None

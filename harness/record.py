@@ -55,8 +55,8 @@ def build_results(
         "repeats": repeats,
         "group": dataset.roles.group,
         "time": dataset.roles.time,
-        "weight": options.weight and dataset.roles.weight,
-        "gap": getattr(dataset, "gap", options.gap),
+        "weight": dataset.roles.weight,
+        "gap": dataset.gap,
         "goal": default_goal(options),
         "rank_by": scored.rank_by,
     }

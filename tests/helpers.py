@@ -212,9 +212,10 @@ def table(y, scores, tests, repeats=None, **rest):
 def in_process(function):
     """A function of (y, scores) as an own metric."""
 
-    def metric(y, scores, blocks):
+    def metric(y, scores, blocks, *weights):
         kept = [blocks != block for block in range(blocks.max() + 1)]
-        return np.array([function(y[rows], scores[rows]) for rows in (slice(None), *kept)])
+        arrays = y, scores, *weights
+        return np.array([function(*(a[rows] for a in arrays)) for rows in (slice(None), *kept)])
 
     return metric
 
@@ -232,6 +233,7 @@ def results_of(oof, digest="data", origin=None, selection=("--all",), **options)
     names = {"name": "data", "target": "Class", "positive": "1", "origin": origin}
     dataset = SimpleNamespace(**names, X=pd.DataFrame(), y=oof.y, digest=digest, notes=[])
     dataset.roles = SimpleNamespace(group=options.get("group"), time=options.get("time"))
+    dataset.gap, dataset.roles.weight = options.get("gap"), options.get("weight")
     return build_results(
         dataset,
         Options().updated(options),

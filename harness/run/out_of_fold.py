@@ -11,7 +11,7 @@ from harness.arrays import Floats
 from harness.data.folds import time_scale_of
 from harness.data.frames import group_codes
 from harness.data.schema import MOST_LEVELS, kind_of
-from harness.data.splits import Fold
+from harness.data.splits import Fold, are_forward
 from harness.data.times import as_numbers
 from harness.description import StrategyDescription
 from harness.predictions import (
@@ -72,7 +72,8 @@ def out_of_fold(
         dataset.split,
         units=rules.duplicates if rules.groups is None else rules.groups,
         days=days,
-        dated=days is not None and time_scale_of(dataset).dated,
+        dated=days is not None and time_scale_of(dataset).seconds > 0,
+        forward=dataset.split == "given" and are_forward(plan.folds),
         weights=_weights(plan),
         accounts=None if roles.account is None else group_codes(dataset.column(roles.account)),
         amounts=as_numbers(dataset.column(c)) if isinstance(c := roles.cost_fn, str) else None,

@@ -125,7 +125,7 @@ class CrossValidation:
         A later fold holds the future. Another repeat holds the fold's own rows, so it serves only a
         fold that is alone in its repeat, and then without those rows.
         """
-        folds, by_time = self.oof.folds, self.oof.split == "time"
+        folds, by_time = self.oof.folds, self.oof.split == "time" or self.oof.forward
         repeats = [fold.repeat for fold in folds]
         tuning = []
         for number, repeat in enumerate(repeats):

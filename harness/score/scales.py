@@ -1,4 +1,4 @@
-"""Compare the folds of a tuned strategy, whose hyperparameters may put its scores on unlike scales.
+"""Compare folds whose models score on unlike scales, as tuning or little training data may cause.
 
 A threshold on one such fold's scores means nothing on another's, but an alert rate does. An
 exported model is given the pooled folds' false positive rate at every score, so that is the scale
@@ -11,25 +11,41 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from harness.predictions import Predictions
+from harness.predictions import FitInfo, Predictions
 from harness.score.fold_scores import FoldScores
 from harness.sorted_scores import ClassScores, SortedScores
 
 ALPHA = 0.001
+GROSS = 2.5  # a fold has this many times more, or fewer, high scores than its share
 QUANTILES = (0.5, 0.9, 0.99)  # of the negatives' scores, at which the folds are compared
 
 
 def scales_differ(predictions: Sequence[Predictions], folds: Sequence[SortedScores]) -> bool:
-    """Whether the folds chose other hyperparameters, and their negatives clearly score unalike."""
-    if all(each.info.params == predictions[0].info.params for each in predictions):
+    """Whether the folds' negatives clearly score unalike, and grossly so if none was tuned."""
+    if predictions[0].info == FitInfo():  # nothing was fitted: a column of scores has one scale
         return False
     negatives = [fold.negatives.scores for fold in folds]
     edges = np.r_[-np.inf, np.quantile(np.concatenate(negatives), QUANTILES), np.inf]
     found = np.diff([np.searchsorted(scores, edges, "right") for scores in negatives])
     found = found[:, found.any(axis=0)]
     expected = np.outer(found.sum(axis=1), found.sum(axis=0)) / found.sum()
+    gross = (found > GROSS * expected) | (GROSS * found < expected)
+    if _same_hyperparameters(predictions) and not gross.any():
+        return False
     dof = (found.shape[0] - 1) * (found.shape[1] - 1)
     return dof > 0 and bool(special.chdtrc(dof, ((found - expected) ** 2 / expected).sum()) < ALPHA)
+
+
+def still_drifting(predictions: Sequence[Predictions], folds: Sequence[SortedScores]) -> bool:
+    """Whether even the last two folds in time score unalike, though they were fitted alike.
+
+    Then the rows themselves are changing, and a deployed threshold will suffer from that too.
+    """
+    return _same_hyperparameters(predictions[-2:]) and scales_differ(predictions[-2:], folds[-2:])
+
+
+def _same_hyperparameters(predictions: Sequence[Predictions]) -> bool:
+    return all(each.info.params == predictions[0].info.params for each in predictions)
 
 
 def by_alert_rate(test: FoldScores) -> FoldScores:

@@ -45,7 +45,10 @@ class StrategyScores:
     @cached_property
     def _comparable(self) -> list[FoldScores]:
         """The folds with scores on one scale: their own, or else their alert rates."""
-        differ = scales.scales_differ(self.predictions, [fold.sorted for fold in self.folds])
+        folds = [fold.sorted for fold in self.folds]
+        differ = scales.scales_differ(self.predictions, folds)
+        if differ and self.cv.oof.split == "time":
+            differ = not scales.still_drifting(self.predictions, folds)
         return list(map(scales.by_alert_rate, self.folds)) if differ else self.folds
 
     @cached_property

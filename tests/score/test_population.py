@@ -1,0 +1,129 @@
+"""Under --weight, every figure is the population's, and its uncertainty is the sample's."""
+
+from dataclasses import astuple, replace
+
+import numpy as np
+import pytest
+from helpers import make_frame, results_of, table
+from sklearn import metrics
+from sklearn.naive_bayes import GaussianNB
+
+from harness import Strategy, UsageError, evaluate
+from harness.options import ScoreOptions
+from harness.predictions import Predictions, SegmentCodes
+from harness.score.history import with_history
+from harness.score.holdout import with_holdout
+from harness.score.scorer import StrategyScorer
+from harness.score.strategy_scores import StrategyScores
+
+pytestmark = pytest.mark.pitfall(88)
+COSTS = {"cost_fp": 2, "cost_fn": "amount", "top_k": 150}
+
+
+class Bayes(Strategy):
+    model = GaussianNB()
+
+
+def sample(repeated, seed=0, places=2, folds=3, scale=1):
+    """900 rows with whole weights, or the same rows repeated as often."""
+    random = np.random.default_rng(seed)
+    y = (random.random(900) < 0.15).astype(int)
+    weights = np.where(y, random.integers(1, 4, 900), random.integers(1, 12, 900))
+    scores = (1 / (1 + np.exp(2.5 - random.normal(size=900) - 2.5 * y))).round(places)
+    amounts, levels = random.integers(1, 90, 900).astype(float), random.integers(0, 3, 900)
+    rows = np.arange(900).repeat(weights if repeated else 1)
+    tests = [np.flatnonzero(rows % folds == fold) for fold in range(folds)]
+    oof = table(y[rows], {"a": scores[rows]}, tests, amounts=amounts[rows])
+    given = [Predictions(scores[rows[t]], scores[rows[t]] > 0.4, margin=False) for t in tests]
+    return replace(
+        oof,
+        strategies=[replace(oof.strategies[0], folds=given)],
+        segments={"level": SegmentCodes(levels[rows], list("xyz"))},
+        weights=None if repeated else weights * float(scale),
+    )
+
+
+@pytest.mark.parametrize(("seed", "places"), [(0, 1), (1, 2), (2, 9)])
+def test_whole_weights_give_the_figures_of_repeated_rows(seed, places):
+    [found] = results_of(sample(False, seed, places), weight="w", **COSTS).passed
+    [wanted] = results_of(sample(True, seed, places), **COSTS).passed
+    assert found.metrics == pytest.approx(wanted.metrics)
+    assert (found.confusion, found.classes) == (wanted.confusion, wanted.classes)
+    assert (found.own, found.cost) == (wanted.own, wanted.cost)
+    for goal, threshold in found.goals.items():
+        assert threshold.probability == pytest.approx(wanted.goals[goal].probability)
+        assert replace(threshold, probability=0) == replace(wanted.goals[goal], probability=0)
+    assert found.curves == wanted.curves
+    assert astuple(found.calibration)[:2] == pytest.approx(astuple(wanted.calibration)[:2])
+    counts = [{s.name: s.counts for s in each.segments[0].segments} for each in (found, wanted)]
+    assert counts[0] == counts[1]
+    widths = [np.ptp(each.intervals["roc_auc"]) for each in (found, wanted)]
+    assert widths[0] > widths[1]
+
+
+def test_fractional_weights_equal_scikit_learns_sample_weight():
+    oof = sample(False, folds=1, scale=0.37)
+    [found], [given] = results_of(oof, weight="w").passed, oof.strategies[0].folds
+    for name, function, predicted in [
+        ("average_precision", metrics.average_precision_score, given.scores),
+        ("roc_auc", metrics.roc_auc_score, given.scores),
+        ("precision", metrics.precision_score, given.labels),
+        ("f1", metrics.f1_score, given.labels),
+        ("mcc", metrics.matthews_corrcoef, given.labels),
+    ]:
+        wanted = function(oof.y, predicted, sample_weight=oof.weights)
+        assert found.metrics[name] == pytest.approx(wanted), name
+
+
+def test_a_holdout_is_the_populations_too():
+    def held(repeated, **options):
+        results = results_of(sample(repeated), **options)
+        later = sample(repeated, seed=5, folds=1)
+        return with_holdout(results, later, ScoreOptions(**options)).holdout.strategies[0]
+
+    found, wanted = held(False, weight="w", **COSTS), held(True, **COSTS)
+    assert found.counts == wanted.counts
+    assert found.metrics == pytest.approx(wanted.metrics)
+    assert found.predicted == pytest.approx(wanted.predicted)
+
+
+def test_intervals_cover_the_populations_value_when_one_negative_in_ten_is_kept():
+    random = np.random.default_rng(0)
+
+    def draw(positives):
+        y = random.permutation(np.arange(11 * positives) < positives).astype(int)
+        return y, random.normal(size=len(y)) + 2.5 * y - 2, np.where(y, 1.0, 10.0)
+
+    y, scores, weights = draw(20_000)
+    truth = {
+        "average_precision": metrics.average_precision_score(y, scores, sample_weight=weights),
+        "precision": metrics.precision_score(y, scores > 0, sample_weight=weights),
+        "roc_auc": metrics.roc_auc_score(y, scores, sample_weight=weights),
+    }
+    covered = []
+    for _ in range(100):
+        y, scores, weights = draw(200)
+        tests = [np.argsort(y)[fold::5] for fold in range(5)]
+        oof = table(y, {"a": scores}, tests, weights=weights)
+        scorer = StrategyScorer(oof, ScoreOptions(weight="w"))
+        scored = StrategyScores(scorer.cv, oof.strategies[0].folds)
+        found = scorer.intervals({name: scorer.metrics[name].estimate(scored) for name in truth})
+        covered.append([low <= truth[name] <= high for name, (low, high) in found.items()])
+    assert np.mean(covered, axis=0).min() >= 0.9
+
+
+def test_the_history_compares_no_weighted_score_with_an_unweighted_one():
+    before = results_of(replace(sample(False), weights=None))
+    changes = with_history(results_of(sample(False), weight="w"), before).changes
+    assert (changes.new_options, changes.moves) == (["--weight"], [])
+
+
+def test_an_own_metric_gets_the_weights_or_is_refused():
+    frame = make_frame().assign(w=lambda rows: 10 - 9 * rows.Class)
+    options = {"strategies": Bayes, "weight": "w", "jobs": 1}
+    run = evaluate(frame, metric=metrics.average_precision_score, **options)
+    [found] = run.ranking.itertuples()
+    assert found.average_precision_score == pytest.approx(found.average_precision)
+    assert run.scores.w.sum() == frame.w.sum()
+    with pytest.raises(UsageError, match="must take a sample_weight"):
+        evaluate(frame, metric=lambda y, scores: y.mean(), **options)
