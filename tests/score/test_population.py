@@ -35,6 +35,7 @@ def sample(repeated, seed=0, places=2, folds=3, scale=1):
     tests = [np.flatnonzero(rows % folds == fold) for fold in range(folds)]
     oof = table(y[rows], {"a": scores[rows]}, tests, amounts=amounts[rows])
     given = [Predictions(scores[rows[t]], scores[rows[t]] > 0.4, margin=False) for t in tests]
+    given = [replace(each, probabilities=each.scores) for each in given]
     return replace(
         oof,
         strategies=[replace(oof.strategies[0], folds=given)],

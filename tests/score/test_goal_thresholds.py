@@ -1,0 +1,121 @@
+"""Thresholds under a daily budget, on folds of unlike scales, on ties and on the user's folds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import made_up, results_of, table
+
+from harness import UsageError
+from harness.options import ScoreOptions
+from harness.predictions import FitInfo, SegmentCodes
+from harness.score.cross_validation import CrossValidation
+from harness.score.history import with_history
+from harness.score.verdict import describe_goal
+
+
+def log(**rest):
+    """50 days of 200 rows, in five folds."""
+    return made_up(rows=10_000, split="time", days=np.arange(10_000) // 200, dated=True, **rest)
+
+
+def shifted(oof, shifts, tuned=False):
+    """The first strategy, with each fold's scores moved as another model would move them."""
+    folds = [
+        replace(fold, scores=fold.scores + by, info=FitInfo(1, params={"C": by} if tuned else None))
+        for fold, by in zip(oof.strategies[0].folds, shifts, strict=True)
+    ]
+    return replace(oof, strategies=[replace(oof.strategies[0], folds=folds)])
+
+
+@pytest.mark.pitfall(111)
+def test_a_daily_budget_counts_days_and_top_k_counts_all_the_rows():
+    daily, total = (results_of(log(), **{name: 10}) for name in ("daily_alerts", "top_k"))
+    assert daily.run.goal == "budget"
+    goal, scores = daily.passed[0].goals["budget"], log().strategies[0].folds[1:]
+    alerts = sum((fold.scores >= goal.threshold).sum() for fold in scores)
+    assert 9.5 < alerts / 40 == goal.counts.daily_alerts <= 10
+    assert goal.expected.daily_alerts == pytest.approx(10, abs=1.5)
+    counts = total.passed[0].goals["budget"].counts
+    assert counts.tp + counts.fp == 10
+    assert describe_goal(daily.run, "budget").endswith("10 alerts a day")
+    assert describe_goal(total.run, "budget").endswith("10 alerts in all the tested rows")
+
+
+def test_a_daily_budget_needs_a_split_by_time():
+    with pytest.raises(UsageError, match="needs a split by time"):
+        results_of(made_up(), daily_alerts=10)
+
+
+@pytest.mark.pitfall(106)
+@pytest.mark.parametrize(
+    ("oof", "shifts", "tuned"),
+    [
+        (made_up(rows=10_000), [0, 0.4, -0.4, 0, 0.4], True),
+        (made_up(rows=10_000), [0, 5, 0, 0, 0], False),
+        (log(), [-5, 0, 0, 0, 0], False),
+    ],
+)
+def test_the_figures_to_expect_do_not_depend_on_each_folds_scale(oof, shifts, tuned):
+    plain, moved = (
+        results_of(o, max_fpr=0.01).passed[0] for o in (oof, shifted(oof, shifts, tuned))
+    )
+    found, wanted = moved.goals["fpr"], plain.goals["fpr"]
+    assert found.expected.false_positive_rate == pytest.approx(0.01, abs=0.004)
+    assert found.counts.false_positive_rate == pytest.approx(0.01, abs=0.002)
+    assert found.expected.recall == pytest.approx(wanted.expected.recall, abs=0.06)
+
+
+def test_scores_that_keep_drifting_show_their_false_positives():
+    goal = results_of(shifted(log(), [0, 1, 2, 3, 4]), max_fpr=0.01).passed[0].goals["fpr"]
+    assert goal.expected.false_positive_rate > 0.05
+
+
+def test_scores_that_tie_say_what_they_can_reach():
+    y, flags = np.tile([1, 0, 0, 0, 0, 0, 0, 0, 0, 0], 60), np.tile([1.0, 1] + [0] * 8, 60)
+    oof = table(y, {"a": flags}, np.array_split(np.arange(600), 3))
+    goals = results_of(oof, max_fpr=0.01, min_precision=0.9, top_k=30).passed[0].goals
+    assert goals["fpr"].threshold is None
+    assert goals["fpr"].nearest.false_positive_rate == pytest.approx(1 / 9)
+    assert goals["precision"].nearest.precision == 0.5
+    assert (goals["budget"].threshold, goals["budget"].nearest.alert_rate) == (1, 0.2)
+    assert goals["f1"].nearest is None
+
+
+@pytest.mark.pitfall(84)
+def test_the_users_later_folds_never_choose_an_earlier_threshold():
+    def tuning(oof):
+        return CrossValidation(oof, ScoreOptions()).tuning_folds
+
+    def timed(spans):
+        folds = [replace(f, test_times=span) for f, span in zip(oof.folds, spans, strict=True)]
+        return replace(oof, folds=folds)
+
+    oof, earlier = made_up(split="given"), [list(range(n)) for n in range(5)]
+    assert tuning(replace(oof, forward=True)) == earlier
+    assert tuning(timed([(n, n + 1) for n in range(5)])) == earlier
+    assert tuning(timed([(n, 90 + n) for n in range(5)]))[0] == [1, 2, 3, 4]
+
+
+def test_each_segment_has_its_false_positive_rate_and_alert_rate():
+    codes = np.arange(2000) % 2
+    oof = made_up(segments={"half": SegmentCodes(codes, ["0", "1"])})
+    [found] = results_of(oof).passed[0].segments
+    alerts = np.concatenate([fold.scores for fold in oof.strategies[0].folds]) >= found.threshold
+    for segment in found.segments:
+        rows = codes == int(segment.name)
+        assert segment.alert_rate == pytest.approx(alerts[rows].mean())
+        assert segment.false_positive_rate == pytest.approx(alerts[rows & (oof.y == 0)].mean())
+
+
+@pytest.mark.pitfall(118)
+def test_each_cost_is_tested_against_the_cheapest():
+    good, poor = results_of(made_up(), cost_fp=2, cost_fn=15).passed
+    assert good.vs_cheapest is None
+    assert poor.vs_cheapest.distinct
+
+
+@pytest.mark.pitfall(122)
+def test_the_history_names_a_change_of_the_ranking_metric():
+    before, now = (results_of(made_up(), rank_by=name) for name in ("average_precision", "roc_auc"))
+    assert with_history(now, before).changes.rank_by_before == "average_precision"
