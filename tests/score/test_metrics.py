@@ -1,14 +1,17 @@
 """A new metric takes one entry in the table, and one field for an option of its own."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import helpers
 import numpy as np
 import pytest
+from helpers import make_frame
 from sklearn.metrics import fbeta_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 
-from harness import UsageError
+from harness import Strategy, UsageError, evaluate
 from harness.formats.results import read_results
 from harness.options import ScoreOptions
 from harness.score.gates import Gates
@@ -47,3 +50,16 @@ def test_an_option_of_a_new_metric_is_recorded_and_compared(monkeypatch):
     Gates(WithBeta(compare="old.json", rank_by="fb", beta=2), {"good"}, "data", "folds")
     with pytest.raises(UsageError, match="no fb under these options"):
         Gates(WithBeta(compare="old.json", rank_by="fb", beta=3), {"good"}, "data", "folds")
+
+
+@pytest.mark.pitfall(103)
+def test_two_lambdas_and_a_partial_each_count_as_a_metric():
+    class Bayes(Strategy):
+        model = GaussianNB()
+
+    def constant(y, scores, value):
+        return value
+
+    given = [lambda y, scores: 1.0, lambda y, scores: 2.0, partial(constant, value=3.0)]
+    ranking = evaluate(make_frame(), strategies=Bayes, metric=given, jobs=1).ranking
+    assert ranking[["lambda", "lambda_2", "constant"]].to_numpy().tolist() == [[1, 2, 3]]

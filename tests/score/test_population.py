@@ -58,8 +58,16 @@ def test_whole_weights_give_the_figures_of_repeated_rows(seed, places):
     assert astuple(found.calibration)[:2] == pytest.approx(astuple(wanted.calibration)[:2])
     counts = [{s.name: s.counts for s in each.segments[0].segments} for each in (found, wanted)]
     assert counts[0] == counts[1]
-    widths = [np.ptp(each.intervals["roc_auc"]) for each in (found, wanted)]
-    assert widths[0] > widths[1]
+
+
+def test_a_larger_population_behind_the_same_sample_narrows_no_interval():
+    small, large = (
+        results_of(sample(False, scale=n), weight="w", top_k=150 * n).passed[0] for n in (1, 100)
+    )
+    for name, interval in small.intervals.items():
+        assert large.intervals[name] == pytest.approx(interval, abs=1e-6), name
+    for one, other in zip(small.segments[0].segments, large.segments[0].segments, strict=True):
+        assert one.precision_interval == pytest.approx(other.precision_interval)
 
 
 def test_fractional_weights_equal_scikit_learns_sample_weight():
