@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from harness.arrays import Ints
 from harness.formats.results import LeaderScore
 from harness.formats.results.run import FoldRecord, MetricRecord
 from harness.formats.results.strategy import (
@@ -131,6 +132,11 @@ def _missed_by_all(cv: CrossValidation, summaries: list[StrategySummary]) -> Mis
     if not summaries:
         return None
     folds = [cv.folds[number] for number in cv.counted]
-    positives = len(np.unique(np.concatenate([fold.rows[fold.positives] for fold in folds])))
-    caught = len(np.unique(np.concatenate([each.true_positives for each in summaries])))
-    return MissedPositives(positives - caught, positives, len(summaries))
+    positives = np.unique(np.concatenate([fold.rows[fold.positives] for fold in folds]))
+    missed = np.setdiff1d(positives, np.concatenate([each.true_positives for each in summaries]))
+
+    def count(rows: Ints) -> int:
+        weights = cv.oof.weights_of(rows)
+        return len(rows) if weights is None else round(float(weights.sum()))
+
+    return MissedPositives(count(missed), count(positives), len(summaries))

@@ -46,8 +46,10 @@ def sample(repeated, seed=0, places=2, folds=3, scale=1):
 
 @pytest.mark.parametrize(("seed", "places"), [(0, 1), (1, 2), (2, 9)])
 def test_whole_weights_give_the_figures_of_repeated_rows(seed, places):
-    [found] = results_of(sample(False, seed, places), weight="w", **COSTS).passed
-    [wanted] = results_of(sample(True, seed, places), **COSTS).passed
+    weighted = results_of(sample(False, seed, places), weight="w", **COSTS)
+    repeated = results_of(sample(True, seed, places), **COSTS)
+    [found], [wanted] = weighted.passed, repeated.passed
+    assert weighted.missed_by_all == repeated.missed_by_all
     assert found.metrics == pytest.approx(wanted.metrics)
     assert (found.confusion, found.classes) == (wanted.confusion, wanted.classes)
     assert (found.own, found.cost) == (wanted.own, wanted.cost)
