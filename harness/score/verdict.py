@@ -12,7 +12,9 @@ def describe_goal(run: RunRecord, goal: Goal) -> str:
         "f1": "the best F1",
         "precision": f"a precision of {run.min_precision:g}",
         "fpr": f"a false positive rate of {100 * (run.max_fpr or 0):g}%",
-        "budget": f"a budget of {run.top_k:,} alerts",
+        "budget": f"a budget of {run.daily_alerts:,} alerts a day"
+        if run.daily_alerts
+        else f"a budget of {run.top_k:,} alerts in all the tested rows",
         "cost": "the least cost",
     }[goal]
 
