@@ -276,6 +276,11 @@ def is_quadratic(workload: Workload) -> bool:
     return any(_family(bases) in QUADRATIC | NEIGHBORS for bases in workload.models)
 
 
+def grows_trees(workload: Workload) -> bool:
+    """Whether a model is a forest or boosted trees."""
+    return any(_family(bases) in TREES for bases in workload.models)
+
+
 def _estimate_seconds(workload: Workload, size: FoldSize) -> float:
     """The time of one fit on one core."""
     share, total = size.resampled(workload) / CARD_TRAIN_ROWS, 0.0

@@ -347,7 +347,7 @@ class ComputeMetric(Task[Floats]):
         y, scores, blocks, *weights = self.arrays
         parts = [np.ones(len(y), bool), *(blocks != n for n in range(blocks.max() + 1))]
         np.random.seed(0)  # noqa: NPY002
-        keywords = ({"sample_weight": each[part] for each in weights} for part in parts)
+        keywords = ({"sample_weight": weights[0][part]} if weights else {} for part in parts)
         calls = zip(parts, keywords, strict=True)
         values = np.array([float(metric(y[part], scores[part], **more)) for part, more in calls])
         if not np.isfinite(values[0]):

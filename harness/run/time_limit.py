@@ -102,11 +102,23 @@ def _import_seconds(job: Job) -> float:
 
 
 def _promise(run: StrategyRun) -> tuple[int, float]:
-    """A sort key: the portfolio, ensembles, the user's own and the rest, each cheapest first."""
+    """A sort key: the portfolio, ensembles, the user's own and the rest, each cheapest first.
+
+    The portfolio's members cost about the same, so its trees, which are the strongest, go first.
+    """
+    from harness.run.jobs import grows_trees
+
     spec, bundle = run.spec, run.spec.locator.bundle
     main = bundle.sources.get(bundle.main)
     own = main is None or Path(main.path).resolve().parent != BUNDLED_STRATEGIES.resolve()
-    group = ["portfolio" in spec.marks, bool(spec.members), own, True].index(True)
+    portfolio = "portfolio" in spec.marks
+    group = [
+        portfolio and grows_trees(spec.workload),
+        portfolio,
+        bool(spec.members),
+        own,
+        True,
+    ].index(True)
     jobs = (job for part in run.parts for job in part.jobs if not job.is_extra)
     return group, math.fsum(job.seconds for job in jobs) + SLOW_IMPORT_SECONDS * bool(
         spec.slow_import
