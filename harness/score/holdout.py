@@ -8,9 +8,11 @@ from harness.options import ScoreOptions
 from harness.predictions import OutOfFold
 from harness.score.inference import Estimate, compare
 from harness.score.metrics import lookup, values_of
+from harness.score.scales import at_alert_rate
 from harness.score.scorer import StrategyScorer
 from harness.score.strategy_scores import StrategyScores
-from harness.score.thresholds import from_stored
+from harness.score.thresholds import from_stored, stored
+from harness.sorted_scores import SortedScores
 
 
 def contenders(results: Results) -> list[str]:
@@ -31,7 +33,14 @@ def with_holdout(results: Results, holdout: OutOfFold, options: ScoreOptions) ->
     scored = []
     for strategy in (each for each in results.passed if each.name in predictions):
         thresholds = {goal: from_stored(tuned) for goal, tuned in strategy.goals.items()}
-        scores = StrategyScores(scorer.cv, predictions[strategy.name], thresholds)
+        [held], rows = predictions[strategy.name], scorer.cv.folds[0]
+        if strategy.scales_differ:
+            by_class = SortedScores.of(rows.y, held.scores, rows.weights)
+            thresholds = {
+                goal: at_alert_rate(by_class, (tuned.expected or tuned.counts).alert_rate)
+                for goal, tuned in strategy.goals.items()
+            }
+        scores = StrategyScores(scorer.cv, [held], thresholds)
         estimates, vs_leader = scorer.estimates(scores), None
         if strategy.rank == 1:
             leader = estimates[run.rank_by]
@@ -43,7 +52,7 @@ def with_holdout(results: Results, holdout: OutOfFold, options: ScoreOptions) ->
                 strategy.name,
                 values_of(estimates),
                 scorer.intervals(estimates),
-                strategy.goals[run.goal].threshold,
+                stored(thresholds[run.goal]),
                 scores.at(thresholds[run.goal]),
                 vs_leader,
                 _predicted(strategy, scorer.cv.size / counted),

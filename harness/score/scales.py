@@ -53,6 +53,13 @@ def by_alert_rate(test: FoldScores) -> FoldScores:
     return FoldScores(test.fold, -np.add(*test.sorted.tp_fp(test.scores)) / test.fold.size)
 
 
+def at_alert_rate(scores: SortedScores, rate: float) -> float:
+    """The lowest threshold that raises alerts on at most this share of the rows."""
+    rows = ClassScores.pooled([scores.positives, scores.negatives])
+    beyond = rows.first_beyond(max(rate, 0) * rows.total)
+    return float(rows.scores[rows.scores > beyond].astype(float).min(initial=np.inf))
+
+
 def on_pooled_scale(folds: Sequence[SortedScores]) -> list[SortedScores]:
     """The folds with each score replaced by the pooled score of the same false positive rate."""
     pooled = ClassScores.pooled([fold.negatives for fold in folds])

@@ -112,6 +112,7 @@ class StrategyScorer:
             calibration=curves.calibration(given) if len(given) == len(predictions) else None,
             scale="margin" if scores.margin else "probability",
             goals=goals,
+            scales_differ=scores.scales_differ,
             own=scores.at_default_threshold,
             tuned=goals["f1"].expected,
             at_precision=goals["precision"].expected,

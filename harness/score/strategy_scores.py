@@ -43,13 +43,18 @@ class StrategyScores:
         self.counted = [self.folds[number] for number in cv.counted]
 
     @cached_property
-    def _comparable(self) -> list[FoldScores]:
-        """The folds with scores on one scale: their own, or else their alert rates."""
+    def scales_differ(self) -> bool:
+        """Whether thresholds must be carried from fold to fold as alert rates."""
         folds = [fold.sorted for fold in self.folds]
         differ = scales.scales_differ(self.predictions, folds)
         if differ and self.cv.oof.split == "time":
-            differ = not scales.still_drifting(self.predictions, folds)
-        return list(map(scales.by_alert_rate, self.folds)) if differ else self.folds
+            return not scales.still_drifting(self.predictions, folds)
+        return differ
+
+    @cached_property
+    def _comparable(self) -> list[FoldScores]:
+        """The folds with scores on one scale: their own, or else their alert rates."""
+        return list(map(scales.by_alert_rate, self.folds)) if self.scales_differ else self.folds
 
     @cached_property
     def fold_thresholds(self) -> dict[int, Thresholds]:
@@ -57,14 +62,11 @@ class StrategyScores:
         if self._fixed is not None:
             return dict.fromkeys(range(len(self.folds)), self._fixed)
         tuned = thresholds.tune_out_of_fold(self.cv, self._comparable)
-        if self._comparable is self.folds:
+        if not self.scales_differ:
             return tuned
         return {
             n: {
-                goal: float(
-                    self.folds[n].scores[self._comparable[n].alerts(cut)].min(initial=np.inf)
-                )
-                for goal, cut in cuts.items()
+                goal: scales.at_alert_rate(self.folds[n].sorted, -cut) for goal, cut in cuts.items()
             }
             for n, cuts in tuned.items()
         }
@@ -82,7 +84,7 @@ class StrategyScores:
         """The thresholds to deploy, tuned on all the counted folds."""
         final = dict(self._tuned)
         for goal, cut in self._tuned.items():
-            if self._comparable is not self.folds and cut < math.inf:
+            if self.scales_differ and cut < math.inf:
                 false_positives = float(thresholds.pooled_sweep(self._tuning_set, cut).fp)
                 final[goal] = thresholds.with_false_positives(self.counted, false_positives)
         return final

@@ -11,6 +11,7 @@ from harness.options import ScoreOptions
 from harness.predictions import FitInfo, SegmentCodes
 from harness.score.cross_validation import CrossValidation
 from harness.score.history import with_history
+from harness.score.holdout import with_holdout
 from harness.score.verdict import describe_goal
 
 
@@ -64,6 +65,17 @@ def test_the_figures_to_expect_do_not_depend_on_each_folds_scale(oof, shifts, tu
     assert found.expected.false_positive_rate == pytest.approx(0.01, abs=0.004)
     assert found.counts.false_positive_rate == pytest.approx(0.01, abs=0.002)
     assert found.expected.recall == pytest.approx(wanted.expected.recall, abs=0.06)
+
+
+def test_a_holdout_on_yet_another_scale_gets_the_same_alert_rate():
+    results = results_of(shifted(made_up(rows=10_000), [0, 5, 0, 0, 0]))
+    later = made_up(seed=1, rows=5000)
+    scores = np.concatenate([fold.scores for fold in later.strategies[0].folds]) - 3
+    held = table(later.y, {"good": scores}, [np.arange(5000)])
+    [found] = with_holdout(results, held, ScoreOptions()).holdout.strategies
+    wanted = results.passed[0].goals["f1"].expected
+    assert found.counts.recall == pytest.approx(wanted.recall, abs=0.06)
+    assert found.counts.tp + found.counts.fp == (scores >= found.threshold).sum()
 
 
 def test_scores_that_keep_drifting_show_their_false_positives():

@@ -1,5 +1,6 @@
 """Under --weight, every figure is the population's, and its uncertainty is the sample's."""
 
+import json
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -9,8 +10,9 @@ from sklearn import metrics
 from sklearn.naive_bayes import GaussianNB
 
 from harness import Strategy, UsageError, evaluate
-from harness.options import ScoreOptions
+from harness.options import GateOptions, ScoreOptions
 from harness.predictions import Predictions, SegmentCodes
+from harness.score.gates import Gates
 from harness.score.history import with_history
 from harness.score.holdout import with_holdout
 from harness.score.scorer import StrategyScorer
@@ -127,6 +129,17 @@ def test_the_history_compares_no_weighted_score_with_an_unweighted_one():
     before = results_of(replace(sample(False), weights=None))
     changes = with_history(results_of(sample(False), weight="w"), before).changes
     assert (changes.new_options, changes.moves) == (["--weight"], [])
+
+
+def test_compare_accepts_no_file_with_other_weights(tmp_path):
+    path, old = tmp_path / "old.json", results_of(sample(False), weight="w")
+    path.write_text(json.dumps(old.to_json()))
+    gates = Gates(GateOptions(compare=str(path), weight="w"), {"a"}, "data", "folds")
+    assert gates.breaches(old) == []
+    [breach] = gates.breaches(results_of(sample(False, scale=2), weight="w"))
+    assert "--weight have changed" in breach.text
+    with pytest.raises(UsageError, match="has --weight"):
+        Gates(GateOptions(compare=str(path)), {"a"}, "data", "folds")
 
 
 def test_an_own_metric_gets_the_weights_or_is_refused():
