@@ -159,8 +159,8 @@ def _refuse_training_rows(batch: _Batch, kept: Bools) -> None:
     if (training := manifest.training) is None:
         return
     period = training.period
-    # A time that is a plain number may start again from 0 in each file.
-    if period and batch.times is not None and (scale := TimeScale.of(batch.times)).dated:
+    # A time that is no date, epoch time or calendar code may start again from 0 in each file.
+    if period and batch.times is not None and (scale := TimeScale.detect(batch.times)).seconds:
         times = as_numbers(batch.times)[kept]
         if inside := np.count_nonzero((times >= period.first) & (times < period.last)):
             start, end = scale.period(np.array([period.first, period.last]))
@@ -206,7 +206,7 @@ def _as_one_fold(
     if (
         times := next((each.times for each in batches if each.times is not None), None)
     ) is not None:
-        days = as_numbers(times)[kept] // TimeScale.of(times).day
+        days = as_numbers(times)[kept] // TimeScale.detect(times).day
         oof = replace(oof, split="time", days=days.astype(np.int64))
     if options.account is not None:
         if oof.days is None:

@@ -102,7 +102,7 @@ class History:
         self._arrays = {name: typed[name].to_numpy() for name in needed if name not in ids}
         # The distance to another date takes nothing from earlier rows.
         self._arrays |= dict.fromkeys(log.dates, self._arrays[log.time])
-        self._times, self._scale = as_numbers(typed[log.time]), TimeScale.of(typed[log.time])
+        self._times, self._scale = as_numbers(typed[log.time]), TimeScale.detect(typed[log.time])
         self._labels = np.full(len(typed), np.nan)
         if targets:
             self._labels = encode_known_labels(
@@ -246,7 +246,7 @@ class History:
             (report.refusals if all_new else report.remarks).append(text)
 
     def _span(self, length: float) -> str:
-        if not self._scale.dated:
+        if not self._scale.seconds or self._scale.code:
             return f"{length:,.4g} units of {self._log.time!r}"
         days = length / self._scale.day
         return f"{days:,.1f} days" if days >= 1 else f"{24 * days:.1f} hours"
