@@ -15,6 +15,19 @@ from harness.options import Options, flag
 from harness.read.sources import SAMPLE_FILE
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NAMED = re.compile(r"# (\S+\.(?:py|toml))\n")
+
+
+def run_command(project, program, *words):
+    assert program in ("cp", "python")
+    if program == "cp":
+        shutil.copy(*words)
+    elif words[:2] == ("-m", "harness"):
+        project.cli(*words[2:])
+    else:
+        done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(
@@ -26,23 +39,17 @@ PAGES = sorted((ROOT / "docs").glob("*.md"))
 def test_examples(project, page):
     pd.read_parquet(SAMPLE_FILE)[::8].to_csv("cards.csv", index=False)
     project.write("pyproject.toml", "[tool.harness]\njobs = 1")
-    commands = []
-    for number, (language, text) in enumerate(EXAMPLE.findall(page.read_text("utf-8"))):
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    assert any(language == "sh" or not NAMED.match(text) for language, text in blocks)
+    for number, (language, text) in enumerate(blocks):
         if language == "sh":
-            commands += map(shlex.split, text.splitlines())
-        elif named := re.match(r"# (\S+\.py)\n", text):
+            for line in text.splitlines():
+                run_command(project, *shlex.split(line))
+        elif named := NAMED.match(text):
             project.write(named[1], text)
-        else:
+        elif language == "python":
             project.write(f"example{number}.py", text)
-            commands.append(["python", f"example{number}.py"])
-    assert commands
-    for program, *words in commands:
-        if program == "cp":
-            shutil.copy(*words)
-            continue
-        assert program == "python"
-        done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+            run_command(project, "python", f"example{number}.py")
 
 
 def test_the_reference_gives_every_option_as_help_does():
