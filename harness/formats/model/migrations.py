@@ -50,10 +50,13 @@ RENAMED_SINCE_2 = {
     "NumericEncoder": {"gappy": "has_missing"},
     "ReducedSet": {"untouched": "unchanged", "standing": "basis"},
 }
-# By the name of today's class: attributes that format 1 lacks, and that are None for its models.
-ADDED_SINCE_1 = {
-    "FastSVC": ("_reduced_set",),
-    "KerasMLP": ("build", "class_weight", "loss", "patience"),
+# By the name of today's class: attributes that format 1 or 2 lacks, with their values there.
+ADDED_SINCE_1: dict[str, dict[str, object]] = {
+    "ColumnSelector": {"drop_text": False},
+    "DefaultPreparation": {"date_pairs_": (), "texts_": ()},
+    "FastSVC": {"_reduced_set": None},
+    "KerasMLP": dict.fromkeys(["build", "class_weight", "loss", "patience"]),
+    "StrategyPipeline": {"history": None},
 }
 
 
@@ -89,8 +92,8 @@ def _migrate_attributes(instance: object) -> None:
         for old, new in RENAMED_SINCE_2.get(name, {}).items():
             if old in vars(instance):
                 vars(instance)[new] = vars(instance).pop(old)
-        for attribute in ADDED_SINCE_1.get(name, ()):
-            vars(instance).setdefault(attribute, None)
+        for attribute, value in ADDED_SINCE_1.get(name, {}).items():
+            vars(instance).setdefault(attribute, value)
 
 
 class PrepareOfFormat1(BaseEstimator):
