@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from harness.ensemble import Ensemble
     from harness.serving.model import Model, load_model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Ensemble",
     "Evaluation",
