@@ -55,11 +55,17 @@ def answer(results: Results) -> Answer:
     )
 
 
+def _beats_chance(strategy: ScoredStrategy) -> bool:
+    """Whether its scores or its own alerts clearly do. With few folds, either test is weak."""
+    chance = {"roc_auc": 0.5, "mcc": 0.0}
+    return any(low > chance[m] for m, (low, _) in strategy.intervals.items() if m in chance)
+
+
 def _headline(run: RunRecord, strategy: ScoredStrategy) -> str:
     name, chosen = strategy.name, strategy.goals.get(run.goal)
     if strategy.in_use:
         return f"Keep {name}, the system in use"
-    if strategy.intervals["roc_auc"][0] <= 0.5:
+    if not _beats_chance(strategy):
         return f"Deploy nothing yet: {name} leads, but has not been shown to beat chance"
     if chosen is None or chosen.threshold is not None:
         return f"Deploy {name}"
@@ -112,6 +118,8 @@ def _threshold(run: RunRecord, strategy: ScoredStrategy) -> str:
         f"catching {caught(quoted, run.repeats)}"
     )
     start = f"For {describe_goal(run, run.goal)}, alert when {strategy.name} gives {level} or more."
+    if not strategy.in_use and not _beats_chance(strategy):
+        start = f"If you deploy it all the same: f{start[1:]}"
     if chosen.expected is None:
         return f"{start} On the one fold that chose it, which is optimistic: {figures}."
     return f"{start} {'In the weighted population, expect' if run.weight else 'Expect'} {figures}."

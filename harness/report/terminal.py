@@ -129,12 +129,15 @@ class Terminal:
         for warning, names in warned.items():
             say(f"warning: {', '.join(names)}: {warning}", "yellow")
         if not self._options.quiet:
-            listed = selected.keys() - not_reached(results)
+            advice = answer(results)
+            # The answer is about the whole page, so it may name a strategy that was not selected.
+            named = {each.name for each in (*results.passed[:1], advice.strategy) if each}
+            listed = selected.keys() - not_reached(results) | named
             shown = [strategy for strategy in results.strategies if strategy.name in listed]
-            say(f"\n{_legend(results, shown, len(results.strategies) - len(selected))}")
+            others = len(results.strategies) - len(selected.keys() | named)
+            say(f"\n{_legend(results, shown, others)}")
             header, *body = _ranking(results, shown)
             say(header, "bold")
-            advice = answer(results)
             say("\n".join([*body, "", *advice.sentences]))
             _section("the holdout (cross-validation's estimate in brackets)", _holdout(results))
             _section("permutation importance", _importances(results, passed))

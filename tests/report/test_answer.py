@@ -128,10 +128,36 @@ def test_with_one_fold_the_figures_are_called_optimistic():
         assert "expect" not in text.lower()
 
 
+def test_a_wide_interval_for_roc_auc_alone_does_not_make_a_model_chance():
+    results = results_of(made_up())
+    leader, *others = results.strategies
+    wide = replace(leader, intervals=leader.intervals | {"roc_auc": (0.4, 0.9)})
+    assert answer(replace(results, strategies=[wide, *others])).headline == f"Deploy {leader.name}"
+
+
+def test_the_table_has_the_strategy_that_the_answer_names(capsys):
+    oof = against_a_system_in_use(0.8)
+    new, old = oof.strategies
+    oof = replace(oof, strategies=[replace(new, selected=False), old])
+    text = printed(capsys, results_of(oof), oof)
+    assert "\n  1  new " in text
+    assert "The page keeps" not in text
+
+
+@pytest.mark.parametrize("shift", [3, 1.8, 0.8])
+def test_the_stored_verdict_agrees_with_the_answer(shift):
+    results = results_of(against_a_system_in_use(shift))
+    verdict, reason = " ".join(results.verdict), answer(results).reason
+    assert re.findall(r"\d\.\d+", verdict)[0] == re.findall(r"\d\.\d+", reason)[0]
+    assert ("undecided" in verdict) == ("not been shown" in reason) == (shift == 1.8)
+    assert not re.search("Deploy|Keep", verdict)
+
+
 def test_noise_is_not_recommended_and_nor_is_nothing():
     random = np.random.default_rng(0)
     oof = table(made_up().y, {"noise": random.normal(size=2000)}, np.split(np.arange(2000), 5))
     assert answer(results_of(oof)).headline.startswith("Deploy nothing yet")
+    assert answer(results_of(oof)).threshold.startswith("If you deploy it all the same")
     failed = results_of(with_failure(replace(oof, strategies=[])))
     assert answer(failed).sentences == ["No strategy has a score.", "1 of 1 strategy failed."]
     assert "No strategy has a score" in page_text(failed)

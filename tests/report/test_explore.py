@@ -232,6 +232,25 @@ def test_every_chart_is_that_of_pandas_and_names_levels_of_20_rows(loans_page):
         )
 
 
+@pytest.mark.pitfall(117)
+def test_no_identifier_or_sentence_is_named_however_many_rows_it_has(monkeypatch):
+    monkeypatch.setattr("harness.report.explore.page.charts.embeddings", lambda *_: [])
+    frame, row = make_frame(3000, 300)[["a", "Class"]], np.arange(3000)
+    hidden = ["jo@example.com", "4111-1111-1111-1111", "(555) 010-9999", "10.1.2.3", "C7734001"]
+    hidden += ["9f86d081884c7d659a2f", "Jo rang on Monday about the card she lost"]
+    bands = ["100000-199999", "$100,000-$149,999", ">200000", "Self-employed, not incorporated"]
+    frame["odd"] = np.resize(hidden, 3000)
+    frame["band"] = np.resize(bands, 3000)
+    frame["holder"] = np.where(row < 600, "guest", [f"secret{n % 110}" for n in row])
+    frame["ward"] = [f"secret{n % 13}" for n in row]
+    frame.loc[frame.Class == 1, ["odd", "ward"]] = hidden[0], "secret0"  # so, also drawn by class
+    kept = ["odd", "holder", "ward"]
+    explore(harness.load(frame, group="ward", keep=kept, categorical=[*kept, "band"]))
+    site = html.unescape("".join(p.read_text("utf-8") for p in Path("site").rglob("*.*")))
+    assert [text for text in [*hidden, "secret"] if text in site] == []
+    assert all(text in site for text in [*bands, "guest", "(7 levels)", "(13 levels)"])
+
+
 def test_the_command_draws_each_strategy_or_says_why_not(project):
     project.plugin("odd", "class Broken(Strategy):\n    model = LogisticRegression(C=-1)")
     project.run("explore", "smote-lr", "broken")

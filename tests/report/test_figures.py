@@ -136,14 +136,25 @@ def test_latex_escapes():
     assert not latex.needs_unicode(latex.ranking_table(renamed(["modèle"])))
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
-def test_the_tables_compile_and_fit_the_page():
+def test_the_tables_are_well_formed_and_compile_where_latex_is_installed():
     results = renamed(ODD_NAMES)
     boards = {
         name: replace(results, dataset=replace(OLD.dataset, sha256=name, source_id=name))
         for name in ODD_NAMES
     }
     tables = [latex.ranking_table(results), latex.datasets_table(overall_ranking(boards))]
+    for source in tables:
+        code = re.sub(r"(?m)\\[\\&%${}#_]|%.*$", lambda m: "\0" * (m[0] == r"\\"), source)
+        assert not re.search("[#_]", code)
+        tabulars = re.findall(r"(?s)\\begin\{tabular\}\{(\w+)\}(.*?)\\bottomrule", code)
+        assert tabulars
+        for alignment, body in tabulars:
+            for row in body.split("\0")[:-1]:
+                spans = [int(n) - 1 for n in re.findall(r"multicolumn\{(\d+)", row)]
+                assert row.count("&") + 1 + sum(spans) == len(alignment)
+                assert (row.count("{"), row.count("$") % 2) == (row.count("}"), 0)
+    if not shutil.which("pdflatex"):  # CI has none
+        return
     head = r"\documentclass{article}\usepackage[margin=1in]{geometry}\begin{document}"
     Path("paper.tex").write_text("\n\n".join([head, *tables, r"\end{document}"]))
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]

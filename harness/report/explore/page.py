@@ -20,6 +20,7 @@ from harness.report.explore.profile import (
     drop_missing,
     encodings,
     outliers,
+    publishable_levels,
     summaries,
 )
 from harness.report.formatting import percent
@@ -89,7 +90,8 @@ def _distributions(dataset: Dataset, profiled: DataProfile, names: list[str]) ->
         kind = profiled.kinds[name]
         plain = next(encodings(kind, dataset.X[name]))
         if plain.levels:
-            yield _level_chart(name, plain.levels, {"all rows": np.arange(len(dataset.y))})
+            everyone = {"all rows": np.arange(len(dataset.y))}
+            yield _level_chart(dataset, name, plain.levels, everyone)
         elif plain.values is not None:
             values = drop_missing(plain.values[profiled.original.indices])
             if len(values):
@@ -105,7 +107,7 @@ def _by_class(dataset: Dataset, profiled: DataProfile, name: str) -> Chart:
             "negatives": np.flatnonzero(dataset.y == 0),
             "positives": np.flatnonzero(dataset.y),
         }
-        return _level_chart(name, encoding.levels, classes, label)
+        return _level_chart(dataset, name, encoding.levels, classes, label)
     assert encoding.values is not None
     rows = profiled.sampled
     negative, positive = (drop_missing(encoding.values[rows.indices[rows.y == y]]) for y in (0, 1))
@@ -121,9 +123,10 @@ def _note(label: str, values: Floats) -> str:
 
 
 def _level_chart(
-    name: str, levels: LevelCodes, groups: Mapping[str, Ints], note: str = ""
+    dataset: Dataset, name: str, levels: LevelCodes, groups: Mapping[str, Ints], note: str = ""
 ) -> Chart:
-    return charts.level_bars(name, *levels.shares(groups), note)
+    publishable = publishable_levels(dataset, name) if levels.from_data else set()
+    return charts.level_bars(name, *levels.shares(groups, publishable), note)
 
 
 def _matrix(dataset: Dataset, rows: SampledRows, names: list[str]) -> list[list[float | None]]:

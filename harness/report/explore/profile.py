@@ -1,9 +1,10 @@
 """The statistics on the explore page. They describe all the rows, and no fit ever sees them.
 
 A date is described as a date, a flag by its rate, and free text by its length. A level of a
-category is named only if it has enough rows, as under `--by`.
+category is named only if it has enough rows, as under `--by`, and does not look like an ID.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -27,6 +28,18 @@ MAX_BALANCED_ROWS = 5000  # of each class
 MAX_SUMMARIES = 300
 MAX_OUTLIER_COLUMNS = 4
 MAX_NAMED_LEVELS = 10  # in a chart
+# A column with more levels may hold IDs, so only a level with a large share of the rows is named.
+MANY_LEVELS, LARGE_SHARE = 100, 0.05
+ID_OR_TEXT = re.compile(
+    r"""
+    \w@\w | :// | \d(\.\d+){3}                    # an email address, a URL or an IP address
+    | (^|[a-z][-_#]?)\d{6}\d*$ | \d{9}            # a long code, but not a range of amounts
+    | \d{3}[-. )]+\d{2,}[-. ]\d{3}                # a card or telephone number in groups
+    | (?=[a-z]*\d)[a-z\d]{16} | [a-f\d]{8}-[a-f\d]{4}-  # a hash or a UUID
+    | (\S+\s+){7}\S | .{61}                       # a sentence
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 CHANCE_Z = 2  # chance alone may give a correlation of so many standard errors
 TARGET_ENCODING_FOLDS = 5
 SECONDS_PER_DAY = 86_400
@@ -103,10 +116,20 @@ class ColumnSummary:
     text: str = ""
 
 
+def publishable_levels(dataset: Dataset, name: str) -> set[str]:
+    """The levels of a category that the page may name. One card or customer can have many rows."""
+    roles = dataset.roles
+    if name in (roles.group, roles.account, *roles.entity, *"+".join(roles.entity).split("+")):
+        return set()
+    sizes = dataset.X[name].value_counts()
+    many = np.count_nonzero(sizes) > MANY_LEVELS
+    common = sizes.index[sizes >= max(MIN_ROWS, many * LARGE_SHARE * len(dataset.X))]
+    return {level for level in map(str, common) if not ID_OR_TEXT.search(level)}
+
+
 def summaries(dataset: Dataset) -> list[ColumnSummary]:
     """The summary statistics of each feature."""
-    names = dataset.X.columns[:MAX_SUMMARIES]
-    return [_summary(name, _display_type(dataset, name), dataset.X[name]) for name in names]
+    return [_summary(dataset, name) for name in dataset.X.columns[:MAX_SUMMARIES]]
 
 
 def _rows(number: float, column: FeatureValues) -> str:
@@ -118,14 +141,16 @@ def _flag_labels(column: FeatureValues) -> tuple[str, str]:
     return ("no", "yes") if kind_of(column) == "flag" else ("0", "1")
 
 
-def _summary(name: str, kind: DisplayType, column: FeatureValues) -> ColumnSummary:
+def _summary(dataset: Dataset, name: str) -> ColumnSummary:
+    kind, column = _display_type(dataset, name), dataset.X[name]
     missing = int(is_missing(column).sum())
     if kind == "category":
         sizes = column.value_counts()
         sizes = sizes[sizes > 0]
         if sizes.empty:
             return ColumnSummary(name, kind, missing, text="no values")
-        named = f", {sizes.index[0]}," if sizes.iloc[0] >= MIN_ROWS else ""
+        commonest = str(sizes.index[0])
+        named = f", {commonest}," if commonest in publishable_levels(dataset, name) else ""
         levels = plural(len(sizes), "level")
         text = f"{levels}; the commonest{named} is in {_rows(sizes.iloc[0], column)}"
         return ColumnSummary(name, kind, missing, text=text)
@@ -151,14 +176,16 @@ def _summary(name: str, kind: DisplayType, column: FeatureValues) -> ColumnSumma
 class LevelCodes:
     """Each row's level as an index into `labels`, or -1 if it is missing.
 
-    If `from_data`, the labels are cells of the data, and a rare one must not be published.
+    If `from_data`, the labels are cells of the data, and only the publishable ones may be shown.
     """
 
     codes: Ints
     labels: Sequence[str]
     from_data: bool = False
 
-    def shares(self, groups: Mapping[str, Ints]) -> tuple[list[str], dict[str, list[float]]]:
+    def shares(
+        self, groups: Mapping[str, Ints], publishable: set[str]
+    ) -> tuple[list[str], dict[str, list[float]]]:
         """The labels of a bar chart, and each group of rows' share in each. They add up to 1."""
         counts = np.array(
             [
@@ -170,7 +197,8 @@ class LevelCodes:
         sizes, named = counts.sum(axis=0)[1:], np.arange(len(self.labels))
         if self.from_data:
             largest = np.argsort(-shares.max(axis=0)[1:], kind="stable")
-            named = largest[sizes[largest] >= MIN_ROWS][:MAX_NAMED_LEVELS]
+            allowed = np.array([label in publishable for label in self.labels], bool)
+            named = largest[allowed[largest]][:MAX_NAMED_LEVELS]
         bars = [(self.labels[code], shares[:, code + 1]) for code in named.tolist()]
         if len(others := np.setdiff1d(np.flatnonzero(sizes), named)):
             label = (
