@@ -79,8 +79,8 @@ def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats
     # Probabilities that are clipped share a margin, and so must share a bin.
     used = positives + negatives > 0
     margins, bins = np.unique(((at_edges[1:] + at_edges[:-1]) / 2)[used], return_inverse=True)
-    positives, negatives = (np.bincount(bins, each[used]) for each in (positives, negatives))
-    return margins, positives, negatives
+    sums = np.array([np.bincount(bins, each[used]) for each in (positives, negatives)], float)
+    return margins, sums[0], sums[1]
 
 
 def _median(values: Floats, counts: Floats) -> float:

@@ -1,6 +1,5 @@
 """Under --weight, every figure is the population's, and its uncertainty is the sample's."""
 
-import json
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -133,7 +132,7 @@ def test_the_history_compares_no_weighted_score_with_an_unweighted_one():
 
 def test_compare_accepts_no_file_with_other_weights(tmp_path):
     path, old = tmp_path / "old.json", results_of(sample(False), weight="w")
-    path.write_text(json.dumps(old.to_json()))
+    path.write_text(old.to_text())
     gates = Gates(GateOptions(compare=str(path), weight="w"), {"a"}, "data", "folds")
     assert gates.breaches(old) == []
     [breach] = gates.breaches(results_of(sample(False, scale=2), weight="w"))
