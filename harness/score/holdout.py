@@ -8,7 +8,7 @@ from harness.options import ScoreOptions
 from harness.predictions import OutOfFold
 from harness.score.inference import Estimate, compare
 from harness.score.metrics import lookup, values_of
-from harness.score.scales import at_alert_rate
+from harness.score.scales import at_false_positive_rate
 from harness.score.scorer import StrategyScorer
 from harness.score.strategy_scores import StrategyScores
 from harness.score.thresholds import from_stored, stored
@@ -36,9 +36,10 @@ def with_holdout(results: Results, holdout: OutOfFold, options: ScoreOptions) ->
         [held], rows = predictions[strategy.name], scorer.cv.folds[0]
         if strategy.scales_differ:
             by_class = SortedScores.of(rows.y, held.scores, rows.weights)
-            thresholds = {
-                goal: at_alert_rate(by_class, (tuned.expected or tuned.counts).alert_rate)
+            thresholds |= {
+                goal: at_false_positive_rate(by_class, tuned.counts.false_positive_rate)
                 for goal, tuned in strategy.goals.items()
+                if tuned.threshold is not None
             }
         scores = StrategyScores(scorer.cv, [held], thresholds)
         estimates, vs_leader = scorer.estimates(scores), None

@@ -1,8 +1,9 @@
 """Compare folds whose models score on unlike scales, as tuning or little training data may cause.
 
-A threshold on one such fold's scores means nothing on another's, but an alert rate does. An
-exported model is given the pooled folds' false positive rate at every score, so that is the scale
-on which a threshold to deploy and its probability are stated.
+A threshold on one such fold's scores means nothing on another's, but a false positive rate does.
+An exported model is given the pooled folds' false positive rate at every score, so that is the
+scale on which a threshold to deploy and its probability are stated. An alert rate would not serve:
+it rises with the prevalence, so holding it fixed loses the recall that the exported model keeps.
 """
 
 from collections.abc import Sequence
@@ -48,15 +49,18 @@ def _same_hyperparameters(predictions: Sequence[Predictions]) -> bool:
     return all(each.info.params == predictions[0].info.params for each in predictions)
 
 
-def by_alert_rate(test: FoldScores) -> FoldScores:
-    """The fold with each score replaced by minus the alert rate there. No label is used."""
-    return FoldScores(test.fold, -np.add(*test.sorted.tp_fp(test.scores)) / test.fold.size)
+def by_false_positive_rate(test: FoldScores) -> FoldScores:
+    """The fold with each score replaced by minus the false positive rate there."""
+    negatives = test.sorted.negatives
+    return FoldScores(test.fold, -negatives.above(test.scores) / negatives.total)
 
 
-def at_alert_rate(scores: SortedScores, rate: float) -> float:
-    """The lowest threshold that raises alerts on at most this share of the rows."""
+def at_false_positive_rate(scores: SortedScores, rate: float) -> float:
+    """The lowest threshold that raises alerts on at most this share of the negatives."""
+    if rate < 0:
+        return np.inf
     rows = ClassScores.pooled([scores.positives, scores.negatives])
-    beyond = rows.first_beyond(max(rate, 0) * rows.total)
+    beyond = scores.negatives.first_beyond(rate * scores.negatives.total)
     return float(rows.scores[rows.scores > beyond].astype(float).min(initial=np.inf))
 
 

@@ -44,7 +44,7 @@ class StrategyScores:
 
     @cached_property
     def scales_differ(self) -> bool:
-        """Whether thresholds must be carried from fold to fold as alert rates."""
+        """Whether thresholds must be carried from fold to fold as false positive rates."""
         folds = [fold.sorted for fold in self.folds]
         differ = scales.scales_differ(self.predictions, folds)
         if differ and self.cv.oof.split == "time":
@@ -53,12 +53,16 @@ class StrategyScores:
 
     @cached_property
     def _comparable(self) -> list[FoldScores]:
-        """The folds with scores on one scale: their own, or else their alert rates."""
-        return list(map(scales.by_alert_rate, self.folds)) if self.scales_differ else self.folds
+        """The folds with scores on one scale: their own, or else their false positive rates."""
+        return (
+            list(map(scales.by_false_positive_rate, self.folds))
+            if self.scales_differ
+            else self.folds
+        )
 
     @cached_property
     def fold_thresholds(self) -> dict[int, Thresholds]:
-        """For each fold that can have them, thresholds tuned without its own labels."""
+        """For each fold that can have them, thresholds that other folds tuned."""
         if self._fixed is not None:
             return dict.fromkeys(range(len(self.folds)), self._fixed)
         tuned = thresholds.tune_out_of_fold(self.cv, self._comparable)
@@ -66,7 +70,8 @@ class StrategyScores:
             return tuned
         return {
             n: {
-                goal: scales.at_alert_rate(self.folds[n].sorted, -cut) for goal, cut in cuts.items()
+                goal: scales.at_false_positive_rate(self.folds[n].sorted, -cut)
+                for goal, cut in cuts.items()
             }
             for n, cuts in tuned.items()
         }

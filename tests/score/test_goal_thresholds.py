@@ -67,7 +67,7 @@ def test_the_figures_to_expect_do_not_depend_on_each_folds_scale(oof, shifts, tu
     assert found.expected.recall == pytest.approx(wanted.expected.recall, abs=0.06)
 
 
-def test_a_holdout_on_yet_another_scale_gets_the_same_alert_rate():
+def test_a_holdout_on_yet_another_scale_gets_the_same_false_positive_rate():
     results = results_of(shifted(made_up(rows=10_000), [0, 5, 0, 0, 0]))
     later = made_up(seed=1, rows=5000)
     scores = np.concatenate([fold.scores for fold in later.strategies[0].folds]) - 3
@@ -76,6 +76,19 @@ def test_a_holdout_on_yet_another_scale_gets_the_same_alert_rate():
     wanted = results.passed[0].goals["f1"].expected
     assert found.counts.recall == pytest.approx(wanted.recall, abs=0.06)
     assert found.counts.tp + found.counts.fp == (scores >= found.threshold).sum()
+
+
+def test_a_rising_prevalence_costs_no_recall_across_unlike_scales():
+    random, rows = np.random.default_rng(0), np.arange(10_000)
+    y = (random.random(10_000) < 0.01 * (1 + rows // 2000)).astype(int)
+    scores = random.normal(4.0 * y) - 5 * (rows < 2000)
+    oof = replace(table(y, {"good": scores}, np.array_split(rows, 5)), split="time")
+    plain = results_of(oof, max_fpr=0.01).passed[0]
+    moved = results_of(shifted(oof, [0] * 5, True), max_fpr=0.01).passed[0]
+    assert moved.scales_differ
+    assert moved.goals["fpr"].expected.recall == pytest.approx(
+        plain.goals["fpr"].counts.recall, abs=0.05
+    )
 
 
 def test_scores_that_keep_drifting_show_their_false_positives():
