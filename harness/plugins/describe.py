@@ -28,7 +28,7 @@ from harness.errors import StrategyError
 from harness.locations import public_path
 from harness.models.samplers.thinning import PER_ROOT_ROW, ThinNegatives
 from harness.plugins import syntax
-from harness.plugins.bundle import SourceBundle
+from harness.plugins.bundle import ModuleSource, SourceBundle
 from harness.plugins.checks import (
     as_strings,
     check_attributes,
@@ -71,11 +71,7 @@ def describe(
         if not is_runnable(cls):
             continue
         if main is not None:
-            text, node = syntax.class_text(cls, main), syntax.class_nodes(main).get(cls.__name__)
-            line = node.lineno if node else 1
-            source_line = SourceLine(
-                public_path(main.path), line, linecache.getline(main.path, line)
-            )
+            text, source_line = syntax.class_text(cls, main), _class_line(cls, main)
         description = StrategyDescription(
             kebab_case(cls.__name__), public_path(main.path) if main else file,
             inspect.cleandoc(cls.__doc__ or ""), text,
@@ -89,6 +85,12 @@ def describe(
         )
         specs += _variant_specs(cls, base, context, seed)
     return _with_keys(specs, context)
+
+
+def _class_line(cls: type[Strategy], source: ModuleSource) -> SourceLine:
+    node = syntax.class_nodes(source).get(cls.__name__)
+    line = node.lineno if node else 1
+    return SourceLine(public_path(source.path), line, linecache.getline(source.path, line))
 
 
 def _variant_specs(
@@ -136,6 +138,7 @@ def _ensemble_spec(
         base = replace(
             spec, class_name=member.__name__, locator=replace(spec.locator, member=position),
             description=StrategyDescription(kebab_case(member.__name__), source=text),
+            source_line=_class_line(member, source) if source else None,
         )  # fmt: skip
         members += _variant_specs(member, base, context, seed)
     return replace(spec, members=tuple(members))

@@ -271,3 +271,10 @@ def test_platt_scaling_matches_logistic_regression_and_weights_go_to_the_useful_
     assert WeightedMean.fit({"good": (good, True), "noise": (noise, False)}, y).weights == {
         "good": 1
     }
+
+
+def test_a_members_failure_names_its_own_line(project):
+    bad = "    class Bad(Strategy):\n        model = LogisticRegression(C=-1)\n"
+    project.plugin("mix", bad + MIX.format("[Bad]"))
+    project.run("mix", "bad", "-j1", "--folds", "2", code=1)
+    assert "class Bad(Strategy)" in project.rows()["bad"]["error"]
