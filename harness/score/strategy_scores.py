@@ -92,6 +92,9 @@ class StrategyScores:
             if self.scales_differ and cut < math.inf:
                 false_positives = float(thresholds.pooled_sweep(self._tuning_set, cut).fp)
                 final[goal] = thresholds.with_false_positives(self.counted, false_positives)
+                caught = thresholds.pooled_sweep(self.counted, final[goal]).tp
+                if goal in ("precision", "fpr") and not caught:
+                    final[goal] = math.inf
         return final
 
     @cached_property
@@ -205,7 +208,8 @@ class StrategyScores:
 
     def _nearest(self, goal: Goal) -> ThresholdMetrics | None:
         """What it can reach, if no threshold that catches a positive meets the goal."""
-        folds, cut = self._tuning_set, self._tuned[goal]
+        cut = self.final_thresholds[goal]
+        folds = self._tuning_set if goal == "budget" else self.counted
         if goal in ("f1", "cost") or (cut < math.inf and goal != "budget"):
             return None
         nearest = thresholds.nearest(folds, goal)

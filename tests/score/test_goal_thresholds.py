@@ -91,6 +91,16 @@ def test_a_rising_prevalence_costs_no_recall_across_unlike_scales():
     )
 
 
+def test_a_precision_threshold_that_catches_no_positive_is_none():
+    y = np.tile([0] * 199 + [1], 3)
+    scores = np.tile(np.arange(200.0), 3)
+    scores[0] = 500  # the top score of all is a negative's
+    oof = shifted(table(y, {"a": scores}, np.array_split(np.arange(600), 3)), [900, 0, 1], True)
+    goal = results_of(oof, min_precision=0.9).passed[0].goals["precision"]
+    assert goal.threshold is None
+    assert goal.nearest.precision == 0.5
+
+
 def test_scores_that_keep_drifting_show_their_false_positives():
     goal = results_of(shifted(log(), [0, 1, 2, 3, 4]), max_fpr=0.01).passed[0].goals["fpr"]
     assert goal.expected.false_positive_rate > 0.05
