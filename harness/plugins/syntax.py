@@ -59,6 +59,7 @@ COMPILED_READERS: dict[str, Collection[str]] = {
     "xgboost": {"load_model", "model_file", "xgb_model"},
 }
 TABLE_CLASSES = {"Booster", "Dataset", "DMatrix", "Pool"}  # the boosters' take an array or a path
+FEATURES_NAME = re.compile(r"[Xx](_?(train|tr|valid|val|va|test|te|fit))?")  # so not a path
 # Packages that hand their reading to another package's compiled code, or to another process.
 INDIRECT_READERS = {
     *("ctypes", "cffi", "dbm", "shelve", "multiprocessing", "polars", "duckdb", "dask", "xarray"),
@@ -191,7 +192,7 @@ def _is_compiled(package: str) -> bool:
 
 @lru_cache(256)
 def _names(source: ModuleSource) -> frozenset[str]:
-    """The code's names and keywords, each string's first word, and `f(path)` for `f("...")`."""
+    """The code's names and keywords, each string's first word, and `f(path)` unless `f(X)`."""
     try:
         tree = tree_of(source)
     except (SyntaxError, ValueError):  # such a file has not run
@@ -201,8 +202,14 @@ def _names(source: ModuleSource) -> frozenset[str]:
         names.update(getattr(node, field, None) or "" for field in ("id", "attr", "arg", "name"))
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             names.update(node.value.lower().split()[:1])
-        elif isinstance(node, ast.Call) and node.args:
-            first = ast.unparse(node.args[0]).lower()
-            if first.endswith(("'", '"')) or "path" in first or "file" in first:
+        elif isinstance(node, ast.Call):
+            given = [*node.args, *(each.value for each in node.keywords if each.arg == "data")]
+            if given and not _names_features(given[0]):
                 names.add(f"{ast.unparse(node.func).rpartition('.')[2]}(path)")
     return frozenset(names)
+
+
+def _names_features(value: ast.AST) -> bool:
+    """Whether an expression is made from a variable with a usual name for a fit's features."""
+    names = [node.id for node in ast.walk(value) if isinstance(node, ast.Name)]
+    return any(map(FEATURES_NAME.fullmatch, names))
