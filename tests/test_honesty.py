@@ -20,6 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from harness import Strategy, evaluate
+from harness.ensemble import is_runnable
 from harness.models import FastKNN, FastSVC
 
 
@@ -158,7 +159,7 @@ def test_pipeline_reproduces_the_scores_of_every_bundled_strategy():
     X, y = run.data.X, frame.Class
     for path in (ROOT / "strategies").glob("*.py"):
         for cls in runpy.run_path(str(path)).values():
-            if isinstance(cls, type) and issubclass(cls, Strategy) and cls.model is not None:
+            if is_runnable(cls):
                 train, test = run.folds[1]
                 with threadpool_limits(1):
                     fitted = cls(seed=4).pipeline().fit(X.iloc[train], y.iloc[train])

@@ -35,8 +35,6 @@ class ColumnSelector(TransformerMixin, BaseEstimator):
         >>> ColumnSelector(["amount", "card.*"]).fit_transform(data.X)
     """
 
-    drop_text = False  # as for a model of format 1 or 2
-
     def __init__(
         self,
         wanted: Selection = None,

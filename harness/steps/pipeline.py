@@ -16,6 +16,9 @@ from harness.steps.history import HistoryFeatures
 from harness.steps.prepare import DefaultPreparation, learns_from_labels
 from harness.steps.training import FitParams, FoldTrainer, ReusePolicy, is_native
 
+# Each is the only step of its pipeline, and takes the same fit parameters for those that it holds.
+FITS_PIPELINES = ("GridSearch", "EnsembleClassifier")
+
 
 def fit_inputs(
     X: ArrayLike,
@@ -54,14 +57,13 @@ class StrategyPipeline(Pipeline):
         history: The strategy's `history_features`. The pipeline takes them as columns of `X`, so
             fit it on `history.extend(data)`.
 
-    That split and the preparation's cross-fitting keep duplicates together. They respect `groups`,
-    or `times` and the label delay `gap`, if `fit` is given them.
+    That split, a search and the preparation's cross-fitting keep duplicates together. They, and any
+    estimator's own `cv`, respect `groups`, or `times` and the label delay `gap`, if `fit` is given
+    them.
 
     Example:
         >>> MyStrategy().pipeline().fit(data.X, data.y).get_feature_names_out()
     """
-
-    history: HistoryFeatures | None = None  # as for a model of format 1 or 2
 
     def __init__(
         self,
@@ -82,6 +84,10 @@ class StrategyPipeline(Pipeline):
         self.history = history
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
+        name, first = self.steps[0]
+        if type(first).__name__ in FITS_PIPELINES:
+            first.fit(X, y, **{key.removeprefix(f"{name}__"): v for key, v in params.items()})
+            return self
         if self.weight is None and not self.validation and not self._follows_split(X, y, params):
             super().fit(X, y, **params)
             return self

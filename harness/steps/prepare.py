@@ -63,10 +63,6 @@ class DefaultPreparation(TransformerMixin, BaseEstimator):
         >>> DefaultPreparation(StandardScaler()).fit(data.X, data.y).get_feature_names_out()
     """
 
-    # Fitting sets both. A model of format 2 has neither, and so keeps its features.
-    date_pairs_: Sequence[tuple[Hashable, Hashable]] = ()
-    texts_: Sequence[TextEncoder] = ()
-
     def __init__(self, scaler: BaseEstimator | None = None, random_state: int | None = 0) -> None:
         self.scaler = scaler
         self.random_state = random_state
@@ -270,10 +266,7 @@ def number_columns(table: pd.DataFrame, kinds: Mapping[Any, Kind]) -> list[Numbe
         if kind == "number" and values.dtype == np.float64:  # spares a served row the checks
             columns.append(NumberColumn(str(name), values.to_numpy()))
             continue
-        if (kind_of(values) == "date") != (kind == "date") or kind_of(values) in (
-            "category",
-            "text",
-        ):
+        if kind_of(values) not in (("date",) if kind == "date" else ("number", "flag")):
             if values.notna().any():
                 raise StrategyError(
                     f"Column {name!r} held {kind}s in training, but its dtype is {values.dtype}. "

@@ -24,6 +24,7 @@ from harness.arrays import Floats, Ints
 from harness.data.splits import Fold, SplitRules
 from harness.errors import StrategyError
 from harness.steps.columns import ColumnSelector
+from harness.steps.cross_fit import following_split
 from harness.steps.estimators import Matrix, Steps, packages_of
 from harness.steps.fingerprint import fingerprint
 from harness.steps.native import NativePreparation, set_cat_features
@@ -77,6 +78,7 @@ class FittedStep:
     Attributes:
         held_out: The transformed test rows and then the validation rows, where there are any.
         sample_indices: For a sampler that reports them, the positions of the rows that it kept.
+        rules: What an inner split of its `rows` must respect. Synthetic rows have none.
         seconds: The time to fit this step and those before it.
         key: What an unfitted step must match to reuse this one. None forbids reuse.
     """
@@ -86,6 +88,7 @@ class FittedStep:
     held_out: list[Matrix]
     step: BaseEstimator = None
     sample_indices: Ints | None = None
+    rules: SplitRules | None = None
     seconds: float = 0.0
     caught_warnings: list[warnings.WarningMessage] = field(default_factory=list)
     inputs_read: dict[str, str] = field(default_factory=dict)
@@ -162,7 +165,8 @@ class FoldTrainer:
             params |= _validation_params(model, _isolated(last.held_out[-1]), self.y[split.test])
         if is_native(pipeline):
             set_cat_features(model, last.X)
-        model.fit(last.X, last.y, **params)
+        with following_split(model, last.rules, last.y, self.seed):
+            model.fit(last.X, last.y, **params)
         test = None if self.test is None else _isolated(last.held_out[0])
         seconds = last.seconds + time.perf_counter() - start
         counts = np.unique_counts(last.y).counts.tolist()
@@ -183,6 +187,8 @@ class FoldTrainer:
         validation_key = b"" if validation is None else validation.test.tobytes()
         if validation_key != self._cached_validation:
             self._cache, self._cached_validation = [], validation_key
+        if rules is not None and validation is not None:
+            rules = rules.subset(validation.train)
         cache = self._cache
         for depth, step in enumerate(steps):
             hashed = fingerprint(step)
@@ -198,7 +204,7 @@ class FoldTrainer:
             cache[-1].inputs_read = dict(reuse.inputs_read().items() - read_before.items())
             if hashed.complete or state == reuse.user_state():
                 cache[-1].key = key
-        fitted = cache[: len(steps)] or [self._untransformed(validation)]
+        fitted = cache[: len(steps)] or [self._untransformed(validation, rules)]
         for each in (warning for step in fitted for warning in step.caught_warnings):
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         seed_globals(self.seed)
@@ -216,13 +222,13 @@ class FoldTrainer:
                 for each in self._cache:
                     table = each.step.transform(table)
                 train, y, held_out = self._split(validation)
-                if rules is not None and validation is not None:
-                    rules = rules.subset(validation.train)
                 rows = step.lazy_fit_transform(table, y, train, rules)
                 frames = [step.lazy_transform(table, each).to_frame() for each in held_out]
-                fitted = FittedStep(rows, y, frames)
+                fitted = FittedStep(rows, y, frames, rules=rules)
             else:
-                fitted = _fit_step(step, previous or self._untransformed(validation), lazy)
+                given = previous or self._untransformed(validation, rules)
+                with following_split(step, given.rules, given.y, self.seed):
+                    fitted = _fit_step(step, given, lazy)
         fitted.rows, fitted.y = _read_only(fitted.rows), _read_only(fitted.y)
         fitted.held_out = [_read_only(each) for each in fitted.held_out]
         fitted.step, fitted.caught_warnings = step, caught
@@ -237,9 +243,10 @@ class FoldTrainer:
         y = _read_only(self.y[validation.train])
         return self.train[validation.train], y, [*test, self.train[validation.test]]
 
-    def _untransformed(self, validation: Fold | None) -> FittedStep:
+    def _untransformed(self, validation: Fold | None, rules: SplitRules | None) -> FittedStep:
         train, y, held_out = self._split(validation)
-        return FittedStep(self.table.iloc[train], y, [self.table.iloc[each] for each in held_out])
+        frames = [self.table.iloc[each] for each in held_out]
+        return FittedStep(self.table.iloc[train], y, frames, rules=rules)
 
 
 def _validation_split(rules: SplitRules, y: Ints, size: float, seed: int) -> Fold:
@@ -289,7 +296,8 @@ def _fit_step(step: BaseEstimator, previous: FittedStep, lazy: bool) -> FittedSt
     """Fit a transformer or a sampler. If `lazy`, rows that it drops unseen are never prepared."""
     if not hasattr(step, "fit_resample"):
         X = fit_transform(step, previous.X, previous.y)
-        return FittedStep(X, previous.y, [step.transform(_isolated(r)) for r in previous.held_out])
+        held_out = [step.transform(_isolated(rows)) for rows in previous.held_out]
+        return FittedStep(X, previous.y, held_out, rules=previous.rules)
     if not isinstance(step, SamplerStep):
         X, y = step.fit_resample(previous.X, previous.y)
         indices = getattr(step, "sample_indices_", None)
@@ -298,10 +306,20 @@ def _fit_step(step: BaseEstimator, previous: FittedStep, lazy: bool) -> FittedSt
         _, y, indices = step.resample_with_indices(placeholder, previous.y)
         X = previous.rows.to_frame(indices)
     else:
-        X, y, indices = step.resample_with_indices(previous.X, previous.y)
+        X, y, indices = step.resample_with_indices(previous.X, previous.y, previous.rules)
     if len(pd.unique(np.ravel(y))) < 2:
         raise StrategyError("The sampler left only one class to train on.")
-    return FittedStep(X, np.asarray(y), previous.held_out, sample_indices=indices)
+    rules = None
+    if previous.rules is not None and _are_positions(indices, previous.y, y):
+        rules = previous.rules.subset(np.asarray(indices))
+    return FittedStep(X, np.asarray(y), previous.held_out, sample_indices=indices, rules=rules)
+
+
+def _are_positions(indices: Ints | None, before: Ints, after: Ints) -> bool:
+    """Whether a sampler's `sample_indices_`, which may be anything, give its output's labels."""
+    found = np.asarray(indices)
+    in_range = found.dtype.kind in "iu" and found.max(initial=0) < len(before)
+    return bool(in_range and np.array_equal(before[found], after))
 
 
 def _isolated(X: Matrix) -> Matrix:

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
 from harness.arrays import Floats, Ints, chunks
+from harness.data.splits import SplitRules
 from harness.errors import StrategyError
 from harness.steps.estimators import Matrix, clone_any
 from harness.steps.native import NATIVE_ATTR
@@ -116,19 +117,24 @@ class SamplerStep(BaseEstimator):
     def fit_resample(self, X: Matrix, y: ArrayLike) -> tuple[Matrix, Ints]:
         return self.resample_with_indices(X, y)[:2]
 
-    def resample_with_indices(self, X: Matrix, y: ArrayLike) -> tuple[Matrix, Ints, Ints | None]:
+    def resample_with_indices(
+        self, X: Matrix, y: ArrayLike, rules: SplitRules | None = None
+    ) -> tuple[Matrix, Ints, Ints | None]:
         """The resampled `X` and `y`, and the sampler's `sample_indices_` if it has them."""
         if getattr(X, "attrs", {}).get(NATIVE_ATTR):
-            return self._resample_native(X, np.asarray(y))
+            return self._resample_native(X, np.asarray(y), rules)
         return self._resample(X, y)
 
-    def _resample_native(self, X: pd.DataFrame, y: Ints) -> tuple[Matrix, Ints, Ints | None]:
+    def _resample_native(
+        self, X: pd.DataFrame, y: Ints, rules: SplitRules | None
+    ) -> tuple[Matrix, Ints, Ints | None]:
         sampler = self.sampler
         synthesizes = isinstance(sampler, BaseOverSampler) or hasattr(sampler, "smote")
         if ignores_features(sampler) or not synthesizes:
             seen: Matrix = np.zeros((len(y), 1), np.int8)
             if not ignores_features(sampler):  # distances need scaled numbers with none missing
-                seen = DefaultPreparation(StandardScaler()).fit_transform(X, y)
+                prepare = DefaultPreparation(StandardScaler())
+                seen = prepare.lazy_fit_transform(X, y, rules=rules).to_frame()
             rows, labels, indices = self._resample(seen, y)
             if indices is not None and np.array_equal(np.asarray(seen)[indices], rows):
                 return X.iloc[indices].reset_index(drop=True), labels, indices

@@ -1,11 +1,20 @@
 """Whatever is learnt from labels inside a fit follows the outer split."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE, RandomOverSampler
 from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 import harness
 from harness import Strategy
@@ -96,3 +105,89 @@ def test_metadata_routing_changes_nothing():
     with config_context(enable_metadata_routing=True):
         assert (Linear().pipeline().fit(X, Y).decision_function(X) == expected).all()
         assert Linear().pipeline().fit(X[["x"]], Y).predict(X[["x"]]).any()
+
+
+OWN_ENCODER = make_column_transformer((TargetEncoder(), ["device"]), ("passthrough", ["x"]))
+ENCODING = make_pipeline(OWN_ENCODER, LogisticRegression())
+
+
+@pytest.mark.pitfall(81)
+@pytest.mark.parametrize("split", [{"groups": ACCOUNT}, {"times": np.arange(ROWS), "gap": 8}])
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"prepare": OWN_ENCODER},
+        {"prepare": OWN_ENCODER, "grid": {"C": [1]}},
+        {"prepare": None, "model": ENCODING, "sampler": RandomOverSampler()},
+        {"prepare": None, "model": CalibratedClassifierCV(ENCODING, cv=2)},
+    ],
+    ids=["prepare", "grid", "after a sampler", "nested"],
+)
+def test_a_useless_column_does_not_swamp_the_signal_in_the_users_own_encoder(attributes, split):
+    own = type("Own", (Linear,), attributes)
+    fresh = X.assign(device=X.device.sample(frac=1, random_state=0).array)
+    careless, careful = (own().pipeline().fit(X, Y, **given) for given in ({}, split))
+    scores = [roc_auc_score(Y, each.predict_proba(fresh)[:, 1]) for each in (careless, careful)]
+    assert scores[0] < roc_auc_score(Y, X.x) - 0.05 < scores[1]
+    assert len(pickle.dumps(careful)) < 1.2 * len(pickle.dumps(careless))  # it keeps no row
+
+
+class RowSpy(LogisticRegression):
+    """A model that notes the rows that it learnt from and those that it then scored."""
+
+    pairs = []
+
+    def fit(self, X, y):
+        self.rows_ = X.row.to_numpy()
+        return super().fit(X[["x"]], y)
+
+    def decision_function(self, X):
+        self.pairs.append((self.rows_, X.row.to_numpy()))
+        return X.x.to_numpy()
+
+
+def inner_pairs(estimator, resampler=None, **split):
+    class Own(Strategy):
+        prepare, sampler, model = None, resampler, estimator
+
+    RowSpy.pairs.clear()
+    fitted = Own().pipeline().fit(X[["x"]].assign(row=np.arange(ROWS, dtype=float)), Y, **split)
+    assert repr(fitted[-1].cv) == repr(estimator.cv)
+    return [(train.astype(int), test.astype(int)) for train, test in RowSpy.pairs]
+
+
+@pytest.mark.parametrize(
+    ("model", "tests_every_row"),
+    [
+        (CalibratedClassifierCV(RowSpy(), cv=3), False),
+        (GridSearchCV(RowSpy(), {"C": [1]}, cv=3, scoring="roc_auc"), False),
+        (CalibratedClassifierCV(RowSpy(), cv=3, ensemble=False), True),
+        (StackingClassifier([("spy", RowSpy())], cv=3, stack_method="decision_function"), True),
+    ],
+)
+def test_an_estimators_own_folds_follow_groups_and_time(model, tests_every_row):
+    groups = np.arange(ROWS) % 50
+    pairs = inner_pairs(model, groups=groups)
+    assert len(pairs) == 3
+    assert not any(set(groups[train]) & set(groups[test]) for train, test in pairs)
+    pairs = inner_pairs(model, times=np.arange(ROWS), gap=20)
+    assert [test.min() - train.max() for train, test in pairs[-3:]] == [21] * 3
+    earliest = [(train.min(), test.max()) for train, test in pairs[:-3]]
+    assert earliest == [(320, 299)] * tests_every_row
+
+
+def test_a_named_splitter_is_obeyed_and_synthetic_rows_are_split_as_usual():
+    times = np.arange(ROWS)
+    pairs = inner_pairs(CalibratedClassifierCV(RowSpy(), cv=KFold(2)), times=times)
+    assert [test[0] for _, test in pairs] == [0, 600]
+    assert len(inner_pairs(CalibratedClassifierCV(RowSpy()), SMOTE(), times=times)) == 5
+
+
+def test_an_ensembles_pipeline_passes_the_groups_to_its_members():
+    class Both(harness.Ensemble):
+        members = [Linear]
+
+    rows = X[["x", "device"]]
+    [member] = Both().pipeline().fit(rows, Y, groups=ACCOUNT)[-1].members_.values()
+    alone = Linear().pipeline().fit(rows, Y, groups=ACCOUNT)
+    np.testing.assert_allclose(member[-1].coef_, alone[-1].coef_)
