@@ -75,15 +75,17 @@ def delivered(
         manifest = model.manifest
         found = model.predict(fresh, history if manifest.needs_history else None)
         alerts = found["alert"].to_numpy()
+        checked = {} if history is None else {"passes": model.check(fresh, history, gap=0).ok}
         yield {
             "strategy": name,
-            "said": bool(manifest.warnings),
+            "said": any("scores tie" in text for text in manifest.warnings),
             "mapped": manifest.score_map is not None,
             "rate": alerts[y == 0].mean(),
             "promised_rate": manifest.expected["false_positive_rate"],
             "recall": alerts[y == 1].mean(),
             "promised_recall": manifest.expected["recall"],
             "probability": found["probability"].mean() / y.mean(),
+            **checked,
         }
 
 
@@ -133,6 +135,8 @@ def show_promises(exports: pd.DataFrame) -> None:
         f"standard deviation {saved['recall_error'].std():.3f}.",
         sep="\n",
     )
+    if "passes" in saved:
+        print(f"`check` passes {saved['passes'].mean():.1%} on those rows.")
 
 
 def months(seeds: range) -> None:

@@ -219,10 +219,9 @@ class CheckReport:
         tests = [(model.name, model.vs_first) for model in self.models if model.vs_first]
         if not tests:
             return []
-        name, test = max(
-            tests,
-            key=lambda t: (t[1].p < ALPHA and sign * t[1].difference > 0, sign * t[1].difference),
-        )
+        better = [(name, t) for name, t in tests if t.p < ALPHA and sign * t.difference > 0]
+        sound = [(name, t) for name, t in better if not self.failures[name]]
+        name, test = max(sound or better or tests, key=lambda each: sign * each[1].difference)
         low, high = map(signed, test.interval)
         figures = (
             f"{signed(test.difference)} in {metric.words}, 95% confidence interval {low} to "
@@ -230,6 +229,8 @@ class CheckReport:
         )
         if test.p >= ALPHA:
             return [f"Keep {first}: its difference from {name} is undecided ({figures})."]
+        if sign * test.difference > 0 and self.failures[name] and not self.failures[first]:
+            return [f"Keep {first}: {name} ranks the rows better ({figures}), but it fails."]
         if sign * test.difference > 0:
             return [f"Switch to {name}: it is clearly better than {first} ({figures})."]
         return [f"Keep {first}: {name} is clearly behind it ({figures})."]

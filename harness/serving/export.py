@@ -32,13 +32,21 @@ from harness.score.fold_scores import Counts
 from harness.score.strategy_scores import StrategyScores
 from harness.score.verdict import describe_goal
 from harness.serving.distributions import bloom_filter, histogram, id_hashes, row_hashes
-from harness.serving.final_fit import TOLERANCE, FinalFit, Reference, final_fit, row_weights
+from harness.serving.final_fit import (
+    TOLERANCE,
+    FinalFit,
+    Reference,
+    clearly_more,
+    final_fit,
+    row_weights,
+)
 from harness.serving.rates import RATES, measure
 from harness.session import DatasetRun
 from harness.steps.history import Log
 
 SAVED_READ_OPTIONS = ("no_header", "sep", "encoding", "sheet")
 SUMMARY_ROWS = 200_000  # enough for a histogram
+MIN_SETTLED_SHARE = 0.1  # of the rows, to describe the history features by
 # For each Bloom filter, the values that it holds and the bits for each. With so few bits for an ID,
 # no one can tell whether a given customer was in the training rows.
 ROW_FILTER, ID_FILTER = (8192, 16), (512, 3)
@@ -110,7 +118,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
         modules={module: source.is_package for module, source in fitted.sources.items()},
         sample_sizes=_sample_sizes(reference, final, options), score_map=final.score_map,
         log_columns=own.columns if own else [],
-        training=_summarize(plan, rows, fitted, schema, log, reference),
+        training=_summarize(plan, rows, final, schema, log, reference),
     )  # fmt: skip
     warnings = _warnings(manifest, chosen, final, reference, options.max_fpr)
     file = ModelFile(replace(manifest, warnings=warnings), fitted.pickled, fitted.sources)
@@ -146,14 +154,24 @@ def _inputs(
 
 
 def _expected(chosen: GoalThreshold, final: FinalFit, reference: Reference) -> dict[str, float]:
-    """The page's figures, or the folds' at the false positive rate that ties leave the model."""
-    quoted = chosen.quoted
+    """The page's figures, unless they are not those of the saved model at the saved threshold."""
+    quoted = chosen.counts if _thresholds_differ(chosen, reference) else chosen.quoted
     if final.reached is not None:
         positives, negatives = quoted.tp + quoted.fn, quoted.fp + quoted.tn
         tp, fp = reference.recall_at(final.reached) * positives, final.reached * negatives
         counts = Counts(tp, fp, positives - tp, negatives - fp)
         quoted = ThresholdMetrics(*counts, counts.precision(), counts.recall(), counts.f1())
     return {name: getattr(quoted, name) for name in (*RATES, "f1")}
+
+
+def _thresholds_differ(chosen: GoalThreshold, reference: Reference) -> bool:
+    """Whether the page's figures are clearly those of other thresholds than the one to save.
+
+    The page counts each fold at a threshold from other folds. With few positives, or scores that
+    drift, those may have several times more or fewer false positives.
+    """
+    low, high = sorted(each.false_positive_rate for each in (chosen.counts, chosen.quoted))
+    return clearly_more(high / 2, low, len(reference.rows))
 
 
 def _sample_sizes(reference: Reference, final: FinalFit, options: Options) -> dict[str, float]:
@@ -170,14 +188,19 @@ def _sample_sizes(reference: Reference, final: FinalFit, options: Options) -> di
 def _summarize(
     plan: Plan,
     rows: Ints,
-    fitted: PickledPipeline,
+    final: FinalFit,
     schema: Schema,
     log: LogFeatures | None,
     reference: Reference,
 ) -> TrainingSummary:
     dataset, times, roles = plan.dataset, plan.rules.times, plan.dataset.roles
-    sample = rows[:: 1 + len(rows) // SUMMARY_ROWS]
-    weights = row_weights(plan, sample)
+    fitted, sample = final.pipeline, rows[:: 1 + len(rows) // SUMMARY_ROWS]
+    settled = sample
+    if times is not None and log is not None and log.windows:
+        # Early in a log the windows are still filling, which is no drift in later rows.
+        full = sample[times[sample] >= times.min() + log.gap + max(log.windows.values())]
+        settled = full if len(full) >= MIN_SETTLED_SHARE * len(sample) else sample
+    described = {name: sample if name in schema.columns else settled for name in fitted.columns}
     X = dataset.X if fitted.own_features is None else dataset.X.join(fitted.own_features)
     hashes = row_hashes(pd.DataFrame({n: dataset.column(n) for n in schema.columns}).iloc[rows])
     period = None
@@ -186,11 +209,13 @@ def _summarize(
         pause = float(np.diff(np.sort(times)).max())
         column = dataset.schema.columns[roles.time]
         period = TrainingPeriod(roles.time, column, first, last, plan.rules.label_delay, pause)
-    scores = pd.Series(np.concatenate(reference.folds))
+    tested, scores = reference.tested, np.concatenate(reference.folds)
+    if times is not None and final.score_map is None:  # the last fold's model is the most like it
+        tested, scores = reference.oof.folds[-1].rows, reference.folds[-1]
     return TrainingSummary(
         prevalence=float(dataset.y.mean()),
-        inputs={name: histogram(X[name].iloc[sample], weights) for name in fitted.columns},
-        scores=histogram(scores, reference.oof.weights_of(reference.tested)),
+        inputs={n: histogram(X[n].iloc[at], row_weights(plan, at)) for n, at in described.items()},
+        scores=histogram(pd.Series(scores), reference.oof.weights_of(tested)),
         rows=bloom_filter(hashes, *ROW_FILTER),
         duplicate_rate=float(pd.Series(hashes).duplicated(keep=False).mean()),
         ids={
@@ -241,16 +266,23 @@ def _warnings(
 ) -> list[str]:
     if manifest.threshold is None:
         return ["It raises no alert, as that costs less than any threshold."]
-    expected = manifest.expected
+    expected, found = manifest.expected, []
+    if _thresholds_differ(chosen, reference):
+        found.append(
+            "A threshold did not carry over from fold to fold: the page expects "
+            f"{rate(chosen.quoted.false_positive_rate)} false positives. These figures are for the "
+            "saved one on the rows that it was tuned on, so are optimistic. Check the model soon."
+        )
     falls_short = (
         manifest.goal == "fpr"
         and reference.ties
         and expected["false_positive_rate"] < (1 - TOLERANCE) * max_fpr
     )
     if final.reached is None and chosen.nearest is None and not falls_short:
-        return []
+        return found
     return [
+        *found,
         "Its scores tie, so no threshold sits at the goal. The nearest that it can reach is a "
         f"false positive rate of {rate(expected['false_positive_rate'])}, with recall "
-        f"{expected['recall']:.3f}."
+        f"{expected['recall']:.3f}.",
     ]

@@ -166,7 +166,7 @@ def row_weights(plan: Plan, rows: Ints) -> Floats | None:
     return None if name is None else plan.dataset.column(name).to_numpy(float)[rows]
 
 
-def _clearly_more(rate: float, than: float, rows: float) -> bool:
+def clearly_more(rate: float, than: float, rows: float) -> bool:
     """Whether `rate` exceeds `than` by `CLEAR_FACTOR`, and by more than chance on so many rows."""
     by_chance = 1.25 / math.sqrt(rows)  # 2.5 standard errors of the root of a rate
     return rate > CLEAR_FACTOR * than and math.sqrt(rate) - math.sqrt(than) > by_chance
@@ -193,8 +193,8 @@ def _is_off_scale(in_sample: SortedScores, reference: Reference) -> bool:
     positives, negatives = in_sample.positives, in_sample.negatives
     # Both sides scored the same rows, which about halves the standard error.
     return (
-        _clearly_more(rate(negatives), rate(pooled.negatives), 4 * len(negatives.scores))
-        or _clearly_more(rate(pooled.positives), rate(positives), 4 * len(positives.scores))
+        clearly_more(rate(negatives), rate(pooled.negatives), 4 * len(negatives.scores))
+        or clearly_more(rate(pooled.positives), rate(positives), 4 * len(positives.scores))
         or rate(positives) == 0 < rate(pooled.positives)
     )
 
@@ -204,7 +204,7 @@ def _folds_differ(reference: Reference) -> bool:
     pooled = reference.rate(reference.pooled.negatives)
     folds = reference.sorted_folds[-1:] if reference.oof.split == "time" else reference.sorted_folds
     rates = ((reference.rate(fold.negatives), len(fold.negatives.scores)) for fold in folds)
-    return any(_clearly_more(max(r, pooled), min(r, pooled), rows) for r, rows in rates)
+    return any(clearly_more(max(r, pooled), min(r, pooled), rows) for r, rows in rates)
 
 
 def _hold_out(plan: Plan, rows: Ints, share: float) -> tuple[Ints, Ints]:

@@ -12,6 +12,8 @@ from sklearn.metrics import average_precision_score
 
 import harness
 from harness import UsageError
+from harness.options import Options
+from harness.serving.check import check_models
 
 pytestmark = pytest.mark.xdist_group("check")
 RUN = {"jobs": 1, "quiet": True, "no_cache": True}
@@ -117,6 +119,14 @@ def test_the_first_model_is_kept_unless_another_is_clearly_better(paths, project
     )
 
 
+def test_a_better_model_that_fails_does_not_replace_one_that_passes(paths):
+    models = [harness.load_model(paths[name]) for name in ("weak", "baseline-lr")]
+    rows = month(1)
+    report = check_models(models, rows.assign(a=rows.a + 1), None, Options())
+    assert [bool(each) for each in report.failures.values()] == [False, True]
+    assert report.verdict[0].startswith("Keep weak: baseline-lr ranks the rows better")
+
+
 def test_the_command_writes_a_page_and_a_junit_report_and_gates(paths, project):
     month(1).to_csv("may.csv", index=False)
     words = "check", paths["baseline-lr"], "--data", "may.csv", "--junitxml", "j.xml"
@@ -140,8 +150,28 @@ def test_a_log_is_checked_on_its_later_rows_whose_labels_are_in():
     alerts = model.predict(mature, LOG).alert  # as if labels had come in during the month
     assert report.table.delivered.recall == pytest.approx(alerts[mature.fraud == 1].mean())
     assert model.check(new, old, gap=0).rows == len(new)
+    assert max(report.drift[["card.count_30d", "card.known_30d"]]) < 0.1  # as windows fill
     with pytest.raises(UsageError, match="in the time that baseline-lr was trained on"):
         model.check(LOG[LOG.time >= "2025-02-27"], old)
+
+
+def test_epoch_seconds_are_checked_as_dates_are():
+    def rows(seed, start):
+        frame = make_frame(1500, 150, seed, signal=2)
+        return frame.assign(at=pd.date_range(start, periods=1500, freq="30min", unit="s"))
+
+    def in_seconds(frame):
+        return frame.assign(at=frame["at"].astype("int64"))
+
+    old, new, tables = rows(0, "2025-01-01"), rows(1, "2025-03-01"), []
+    for written in (pd.DataFrame, in_seconds):
+        options = {"time": "at", "gap": 0, "drop": "at", "folds": 2}
+        run = harness.evaluate(written(old), strategies="baseline-lr", **options, **RUN)
+        model = harness.load_model(run.export())
+        tables.append(model.check(written(new)).table.drop(columns="promised"))
+    pd.testing.assert_frame_equal(*tables)
+    with pytest.raises(UsageError, match="in the time that baseline-lr was trained on"):
+        model.check(in_seconds(rows(1, "2025-01-20")))
 
 
 def test_a_model_of_an_earlier_release_is_checked_as_far_as_it_can_be():

@@ -74,6 +74,17 @@ def test_the_held_out_rows_follow_the_split(split, monkeypatch):
     assert "group" in split or max(part) < min(whole - part)
 
 
+def test_the_promise_is_for_the_saved_threshold_when_the_folds_chose_unlike_ones():
+    frame = make_frame(6000, 300, signal=2).assign(day=np.arange(6000) // 100)
+    frame["a"] += frame.day / 10  # each fold's threshold is far too low for the next
+    run, model = exported(frame, "baseline-lr", time="day", drop="day", gap=0, folds=3)
+    goal = run.results["strategies"][0]["goals"]["fpr"]
+    assert goal["expected"]["false_positive_rate"] > 0.03
+    assert model.manifest.expected["false_positive_rate"] <= 0.01
+    assert model.manifest.expected["recall"] == goal["counts"]["recall"]
+    assert "did not carry over" in model.manifest.warnings[0]
+
+
 def test_scores_that_tie_say_what_they_can_reach(project):
     make_frame(3000, 90).to_csv("data.csv", index=False)
     run = harness.evaluate("data.csv", strategies=[Memorizes], jobs=1, quiet=True)

@@ -53,7 +53,7 @@ class Manifest:
         score_map: None if the pipeline's own scores are served.
         log_columns: The columns that the strategy's own `history_features` takes, if it has any.
         training: What new rows are compared with. Formats 1 and 2 have none.
-        warnings: Why the threshold does not meet the goal, or raises no alert, if that is so.
+        warnings: Why the threshold may not meet the goal, or raises no alert, if that is so.
     """
 
     strategy: str

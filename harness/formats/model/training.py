@@ -56,7 +56,7 @@ class TrainingSummary:
 
     Attributes:
         inputs: The distribution of each column that the pipeline takes.
-        scores: That of the out-of-fold scores.
+        scores: That of the out-of-fold scores; for a log's unmapped model, the last fold's.
         rows: The training rows, to recognise them.
         duplicate_rate: The share of them that equal another, as so many new rows will too.
         ids: For each entity column, its IDs, to recognise a history of the same entities.
