@@ -198,6 +198,7 @@ def _as_one_fold(
         notes.append(f"There is no column {training.weight!r} of weights, so each row counts once.")
     if weight is not None:
         oof = replace(oof, weights=numbers(weight, y >= 0))
+        notes.append(f"Every rate and metric is the population's, by the weights in {weight!r}.")
     if isinstance(options.cost_fn, str):
         oof = replace(oof, amounts=numbers(options.cost_fn, y == 1))
     if training and training.group in first.new.table.frame:

@@ -76,7 +76,7 @@ def test_the_held_out_rows_follow_the_split(split, monkeypatch):
 
 def test_the_promise_is_for_the_saved_threshold_when_the_folds_chose_unlike_ones():
     frame = make_frame(6000, 300, signal=2).assign(day=np.arange(6000) // 100)
-    frame["a"] += frame.day / 10  # each fold's threshold is far too low for the next
+    frame["a"] += 2 * (frame.day >= 45)  # the last fold's threshold is now far too low
     run, model = exported(frame, "baseline-lr", time="day", drop="day", gap=0, folds=3)
     goal = run.results["strategies"][0]["goals"]["fpr"]
     assert goal["expected"]["false_positive_rate"] > 0.03
