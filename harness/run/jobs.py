@@ -43,6 +43,7 @@ class Job:
         seconds: The estimated time.
         memory: The estimated peak, in bytes.
         share: The share of the training rows that a learning curve's fit uses.
+        preparing_seconds: The part of `seconds` that jobs with equal `shared_steps` spend once.
     """
 
     spec: StrategySpec
@@ -54,6 +55,12 @@ class Job:
     memory: int
     make_task: Callable[[], Task[FitResult]]
     share: float = 1.0
+    preparing_seconds: float = 0.0
+
+    @property
+    def shared_steps(self) -> tuple[str, str, str]:
+        """Its split, preparation and sampler. A worker reuses those that its last job fitted."""
+        return self.split, self.spec.workload.preparation, self.spec.description.sampler.key
 
     @property
     def is_extra(self) -> bool:
@@ -163,8 +170,10 @@ class Plan:
             return task.configured(self.fitting, self.table)
 
         key = self._key(spec, kind, split, self._rules_digest)
-        costs = self.costs(spec, int(share * fold.sizes[0]), fold.sizes[1])
-        return Job(spec, kind, number, split, key, *costs, make_task, share)
+        rows = int(share * fold.sizes[0])
+        costs = self.costs(spec, rows, fold.sizes[1])
+        preparing = _preparing_seconds(spec.workload, rows, self._n_columns)
+        return Job(spec, kind, number, split, key, *costs, make_task, share, preparing)
 
     def _leak_job(self, spec: StrategySpec, number: int) -> Job:
         def make_task() -> Task[FitResult]:
@@ -293,10 +302,19 @@ def _estimate_seconds(workload: Workload, size: FoldSize) -> float:
             total += (TREES[family][0] * share + TREES[family][1]) * workload.trees / 100
         else:
             total += LINEAR.get(family, OTHER_SECONDS) * share
-    preparing = (0.2 if workload.undersamples_randomly else 0.5) * size.rows / CARD_TRAIN_ROWS
-    preparing *= 2 if workload.per_root_row else 1
-    total = total * (1 + workload.n_candidates) + preparing * (4 if workload.n_candidates else 1)
-    return TASK_SECONDS + total * (size.columns + CARD_COLUMNS) / (2 * CARD_COLUMNS)
+    total *= (1 + workload.n_candidates) * _width(size.columns)
+    preparing = _preparing_seconds(workload, size.rows, size.columns)
+    return TASK_SECONDS + total + preparing * (4 if workload.n_candidates else 1)
+
+
+def _preparing_seconds(workload: Workload, rows: int, columns: int) -> float:
+    """The time to prepare so many training rows, and to thin them."""
+    seconds = (0.2 if workload.undersamples_randomly else 0.5) * rows / CARD_TRAIN_ROWS
+    return seconds * (2 if workload.per_root_row else 1) * _width(columns)
+
+
+def _width(columns: int) -> float:
+    return (columns + CARD_COLUMNS) / (2 * CARD_COLUMNS)
 
 
 def _estimate_memory(workload: Workload, size: FoldSize) -> int:

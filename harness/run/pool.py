@@ -140,16 +140,12 @@ def sort_jobs(jobs: list[Job]) -> None:
     """Group jobs by split, preparation and sampler, to share fitted steps. Slow ones go first."""
     slowest: dict[tuple[str, str, str], float] = {}
     for job in jobs:
-        slowest[_shared_steps(job)] = max(slowest.get(_shared_steps(job), 0), job.seconds)
+        slowest[job.shared_steps] = max(slowest.get(job.shared_steps, 0), job.seconds)
     jobs.sort(key=lambda job: (
         job.kind == "leak", job.kind == "curve", job.share, job.number * (job.kind != "leak"),
-        bool(job.spec.workload.n_candidates), _shared_steps(job)[:2], -slowest[_shared_steps(job)],
-        _shared_steps(job), -job.seconds,
+        bool(job.spec.workload.n_candidates), job.shared_steps[:2], -slowest[job.shared_steps],
+        job.shared_steps, -job.seconds,
     ))  # fmt: skip
-
-
-def _shared_steps(job: Job) -> tuple[str, str, str]:
-    return job.split, job.spec.workload.preparation, job.spec.description.sampler.key
 
 
 def next_job(jobs: Sequence[Job], slot: Slot, slots: Sequence[Slot]) -> Job:
@@ -163,7 +159,7 @@ def next_job(jobs: Sequence[Job], slot: Slot, slots: Sequence[Slot]) -> Job:
         same_split = [job for job in jobs if job.split == slot.last.split]
         if same_split:
             return next(
-                (j for j in same_split if _shared_steps(j) == _shared_steps(slot.last)),
+                (j for j in same_split if j.shared_steps == slot.last.shared_steps),
                 same_split[0],
             )
     taken = {other.last.split for other in others if other.busy and other.last}

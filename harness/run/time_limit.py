@@ -22,6 +22,7 @@ HOLDOUT_SHARE = 0.3  # of the time that is left when cross-validation starts
 # What is kept for scoring and the page: a fixed time, and for each million test rows a time for the
 # run and one for each strategy or member.
 PAGE_SECONDS, RUN_SECONDS, STRATEGY_SECONDS = 1.0, 7.0, 1.2
+BATCH_SHARE = 0.7  # of the time left: a batch that is cut short ranks none of its strategies
 SLOW_IMPORT_SECONDS = 10.0  # a fit's timeout does not cover its imports
 
 
@@ -46,7 +47,10 @@ class Deadline:
 
 
 class Schedule:
-    """The order of a plan's fits under a deadline: one strategy, or one member, at a time.
+    """The order of a plan's fits under a deadline: one batch of strategies, or members, at a time.
+
+    A batch is the next strategy, and those of its kind with the same preparation and sampler, as
+    far as the pace so far says that they will end in time. Those steps are then fitted once a fold.
 
     Until a strategy can be ranked, the first in that order has no deadline. On a holdout, `runs`
     keep their order, and the first of them, which is the leader, has none.
@@ -59,7 +63,11 @@ class Schedule:
         self._leader = runs[0].parts if plan.is_holdout and runs else None
         self._millions = sum(fold.sizes[1] for fold in plan.folds) / 1e6
         self._turns: dict[tuple[str, str], int] = {}
+        # By turn. The portfolio is one kind, with or without trees.
+        self._kinds = [max(_promise(run)[0], 1) for run in runs for _ in run.parts] * 2
         self._shortened: set[Job] = set()
+        self._forecasts: dict[tuple[str, str], float] = {}  # for each job of the batches so far
+        self._start = time.monotonic()
         for turn, part in enumerate(self._parts):
             for job in part.jobs:
                 self._turns.setdefault(job.identity, turn + job.is_extra * len(self._parts))
@@ -68,8 +76,34 @@ class Schedule:
         """Those of the waiting jobs that may start now."""
         left, exempt = self._seconds_left(), self._exempt()
         possible = [job for job in jobs if job.identity in exempt or left > _import_seconds(job)]
-        first = min((self._turns[job.identity] for job in possible), default=0)
-        return [job for job in possible if self._turns[job.identity] == first]
+        if possible and not any(job.identity in self._forecasts for job in possible):
+            self._forecasts |= self._next_batch(possible, left)
+        return [job for job in possible if job.identity in self._forecasts]
+
+    def _next_batch(self, jobs: list[Job], left: float) -> dict[tuple[str, str], float]:
+        """The forecast seconds of each job of the next batch."""
+        by_turn: dict[int, list[Job]] = {}
+        for job in jobs:
+            by_turn.setdefault(self._turns[job.identity], []).append(job)
+        (first, own), *later = sorted(by_turn.items())
+        batch = {job.identity: job.seconds for job in own}
+        prepared = {job.shared_steps for job in own}
+        ended = {job.identity for part in self._parts for job in part.results}
+        done = sum(self._forecasts.get(identity, 0) for identity in ended)
+        room = BATCH_SHARE * left * done / max(time.monotonic() - self._start, 1e-3)
+        for turn, others in later:
+            alike = (
+                self._kinds[turn] == self._kinds[first] and others[0].is_extra == own[0].is_extra
+            )
+            if alike and any(job.shared_steps in prepared for job in others):
+                added = {
+                    job.identity: job.seconds
+                    - job.preparing_seconds * (job.shared_steps in prepared)
+                    for job in others
+                }
+                if sum((batch | added).values()) <= room:
+                    batch |= added
+        return batch
 
     def task(self, job: Job) -> Task[FitResult]:
         """The job's task, with a timeout that ends by the deadline."""
