@@ -178,7 +178,7 @@ def recording_warnings(
             return
         if isinstance(message, FailedCandidateWarning):
             reason = public_text(message.error, source_line)
-            recorded[full_text] = f"The candidate {formatter.text(message.choice)} failed: {reason}"
+            recorded[full_text] = f"The candidate {formatter.text(message.params)} failed: {reason}"
         elif is_user_code(path):
             recorded[full_text] = public_text(message, _public_line(path, line))
         else:

@@ -120,11 +120,12 @@ class InnerSplitter:
 
 def _splits_by_count(estimator: Any) -> bool:
     """Whether this is scikit-learn's estimator or a subclass, with a `cv` of None or a number."""
-    cv = getattr(estimator, "__dict__", {}).get("cv", "")
-    if not (cv is None or isinstance(cv, Integral)) or getattr(estimator, "store_cv_results", 0):
+    params = getattr(estimator, "__dict__", {})
+    # `RidgeCV` stores the results only of its own leave-one-out.
+    if not isinstance(params.get("cv", ""), Integral | None) or params.get("store_cv_results"):
         return False
     bases = (cls for cls in type(estimator).__mro__ if cls.__module__.startswith("sklearn."))
-    return any("cv" in inspect.signature(cls.__init__).parameters for cls in bases)
+    return any("cv" in inspect.signature(cls).parameters for cls in bases)
 
 
 def _predicts_each_row(estimator: Any) -> bool:

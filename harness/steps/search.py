@@ -31,11 +31,11 @@ HOLDOUT_FRACTIONS = (0.3, 0.2, 0.1)  # to try in turn, if no split by time into 
 
 
 class FailedCandidateWarning(UserWarning):
-    """A warning that the candidate with the hyperparameters in `choice` raised an `error`."""
+    """A warning that the candidate with the hyperparameters in `params` raised an `error`."""
 
-    def __init__(self, choice: Mapping[str, object], error: Exception) -> None:
-        super().__init__(f"The candidate {choice} failed: {error}")
-        self.choice, self.error = choice, error
+    def __init__(self, params: Mapping[str, object], error: Exception) -> None:
+        super().__init__(f"The candidate {params} failed: {error}")
+        self.params, self.error = params, error
 
 
 def _if_pipeline_has(method: str) -> Callable[[Any], Any]:
