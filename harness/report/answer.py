@@ -7,7 +7,7 @@ from harness.description import NOT_REACHED
 from harness.formats.results import Results
 from harness.formats.results.run import RunRecord
 from harness.formats.results.strategy import ScoredStrategy
-from harness.formats.results.thresholds import ThresholdMetrics
+from harness.formats.results.thresholds import GoalThreshold, ThresholdMetrics
 from harness.report.formatting import count, exact, per_day, percent, plural, rate, short
 from harness.score.verdict import describe_goal
 
@@ -105,13 +105,18 @@ def _reason(results: Results, strategy: ScoredStrategy) -> str:
     return " ".join(sentences)
 
 
+def alert_level(strategy: ScoredStrategy, chosen: GoalThreshold) -> tuple[str, str]:
+    """A threshold's scale and value. The system in use gives only its own score to compare."""
+    if strategy.in_use or chosen.probability is None:
+        return "score" if strategy.in_use else str(strategy.scale), exact(chosen.threshold)
+    return "calibrated probability", rate(chosen.probability)
+
+
 def _threshold(run: RunRecord, strategy: ScoredStrategy) -> str:
     if (chosen := strategy.goals.get(run.goal)) is None or chosen.threshold is None:
         return ""
     quoted = chosen.quoted
-    level = f"a {strategy.scale} of {exact(chosen.threshold)}"
-    if chosen.probability is not None:
-        level = f"a calibrated probability of {rate(chosen.probability)}"
+    level = "a {} of {}".format(*alert_level(strategy, chosen))
     daily = "" if quoted.daily_alerts is None else f" ({per_day(quoted.daily_alerts)} a day)"
     figures = (
         f"alerts on {rate(quoted.alert_rate)} of rows{daily}, "

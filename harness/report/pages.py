@@ -11,7 +11,14 @@ from harness import __version__
 from harness.formats.results import FORMAT, GENERATOR, MAIN_METRICS, Results
 from harness.locations import TEMPLATES
 from harness.report import formatting, leaderboard_charts
-from harness.report.answer import answer, describe_folds, holdout_runs, not_reached, uncounted
+from harness.report.answer import (
+    alert_level,
+    answer,
+    describe_folds,
+    holdout_runs,
+    not_reached,
+    uncounted,
+)
 from harness.report.charts import Axis, ErrorBar
 from harness.report.ranking_table import ranking_columns, resampling_effect
 from harness.score.metrics import DEFAULT_METRIC
@@ -48,6 +55,7 @@ def _environment() -> Environment:
         describe_goal=describe_goal,
         describe_folds=describe_folds,
         answer=answer,
+        alert_level=alert_level,
         holdout_runs=holdout_runs,
         not_reached=not_reached,
         uncounted=uncounted,

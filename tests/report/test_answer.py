@@ -64,6 +64,8 @@ def test_the_system_in_use_is_kept_unless_clearly_beaten(capsys, shift, leader, 
     ):
         assert re.findall(r"(?:Keep|Deploy) \w+", report) == [headline]
         assert f"{chosen.tuned.tp} of {oof.y.sum()} positives" in report
+        own = f"a score of {chosen.goals['f1'].threshold}"
+        assert (own in report) == chosen.in_use != ("a calibrated probability of" in report)
 
 
 @pytest.mark.pitfall(118)
