@@ -269,7 +269,7 @@ def test_the_page_does_not_grow_with_the_rows_and_noise_is_not_deployed():
     pages = []
     for rows, signal in ((4000, 1.5), (80_000, 1.5), (400, 0)):
         frame = make_frame(rows, rows // 10, signal=signal)
-        run = harness.evaluate(frame, strategies="baseline-lr", jobs=1, folds=2)
+        run = harness.evaluate(frame, strategies="baseline-lr", jobs=1, folds=2, shuffle=True)
         pages.append(run.write_site(f"site{rows}").read_text(encoding="utf-8"))
     assert len(pages[1]) < 1.03 * len(pages[0])
     assert ["Deploy nothing yet" in page for page in pages] == [False, False, True]
@@ -292,7 +292,8 @@ def test_one_fold_and_a_miss_too_cheap_to_prevent():
 
 
 def test_the_card_data_is_reproduced_by_its_name():
-    run = harness.evaluate(shared("creditcard.parquet"), strategies="undersample-lr", folds=2)
+    cards = shared("creditcard.parquet")
+    run = harness.evaluate(cards, strategies="undersample-lr", folds=2, shuffle=True)
     assert "--data creditcard " in run.write_site("site").read_text(encoding="utf-8")
 
 
