@@ -85,7 +85,7 @@ def check_models(
         rows=len(oof.y),
         positives=int(oof.y.sum()),
         prevalence=float(np.average(oof.y, weights=oof.weights)),
-        period=None if times is None else TimeScale.of(times).period(as_numbers(times)[kept]),
+        period=None if times is None else TimeScale.detect(times).period(as_numbers(times)[kept]),
         rank_by=scorer.rank_by,
         metrics=scorer.metric_records,
         models=checked,
@@ -131,7 +131,7 @@ def _mature(batches: list[_Batch], options: Options, notes: list[str]) -> Bools:
     for batch, column in timed:
         times, delay = as_numbers(column), _label_delay(batch.model.manifest)
         if options.gap is not None:
-            delay = TimeScale.of(column).span(options.gap, "--gap", may_be_zero=True)
+            delay = TimeScale.detect(column).span(options.gap, "--gap", may_be_zero=True)
         # The labels were read no earlier than the latest row, and nothing shows that it was later.
         now = np.fmax.reduce(times, initial=batch.features.history_end)
         kept &= times <= now - delay

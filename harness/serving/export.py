@@ -26,7 +26,7 @@ from harness.run.export import fit_for_export
 from harness.run.jobs import Plan
 from harness.run.protocol import Executor
 from harness.run.tasks import PickledPipeline
-from harness.score.calibration import calibrate_strategy, probability_function
+from harness.score.calibration import calibrate, calibrate_strategy, probability_function
 from harness.score.cross_validation import CrossValidation
 from harness.score.fold_scores import Counts
 from harness.score.strategy_scores import StrategyScores
@@ -46,6 +46,7 @@ from harness.steps.history import Log
 
 SAVED_READ_OPTIONS = ("no_header", "sep", "encoding", "sheet")
 SUMMARY_ROWS = 200_000  # enough for a histogram
+LATEST_FOLDS = 2
 MIN_SETTLED_SHARE = 0.1  # of the rows, to describe the history features by
 # For each Bloom filter, the values that it holds and the bits for each. With so few bits for an ID,
 # no one can tell whether a given customer was in the training rows.
@@ -83,14 +84,13 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
             f"No threshold of {name} catches a positive at this goal: {goal_text}."
             + _nearest(chosen)
         )
-    folds = list(next(each.folds for each in result.oof.strategies if each.about.name == name))
-    calibration, counted = (
-        calibrate_strategy(result.oof, folds),
-        [f.counted for f in record.fold_details],
-    )
+    counted = [fold.counted for fold in record.fold_details]
+    oof = replace(result.oof, folds=list(compress(result.oof.folds, counted)))
+    folds = list(compress(next(s.folds for s in oof.strategies if s.about.name == name), counted))
+    calibration = calibrate_strategy(oof, folds)
     reference = Reference(
-        replace(result.oof, folds=list(compress(result.oof.folds, counted))),
-        [each.scores.astype(float) for each in compress(folds, counted)],
+        oof,
+        [each.scores.astype(float) for each in folds],
         math.inf if chosen.exact is None else chosen.exact,
         calibration.margin,
         probability_function(calibration),
@@ -102,6 +102,10 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     )  # fmt: skip
     if isinstance(final, Failure):
         return final
+    if oof.split == "time" and scored.scales_differ and final.score_map is None:
+        # Its own scores are served, and only the latest folds' models score like it.
+        latest = calibrate(reference.sorted_folds[-LATEST_FOLDS:], reference.margin)
+        final = replace(final, calibration=latest)
 
     fitted, dataset = final.pipeline, result.plan.dataset
     own = None if fitted.own_features is None else Log.of(dataset)

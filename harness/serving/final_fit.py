@@ -110,7 +110,7 @@ class FinalFit:
         held_out: The number of rows that were left out of the fit to estimate that map.
         negatives: The number of negatives among those.
         reached: Its false positive rate, if ties keep that from the out-of-fold one.
-        calibration: In that case its own calibration, as the folds' does not fit its few scores.
+        calibration: Its own calibration, if that of all the folds does not fit its scores.
     """
 
     pipeline: PickledPipeline

@@ -85,6 +85,29 @@ def test_the_promise_is_for_the_saved_threshold_when_the_folds_chose_unlike_ones
     assert "did not carry over" in model.manifest.warnings[0]
 
 
+class SlowStart(LogisticRegression):
+    """A model whose margins are far too low while it has few rows."""
+
+    def fit(self, X, y):
+        self.few_ = len(y) < 1500
+        return super().fit(X, y)
+
+    def decision_function(self, X):
+        return super().decision_function(X) - 10 * self.few_
+
+
+def test_a_logs_first_fold_does_not_distort_the_probability():
+    class Young(harness.Strategy):
+        model = SlowStart()
+
+    frame = make_frame(6000, 180, seed=4).sample(frac=1, random_state=0)
+    frame["day"] = np.arange(6000) // 100
+    found = exported(frame, Young, time="day", drop="day", gap=0)[1].predict(FRESH)
+    for rows in (found.score < found.score.quantile(0.1), found.alert == 1, found.row > 0):
+        rate = FRESH.Class[rows].mean()
+        assert found.probability[rows].mean() == pytest.approx(rate, rel=0.2, abs=0.002)
+
+
 def test_scores_that_tie_say_what_they_can_reach(project):
     make_frame(3000, 90).to_csv("data.csv", index=False)
     run = harness.evaluate("data.csv", strategies=[Memorizes], jobs=1, quiet=True)
