@@ -159,7 +159,7 @@ def log_features(
     """
     if roles.time is None:
         return None
-    scale = TimeScale.of(frame[roles.time])
+    scale = TimeScale.detect(frame[roles.time])
     calendar = scale.dated and roles.time not in (*roles.keep, *roles.drop)
     dates = tuple(n for n in features if calendar and kind_of(frame[n]) == "date")[:MOST_DATE_PAIRS]
     if not roles.entity:

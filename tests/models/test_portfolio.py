@@ -67,7 +67,7 @@ def test_pairs_add_nothing_without_two_quantities():
 def test_the_portfolio_runs_without_a_warning_on_every_kind_of_column():
     X, y = mixed_table(400)
     X["день, [1]"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(400) * 37 % 400, "D")
-    X["memo"] = pd.array([f"paid {n * 7 % 23} to the shop" * (n % 3) for n in range(400)], "string")
+    X["memo"] = pd.array([f"paid {n * 7} to the shop " * (n % 3) for n in range(400)], "string")
     run = harness.evaluate(X, y, m="portfolio", folds=2, shuffle=True, jobs=1, quiet=True)
     assert run.ok, run.errors
     assert run.data.X.memo.dtype == "string"

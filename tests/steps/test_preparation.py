@@ -208,7 +208,8 @@ def test_one_sentinel_among_dates_blanks_no_fold():
         random.integers(200, size=1000) + 150 * frame.Class, "D"
     )
     frame["open_date"] = days.dt.strftime("%Y%m%d").astype(int).mask(frame.index == 7, 0)
-    [row] = harness.evaluate(frame, strategies="baseline-tree", jobs=1).results["strategies"]
+    run = harness.evaluate(frame, strategies="baseline-tree", shuffle=True, jobs=1)
+    [row] = run.results["strategies"]
     assert min(fold["roc_auc"] for fold in row["folds"]) > 0.8
     assert row["warnings"] == []
 
