@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness import __version__
 from harness.data.dataset import Dataset
+from harness.data.holdout import is_file_name
 from harness.formats.results import GENERATOR, Results
 from harness.formats.results.migrations import Json
 from harness.formats.results.run import DatasetRecord, RunRecord
@@ -60,11 +61,13 @@ def build_results(
         "goal": default_goal(options),
         "rank_by": scored.rank_by,
     }
+    set_aside = options.holdout is not None and not is_file_name(options.holdout)
     run = RunRecord(
         **recorded | settled,
         metric_options={name: getattr(options, name) for name in defining if name not in recorded},
         split=oof.split,
         split_reason=split_reason,
+        random_holdout=set_aside and oof.split == "stratified",
         curve_metric=scored.curve_metric,
         explain_metric=scored.explain_metric,
         metrics=scored.metrics,

@@ -55,13 +55,18 @@ class ClassScores:
         """The smallest count that is worth telling apart: one row, or a smaller weight."""
         return 1.0 if self.weights is None else float(self.weights.min(initial=1))
 
+    @cached_property
+    def _as_float64(self) -> Floats:
+        """The scores, converted once. NumPy would convert float32 ones for every search."""
+        return self.scores.astype(float, copy=False)
+
     def rows_below(self, thresholds: Floats | float) -> Ints:
         """The number of scores below each threshold, whatever their weights."""
-        return np.asarray(np.searchsorted(self.scores, thresholds))
+        return np.asarray(self._as_float64.searchsorted(thresholds))
 
     def above(self, thresholds: Floats | float, strictly: bool = False) -> Floats:
         """The number of rows at or above (or `strictly` above) each threshold."""
-        places = np.searchsorted(self.scores, thresholds, "right" if strictly else "left")
+        places = self._as_float64.searchsorted(thresholds, "right" if strictly else "left")
         rows = len(self.scores) - np.asarray(places)
         return cast(Floats, rows if self.weights is None else self._counts[rows])
 

@@ -45,15 +45,13 @@ def calibrate_strategy(oof: OutOfFold, predictions: Sequence[Predictions]) -> Ca
         SortedScores.of(oof.y[fold.rows], each.scores, oof.weights_of(fold.rows))
         for fold, each in zip(oof.folds, loaded, strict=True)
     ]
-    return calibrate_folds(folds, loaded)
+    margin = any(each.margin for each in loaded)
+    return calibrate_folds(folds, margin, scales_differ(loaded, folds, oof.split))
 
 
-def calibrate_folds(
-    folds: Sequence[SortedScores], predictions: Sequence[Predictions]
-) -> CalibrationTable:
-    """The same as `calibrate_strategy`, given each fold's predictions sorted too."""
-    comparable = on_pooled_scale(folds) if scales_differ(predictions, folds) else folds
-    return calibrate(comparable, any(each.margin for each in predictions))
+def calibrate_folds(folds: Sequence[SortedScores], margin: bool, unlike: bool) -> CalibrationTable:
+    """The same as `calibrate`, after putting folds whose scales are `unlike` on one."""
+    return calibrate(on_pooled_scale(folds) if unlike else folds, margin)
 
 
 def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats, Floats]:
@@ -92,14 +90,13 @@ def _isotonic(positives: Floats, rows: Floats) -> Floats:
 
     SciPy has this too, but importing `scipy.optimize` takes longer than scoring a whole run.
     """
-    pools: list[tuple[float, float, int]] = []
-    for hits, size in zip(positives.tolist(), rows.tolist(), strict=True):
-        pool = hits, size, 1
-        while pools and pools[-1][0] * pool[1] >= pool[0] * pools[-1][1]:
-            last = pools.pop()
-            pool = last[0] + pool[0], last[1] + pool[1], last[2] + pool[2]
-        pools.append(pool)
-    return np.repeat([hits / size for hits, size, _ in pools], [bins for *_, bins in pools])
+    starts = np.arange(len(rows))
+    while True:
+        rates = np.add.reduceat(positives, starts) / np.add.reduceat(rows, starts)
+        rising = np.concatenate([[True], rates[1:] > rates[:-1]])
+        if rising.all():
+            return np.repeat(rates, np.diff(starts, append=len(rows)))
+        starts = starts[rising]
 
 
 def _sigmoid(x: Floats, positives: Floats, rows: Floats) -> Floats:

@@ -43,9 +43,8 @@ def calibration(folds: Iterable[tuple[Bools, Floats, Floats | None]]) -> Calibra
     """The calibration curve and Brier score, from each fold's labels, probabilities and weights."""
     sums, squares = np.zeros((4, CALIBRATION_BINS)), 0.0
     for y, probabilities, weights in folds:
-        bins = (
-            (probabilities * CALIBRATION_BINS - 1e-9).astype(np.intp).clip(0, CALIBRATION_BINS - 1)
-        )
+        bins = (probabilities * CALIBRATION_BINS - 1e-9).astype(np.intp)
+        bins.clip(0, CALIBRATION_BINS - 1, out=bins)
         errors, sampled = np.square(probabilities - y), np.bincount(bins, None, CALIBRATION_BINS)
         if weights is not None:
             errors, probabilities = errors * weights, probabilities * weights

@@ -34,7 +34,8 @@ def with_holdout(results: Results, holdout: OutOfFold, options: ScoreOptions) ->
     for strategy in (each for each in results.passed if each.name in predictions):
         thresholds = {goal: from_stored(tuned) for goal, tuned in strategy.goals.items()}
         [held], rows = predictions[strategy.name], scorer.cv.folds[0]
-        if strategy.scales_differ:
+        # Any other holdout may differ from the folds, which its own quantiles would hide.
+        if strategy.scales_differ and run.random_holdout:
             by_class = SortedScores.of(rows.y, held.scores, rows.weights)
             thresholds |= {
                 goal: at_false_positive_rate(by_class, tuned.counts.false_positive_rate)

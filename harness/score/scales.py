@@ -12,41 +12,52 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from harness.predictions import FitInfo, Predictions
+from harness.predictions import FitInfo, Predictions, SplitKind
 from harness.score.fold_scores import FoldScores
 from harness.sorted_scores import ClassScores, SortedScores
 
 ALPHA = 0.001
 GROSS = 2.5  # a fold has this many times more, or fewer, high scores than its share
 QUANTILES = (0.5, 0.9, 0.99)  # of the negatives' scores, at which the folds are compared
+QUANTILE_ROWS = 2000  # this many of a fold's sorted scores are enough to place them
+COMMON = 0.05  # a score that this share of the negatives have will be found on new rows too
 
 
-def scales_differ(predictions: Sequence[Predictions], folds: Sequence[SortedScores]) -> bool:
-    """Whether the folds' negatives clearly score unalike, and grossly so if none was tuned."""
+def scales_differ(
+    predictions: Sequence[Predictions], folds: Sequence[SortedScores], split: SplitKind
+) -> bool:
+    """Whether the folds clearly score unalike, and their models rather than their rows are why.
+
+    Only stratified folds are known to hold like rows. Elsewhere, if folds that were fitted alike
+    differ too, the groups or periods do, and a deployed threshold will suffer from that as well.
+    Under a split by time the latest two are compared, as the first may have had little to train on.
+    """
     if predictions[0].info == FitInfo():  # nothing was fitted: a column of scores has one scale
         return False
+    params = [each.info.params for each in predictions]
+    distinct = [each for number, each in enumerate(params) if each not in params[:number]]
+    if not _score_unalike(folds, grossly=len(distinct) == 1):
+        return False
+    alike = ([f for f, p in zip(folds, params, strict=True) if p == each] for each in distinct)
+    return split == "stratified" or not any(
+        _score_unalike(same[-2:] if split == "time" else same, grossly=True) for same in alike
+    )
+
+
+def _score_unalike(folds: Sequence[SortedScores], grossly: bool) -> bool:
+    """Whether a chi-square test finds that the folds' negatives have unlike scores."""
     negatives = [fold.negatives.scores for fold in folds]
-    edges = np.r_[-np.inf, np.quantile(np.concatenate(negatives), QUANTILES), np.inf]
-    found = np.diff([np.searchsorted(scores, edges, "right") for scores in negatives])
+    step = 1 + min(map(len, negatives)) // QUANTILE_ROWS
+    sample = np.concatenate([scores[step // 2 :: step] for scores in negatives])
+    edges = np.r_[-np.inf, np.quantile(sample, QUANTILES), np.inf]
+    found = np.diff([fold.negatives.rows_below(np.nextafter(edges, np.inf)) for fold in folds])
     found = found[:, found.any(axis=0)]
     expected = np.outer(found.sum(axis=1), found.sum(axis=0)) / found.sum()
     gross = (found > GROSS * expected) | (GROSS * found < expected)
-    if _same_hyperparameters(predictions) and not gross.any():
+    if grossly and not gross.any():
         return False
     dof = (found.shape[0] - 1) * (found.shape[1] - 1)
     return dof > 0 and bool(special.chdtrc(dof, ((found - expected) ** 2 / expected).sum()) < ALPHA)
-
-
-def still_drifting(predictions: Sequence[Predictions], folds: Sequence[SortedScores]) -> bool:
-    """Whether even the last two folds in time score unalike, though they were fitted alike.
-
-    Then the rows themselves are changing, and a deployed threshold will suffer from that too.
-    """
-    return _same_hyperparameters(predictions[-2:]) and scales_differ(predictions[-2:], folds[-2:])
-
-
-def _same_hyperparameters(predictions: Sequence[Predictions]) -> bool:
-    return all(each.info.params == predictions[0].info.params for each in predictions)
 
 
 def by_false_positive_rate(test: FoldScores) -> FoldScores:
@@ -56,12 +67,20 @@ def by_false_positive_rate(test: FoldScores) -> FoldScores:
 
 
 def at_false_positive_rate(scores: SortedScores, rate: float) -> float:
-    """The lowest threshold that raises alerts on at most this share of the negatives."""
+    """The threshold that raises alerts on this share of the negatives, or on the highest one.
+
+    It is a negative's own score. Just above one, it would catch every positive down to there while
+    that negative is never counted, which no threshold that was set beforehand could do.
+    """
     if rate < 0:
         return np.inf
-    rows = ClassScores.pooled([scores.positives, scores.negatives])
-    beyond = scores.negatives.first_beyond(rate * scores.negatives.total)
-    return float(rows.scores[rows.scores > beyond].astype(float).min(initial=np.inf))
+    negatives = scores.negatives
+    beyond = negatives.first_beyond(rate * negatives.total)
+    tied = negatives.above(beyond) - negatives.above(beyond, strictly=True)
+    if tied > COMMON * negatives.total:
+        rows = np.concatenate([scores.positives.scores, negatives.scores]).astype(float)
+        return float(rows[rows > beyond].min(initial=np.inf))
+    return float(negatives.scores[negatives.scores > beyond].min(initial=negatives.scores[-1]))
 
 
 def on_pooled_scale(folds: Sequence[SortedScores]) -> list[SortedScores]:

@@ -46,10 +46,7 @@ class StrategyScores:
     def scales_differ(self) -> bool:
         """Whether thresholds must be carried from fold to fold as false positive rates."""
         folds = [fold.sorted for fold in self.folds]
-        differ = scales.scales_differ(self.predictions, folds)
-        if differ and self.cv.oof.split == "time":
-            return not scales.still_drifting(self.predictions, folds)
-        return differ
+        return scales.scales_differ(self.predictions, folds, self.cv.oof.split)
 
     @cached_property
     def _comparable(self) -> list[FoldScores]:
@@ -196,7 +193,7 @@ class StrategyScores:
     @cached_property
     def _to_probabilities(self) -> Callable[[Floats], Floats]:
         folds = [fold.sorted for fold in self.folds]
-        return probability_function(calibrate_folds(folds, self.predictions))
+        return probability_function(calibrate_folds(folds, self.margin, self.scales_differ))
 
     def _probability(self, score: float) -> float | None:
         return float(self._to_probabilities(np.array([score]))[0]) if score < math.inf else None

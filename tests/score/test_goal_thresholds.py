@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import made_up, results_of, table
+from scipy import special
 
 from harness import UsageError
 from harness.options import ScoreOptions
@@ -12,7 +13,9 @@ from harness.predictions import FitInfo, SegmentCodes
 from harness.score.cross_validation import CrossValidation
 from harness.score.history import with_history
 from harness.score.holdout import with_holdout
+from harness.score.scales import at_false_positive_rate
 from harness.score.verdict import describe_goal
+from harness.sorted_scores import SortedScores
 
 
 def log(**rest):
@@ -67,15 +70,57 @@ def test_the_figures_to_expect_do_not_depend_on_each_folds_scale(oof, shifts, tu
     assert found.expected.recall == pytest.approx(wanted.expected.recall, abs=0.06)
 
 
-def test_a_holdout_on_yet_another_scale_gets_the_same_false_positive_rate():
-    results = results_of(shifted(made_up(rows=10_000), [0, 5, 0, 0, 0]))
+def held_out(shift, holdout):
+    """A strategy on unlike scales, its score on a holdout whose scores moved, and those scores."""
+    results = results_of(shifted(made_up(rows=10_000), [0, 5, 0, 0, 0]), holdout=holdout)
     later = made_up(seed=1, rows=5000)
-    scores = np.concatenate([fold.scores for fold in later.strategies[0].folds]) - 3
+    scores = np.concatenate([fold.scores for fold in later.strategies[0].folds]) + shift
     held = table(later.y, {"good": scores}, [np.arange(5000)])
     [found] = with_holdout(results, held, ScoreOptions()).holdout.strategies
-    wanted = results.passed[0].goals["f1"].expected
-    assert found.counts.recall == pytest.approx(wanted.recall, abs=0.06)
+    return results.passed[0], found, scores
+
+
+def test_a_random_holdout_on_yet_another_scale_gets_the_same_false_positive_rate():
+    strategy, found, scores = held_out(-3, "0.2")
+    assert found.counts.recall == pytest.approx(strategy.goals["f1"].expected.recall, abs=0.06)
     assert found.counts.tp + found.counts.fp == (scores >= found.threshold).sum()
+
+
+def test_a_holdout_file_that_has_drifted_shows_its_false_positives():
+    strategy, found, _ = held_out(6, "later.csv")
+    assert strategy.scales_differ
+    assert found.threshold == strategy.goals["f1"].threshold
+    assert found.counts.false_positive_rate > 0.3
+
+
+@pytest.mark.parametrize("rate", [0, 0.002, 0.005])
+def test_a_carried_threshold_counts_the_false_positives_that_new_rows_give(rate):
+    random, y = np.random.default_rng(0), np.arange(1050) < 50
+    folds = [SortedScores.of(y, random.normal(3.0 * y)) for _ in range(500)]
+    cuts = np.array([at_false_positive_rate(fold, rate) for fold in folds])
+    counted = np.mean([fold.negatives.above(cut) for fold, cut in zip(folds, cuts, strict=True)])
+    assert counted == pytest.approx(1000 * special.ndtr(-cuts).mean(), abs=0.3)
+
+
+def test_a_carried_threshold_stays_above_a_score_that_most_negatives_share():
+    y = np.arange(100) < 5
+    assert at_false_positive_rate(SortedScores.of(y, 0.7 * y), 0) == 0.7
+
+
+@pytest.mark.parametrize("split", ["group", "given"])
+def test_groups_that_score_unalike_show_their_false_positives(split):
+    oof = shifted(made_up(rows=10_000, split=split), [0, 3, 0, 0, 0])
+    [found] = results_of(oof, max_fpr=0.01).passed
+    assert not found.scales_differ
+    assert found.goals["fpr"].expected.false_positive_rate > 0.05
+
+
+def test_drift_is_found_between_any_two_folds_that_were_tuned_alike():
+    oof = shifted(log(), [0, 1, 2, 3, 4])
+    pairs = zip(oof.strategies[0].folds, [1, 2, 1, 2, 1], strict=True)
+    folds = [replace(fold, info=FitInfo(1, params={"C": c})) for fold, c in pairs]
+    oof = replace(oof, strategies=[replace(oof.strategies[0], folds=folds)])
+    assert not results_of(oof).passed[0].scales_differ
 
 
 def test_a_rising_prevalence_costs_no_recall_across_unlike_scales():

@@ -99,6 +99,43 @@ def test_a_holdout_is_the_populations_too():
     assert found.predicted == pytest.approx(wanted.predicted)
 
 
+def test_importances_are_the_drops_in_scikit_learns_weighted_metric():
+    oof, random = sample(False, scale=0.37), np.random.default_rng(0)
+    [strategy], drops, permuted = oof.strategies, [], []
+    for fold, given in zip(oof.folds, strategy.folds, strict=True):
+        permuted.append({None: given.scores, "x": random.permutation(given.scores)})
+        y, weights = oof.y[fold.rows], oof.weights[fold.rows]
+        intact, broken = (
+            metrics.average_precision_score(y, scores, sample_weight=weights)
+            for scores in permuted[-1].values()
+        )
+        drops.append(intact - broken)
+    oof = replace(oof, strategies=[replace(strategy, permuted=permuted)])
+    [found] = results_of(oof, weight="w").passed[0].importances
+    assert found.drop == pytest.approx(np.mean(drops))
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "predict"),
+    [
+        ("average_precision", metrics.average_precision_score, lambda p: p),
+        ("f1", metrics.f1_score, lambda p: p > 0.5),
+    ],
+)
+def test_a_learning_curve_ends_at_scikit_learns_weighted_scores(name, function, predict):
+    frame = make_frame().assign(w=lambda rows: 10 - 9 * rows.Class)
+    run = evaluate(frame, strategies=Bayes, weight="w", jobs=1, learning_curves=True, rank_by=name)
+    X, y, weights = run.data.X, run.data.y, frame.w.to_numpy()
+    wanted = []
+    for number, (train, test) in enumerate(run.folds):
+        p = GaussianNB().fit(X.iloc[train], y[train]).predict_proba(X)[:, 1]
+        parts = run._run.plan.curve_rows(number, 1.0)[1], test  # a sample of the training rows
+        wanted.append([function(y[r], predict(p[r]), sample_weight=weights[r]) for r in parts])
+    last = run.results["strategies"][0]["curves"]["learning"][-1]
+    found = last["training"][0], last["validation"][0]
+    assert found == pytest.approx(tuple(np.mean(wanted, axis=0)), abs=1e-3)
+
+
 def test_intervals_cover_the_populations_value_when_one_negative_in_ten_is_kept():
     random = np.random.default_rng(0)
 

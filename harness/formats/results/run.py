@@ -113,6 +113,7 @@ class RunRecord:
     Attributes:
         folds: The number of folds in one repeat.
         split_reason: A sentence that says which split was taken, and why.
+        random_holdout: Whether the holdout is a random share of stratified rows.
         fold_details: One for each of a strategy's `folds`; empty in files from release 0.1.
         metrics: The metrics of this run, in the order in which to show them.
         curve_metric: What learning curves measure: `rank_by` if one fit's scores and labels give
@@ -134,6 +135,7 @@ class RunRecord:
     time: str | None = None
     gap: str | None = None
     split_copies: bool = False
+    random_holdout: bool = False
     account: str | None = None
     weight: str | None = None
     rank_by: str
