@@ -192,8 +192,12 @@ class StrategyScores:
 
     @cached_property
     def _to_probabilities(self) -> Callable[[Floats], Floats]:
-        folds = [fold.sorted for fold in self.folds]
-        return probability_function(calibrate_folds(folds, self.margin, self.scales_differ))
+        """The calibration of the counted folds, which is the one that `export` saves."""
+        folds, differ = [fold.sorted for fold in self.counted], self.scales_differ
+        if len(folds) < len(self.folds):
+            predictions = [self.predictions[number] for number in self.cv.counted]
+            differ = scales.scales_differ(predictions, folds, self.cv.oof.split)
+        return probability_function(calibrate_folds(folds, self.margin, differ))
 
     def _probability(self, score: float) -> float | None:
         return float(self._to_probabilities(np.array([score]))[0]) if score < math.inf else None

@@ -136,6 +136,11 @@ def test_a_rising_prevalence_costs_no_recall_across_unlike_scales():
     )
 
 
+def test_a_first_fold_that_is_not_counted_moves_no_probability():
+    plain, moved = (results_of(shifted(log(), [by, 0, 0, 0, 0])).passed[0] for by in (-5, -15))
+    assert moved.goals["f1"].probability == plain.goals["f1"].probability
+
+
 def test_a_precision_threshold_that_catches_no_positive_is_none():
     y = np.tile([0] * 199 + [1], 3)
     scores = np.tile(np.arange(200.0), 3)
