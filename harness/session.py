@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from harness.formats.results import Results
     from harness.predictions import CustomMetric, OutOfFold
     from harness.run.collect import Collection
+    from harness.run.described import Describer
     from harness.run.jobs import Plan
     from harness.run.runner import Progress, StrategyRun
     from harness.run.tasks import DecisionRegions
@@ -142,11 +143,17 @@ class Session:
         # Not on a thread: in Python 3.11, `ast.parse` can fail while another thread is parsing.
         self._files = strategy_files()
         found = collect(
-            self._wanted, self.options.only(SelectOptions), self.fitting, self.pool.first
+            self._wanted, self.options.only(SelectOptions), self.fitting, self._describer
         )
         # A file that failed to load was listed by its own name, which now selects its strategies.
         again = [s for s in found.selected if self._last_failed & {s.name, s.file}]
         return replace(found, selected=again or found.selected)
+
+    @cached_property
+    def _describer(self) -> Describer:
+        from harness.run.described import Describer
+
+        return Describer(self.cache, self.pool.first)
 
     def load(self, given: Any, y: Any = None) -> Dataset:
         """A data set, read and checked."""
@@ -227,6 +234,7 @@ class Session:
         runs = run_plan(
             plan, self.collection.selected, self.cache, self.pool, progress, self._deadline
         )
+        self._describer.save()
         if self.cache.write_error:
             progress.note(self.cache.write_error)
         return runs
@@ -291,7 +299,7 @@ class Session:
         if strategy_files() != self._files:
             with suppress(UsageError):  # such as a name that is now used twice
                 return collect(
-                    self._wanted, SelectOptions(all=True), self.fitting, self.pool.first
+                    self._wanted, SelectOptions(all=True), self.fitting, self._describer
                 ).specs
         return specs
 

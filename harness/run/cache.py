@@ -129,6 +129,16 @@ class Cache:
         np.savez(written, **named)
         self._write(f"{key}.npz", written.getvalue())
 
+    def get_json(self, key: str) -> bytes | None:
+        """The JSON text saved under this SHA-256 digest, if any. It may be damaged."""
+        with suppress(OSError):
+            return None if self._folder is None else (self._folder / f"{key}.json").read_bytes()
+        return None
+
+    def put_json(self, key: str, text: bytes) -> None:
+        """Save JSON text."""
+        self._write(f"{key}.json", text)
+
     def failure(self, key: str) -> Failure | None:
         """How a strategy last failed. This keeps it on the page, but never replaces a fit."""
         with suppress(TypeError, KeyError):

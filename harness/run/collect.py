@@ -25,6 +25,7 @@ from harness.options import FitOptions, SelectOptions
 from harness.plugins.bundle import SourceBundle, read_bundle
 from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
 from harness.predictions import CustomMetric
+from harness.run.described import Describer
 from harness.run.protocol import Executor
 from harness.run.tasks import ComputeMetric, Describe
 from harness.strategy import kebab_case
@@ -46,9 +47,9 @@ class Collection:
 
 
 def collect(
-    wanted: Sequence[object], selection: SelectOptions, options: FitOptions, worker: Executor
+    wanted: Sequence[object], selection: SelectOptions, options: FitOptions, describer: Describer
 ) -> Collection:
-    """Load the strategies in `worker`, and select among them.
+    """Load the strategies, and select among them.
 
     `wanted` holds paths, `file.py::Class`, strategy names and strategy classes.
     """
@@ -56,7 +57,7 @@ def collect(
     paths = {text: _files_at(text.partition("::")[0]) for text in texts}
     files, notes = _files_to_load([path for found in paths.values() for path in found])
     only_classes = bool(wanted) and not texts
-    by_file = {path: _from_file(path, options, worker) for path in files if not only_classes}
+    by_file = {path: _from_file(path, options, describer) for path in files if not only_classes}
     specs = [spec for found in by_file.values() for spec in found]
     named: list[StrategySpec] = []
     for text, found in paths.items():
@@ -65,7 +66,7 @@ def collect(
         named += _with_name(word, inside if found else specs) if word else inside
     for item in wanted:
         if not isinstance(item, str | os.PathLike):
-            given = _from_class(item, options, worker)
+            given = _from_class(item, options, describer)
             # A class given directly replaces a collected strategy of its name.
             taken = {spec.name for spec in given}
             specs = [s for s in specs if s.name not in taken or s.locator.pickled or s in named]
@@ -74,7 +75,7 @@ def collect(
     _check_names(specs)
     known = {spec.name: spec for spec in specs}
     if only_classes and _names_among_members(specs) - known.keys():
-        known = {s.name: s for path in files for s in _from_file(path, options, worker)} | known
+        known = {s.name: s for path in files for s in _from_file(path, options, describer)} | known
     final = {spec.name: _with_members(spec, list(known.values())) for spec in specs}
     specs, unique = list(final.values()), list({s.name: final[s.name] for s in named}.values())
     selected = select(specs, unique if wanted and not selection.all else None, selection)
@@ -173,12 +174,12 @@ def strategy_files() -> list[tuple[Path, int]]:
     return [(path, path.stat().st_mtime_ns) for path in _files_in(Path("strategies"))]
 
 
-def _from_file(path: Path, options: FitOptions, worker: Executor) -> list[StrategySpec]:
+def _from_file(path: Path, options: FitOptions, describer: Describer) -> list[StrategySpec]:
     try:
         task = Describe(
             display_path(path), options.seed, locator=StrategyLocator(read_bundle(path))
         )
-        found = _describe(task, options, worker)
+        found = _describe(task, options, describer)
     except OSError as error:
         found = Failure("failed", f"It cannot be read: {error.strerror}")
     if isinstance(found, Failure):
@@ -187,7 +188,7 @@ def _from_file(path: Path, options: FitOptions, worker: Executor) -> list[Strate
     return found
 
 
-def _from_class(item: object, options: FitOptions, worker: Executor) -> list[StrategySpec]:
+def _from_class(item: object, options: FitOptions, describer: Describer) -> list[StrategySpec]:
     from harness.ensemble import is_runnable
 
     if not (isinstance(item, type) and is_runnable(item)):
@@ -204,7 +205,7 @@ def _from_class(item: object, options: FitOptions, worker: Executor) -> list[Str
         found: list[StrategySpec] | Failure = Failure("failed", text, detail=f"{text}: {error}")
     else:
         task = Describe(IN_MEMORY, options.seed, source, locator=locator, source_line=source_line)
-        found = _describe(task, options, worker)
+        found = _describe(task, options, describer)
     if isinstance(found, Failure):
         description = StrategyDescription(kebab_case(item.__name__), IN_MEMORY)
         return [StrategySpec(description, IN_MEMORY, item.__name__, failure=found)]
@@ -227,10 +228,10 @@ def _pickled_locator(item: Callable[..., object]) -> StrategyLocator:
 
 
 def _describe(
-    task: Describe, options: FitOptions, worker: Executor
+    task: Describe, options: FitOptions, describer: Describer
 ) -> list[StrategySpec] | Failure:
     seconds = max(options.timeout, MIN_IMPORT_SECONDS) if options.timeout else IMPORT_SECONDS
-    reply = worker.run(replace(task, timeout=seconds))
+    reply = describer.run(replace(task, timeout=seconds))
     if isinstance(reply.value, Failure):
         return reply.value
 

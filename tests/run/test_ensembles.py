@@ -2,6 +2,7 @@ import os
 import pickle
 import re
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import harness
 from harness import Ensemble, Strategy
+from harness.data.splits import TRAIN
+from harness.options import Options
 from harness.run import ensembles
+from harness.run.runner import Progress
+from harness.session import Session
 from harness.steps.ensemble import PlattScaling, WeightedMean
 
 
@@ -103,6 +108,24 @@ def test_flipping_a_test_folds_labels_changes_none_of_its_scores(layout, monkeyp
     assert tested.sum() == len(cv[1][1])
     assert before.trio[tested].tolist() == after.trio[tested].tolist()
     assert not np.allclose(before.trio[~tested], after.trio[~tested])
+
+
+@pytest.mark.parametrize(
+    "split", [{"group": "shop"}, {"time": "day", "gap": "3"}, {"time": "day", "group": "shop"}]
+)
+def test_by_group_or_time_only_training_labels_reach_a_folds_scores(split):
+    frame = make_frame(600, 150).assign(day=np.arange(600) // 5, shop=np.arange(600) // 8)
+    frame = frame.drop(columns=list({"day", "shop"} - set(split.values())))
+    with Session([trio()], Options(**split, folds=3, jobs=1, no_cache=True)) as session:
+        plan = session.plan(session.load(frame))
+        # Folds by group are stratified, so the labels are flipped after the folds are cut.
+        flipped = plan.dataset.y ^ (plan.folds[1].sides != TRAIN)
+        other = replace(plan, dataset=replace(plan.dataset, y=flipped))
+        runs = [session.fit(each, Progress())[0] for each in (plan, other)]
+    before, after = ([run.results[job]().predictions for job in run.jobs] for run in runs)
+    assert before[1].scores.tolist() == after[1].scores.tolist()
+    assert before[1].labels.tolist() == after[1].labels.tolist()
+    assert not np.allclose(before[2].scores, after[2].scores)
 
 
 def test_the_cross_validated_score_tracks_the_exports_on_fresh_rows():

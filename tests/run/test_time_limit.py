@@ -49,6 +49,22 @@ def test_strategies_are_fitted_whole_and_in_order_and_a_rerun_goes_on(project):
     assert not any(errors(project).values())
 
 
+def test_with_time_to_spare_strategies_that_prepare_alike_are_fitted_fold_by_fold(project):
+    sweep = """
+    from harness import parametrize
+
+    @parametrize(model__C=[1, 2, 3])
+    class Sweep(Strategy):
+        model = LogisticRegression()
+    """
+    project.plugin("sweep", sweep)
+    output = project.run("sweep", *NO_TIME, "--time-limit", "1h", "-v")
+    folds = [line.split()[2] for line in output.splitlines() if " PASSED " in line]
+    assert folds[:3] == ["1", "2", "3"], output  # the first goes alone, and sets the pace
+    assert folds[3::2] == folds[4::2], output
+    assert len(folds) == 9
+
+
 def test_a_running_fit_is_stopped_and_has_not_failed(project):
     project.write("hold", "")
     project.run("quick", "slow", "--time-limit", "2.5s", "-j2", "--folds", "2")

@@ -1,0 +1,85 @@
+"""Cache the strategies of files that only declare library parts, so a rerun needs no worker."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+
+from harness.description import Failure
+from harness.machine import installation_stamp
+from harness.plugins.bundle import SourceBundle
+from harness.plugins.spec import StrategySpec
+from harness.plugins.syntax import TRUSTED_PACKAGES, only_declares
+from harness.run.cache import Cache, versions
+from harness.run.protocol import Executor, Reply
+from harness.run.tasks import Describe
+
+
+class Describer:
+    """A runner of `Describe` tasks that looks in the cache, and otherwise asks the `worker`.
+
+    An entry holds no code to run: that always comes from the file.
+    """
+
+    def __init__(self, cache: Cache, worker: Executor) -> None:
+        self._cache, self._worker = cache, worker
+        self._unsaved: dict[str, bytes] = {}
+        paths = list(map(os.path.abspath, sys.path))
+        self._libraries = versions(TRUSTED_PACKAGES), installation_stamp(), paths
+
+    def run(self, task: Describe) -> Reply[list[StrategySpec]]:
+        """The strategies of the task's file or class."""
+        bundle = task.locator.bundle
+        if task.locator.pickled:
+            return self._worker.run(task)
+        identity = task.file, task.seed, bundle, self._libraries
+        key = hashlib.sha256(repr(identity).encode()).hexdigest()
+        with suppress(msgspec.MsgspecError):
+            if (saved := self._cache.get_json(key)) is not None:
+                return Reply(_decoded(saved, bundle))
+        reply = self._worker.run(task)
+        if isinstance(specs := reply.value, Failure) or reply.reads or reply.needs_restart:
+            return reply
+        if all(map(only_declares, bundle.sources.values())) and _are_stable(specs, bundle):
+            with suppress(msgspec.MsgspecError, TypeError, ValueError):
+                encoded = msgspec.json.encode(_with_bundle(specs, SourceBundle()))
+                if _decoded(encoded, bundle) == _with_bundle(specs, bundle):
+                    self._unsaved[key] = encoded
+        return reply
+
+    def save(self) -> None:
+        """Write the new entries. Until a run has fits to cache, it should make no cache folder."""
+        while self._unsaved:
+            self._cache.put_json(*self._unsaved.popitem())
+
+
+def _are_stable(specs: Iterable[StrategySpec | str], bundle: SourceBundle) -> bool:
+    """Whether they need no other file of the user's, and only installing could mend a failure."""
+    return all(
+        spec.locator.bundle.sources.keys() <= bundle.sources.keys()
+        and (spec.failure is None or _is_missing_library(spec.failure))
+        and _are_stable(spec.members, bundle)
+        for spec in specs
+        if not isinstance(spec, str)
+    )
+
+
+def _is_missing_library(failure: Failure) -> bool:
+    return failure.status == "skipped" and ": pip install " in failure.message
+
+
+def _decoded(encoded: bytes, bundle: SourceBundle) -> list[StrategySpec]:
+    return _with_bundle(msgspec.json.decode(encoded, type=list[StrategySpec]), bundle)
+
+
+def _with_bundle(specs: list[StrategySpec], bundle: SourceBundle) -> list[StrategySpec]:
+    def changed(spec: StrategySpec) -> StrategySpec:
+        members = tuple(each if isinstance(each, str) else changed(each) for each in spec.members)
+        locator = replace(spec.locator, bundle=bundle, pickled=b"")
+        return replace(spec, locator=locator, members=members)
+
+    return list(map(changed, specs))
