@@ -108,7 +108,12 @@ def test_damaged_entries_are_refitted_and_clearing_spares_the_users_files(projec
     words = "smote-lr", "--cache-dir", "cache", "-j1"
     project.run(*words)
     before = project.rows()["smote-lr"]["metrics"]
-    cut, flipped, swapped, whole, _ = sorted(project.path.glob("cache/*/*.npz"))
+    fits = [
+        p for p in sorted(project.path.glob("cache/*/*.npz")) if b"scores.npy" in p.read_bytes()
+    ]
+    cut, flipped, swapped, whole, _ = fits
+    for other in set(project.path.glob("cache/*/[0-9a-f]*")) - set(fits):  # folds and strategies
+        other.write_bytes(other.read_bytes()[:100])
     cut.write_bytes(cut.read_bytes()[:200])
     flipped.write_bytes(flipped.read_bytes()[:400] + b"damaged!" + flipped.read_bytes()[408:])
     swapped.write_bytes(whole.read_bytes())
