@@ -1,4 +1,4 @@
-"""Find, by their values, the columns that may be a clock or an ID. No model is fitted here."""
+"""Find, by their values, the columns that may be a time column or an ID. No model is fitted here."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from harness.data.times import DAY, TimeScale
 PEEK_ROWS = 200
 YEAR = 365.25 * DAY
 FEWEST_PERIODS = 4
-MAX_UNDATED = 0.1  # the share of rows that a clock may lack
+MAX_UNDATED = 0.1  # the share of rows that a time column may lack
 BIRTH_SPAN = 15 * YEAR  # between the 5th and 95th percentiles
-# The range over that between the 5th and 95th percentiles. A clock starts and stops abruptly, which
+# The range over that between the 5th and 95th percentiles. A time column starts and stops abruptly, which
 # gives 1.1 to 1.4. A measurement has thin tails: a normal one gives over 2.
 MAX_TAILS = 1.5
 RATE_BINS = 40
@@ -25,7 +25,7 @@ FEW_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeColumn:
     """A column that may say when each row happened.
 
     Attributes:
@@ -54,18 +54,18 @@ class Identifier:
     Attributes:
         codes: Each row's level, or -1 where it has none.
         correlation: The intraclass correlation of the labels: 1 if each level has one label.
-        personal: Whether its levels look like people or cases, which new rows will not share, and
+        is_subject: Whether its levels look like people or cases, which new rows will not share, and
             not like merchants or products, which they will.
     """
 
     name: str
     codes: Ints
     correlation: float
-    personal: bool
+    is_subject: bool
 
 
-def find_clocks(frame: pd.DataFrame, features: Collection[str]) -> list[Clock]:
-    """The possible clocks, the likeliest first: dates that sort the file, then the latest dates.
+def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[TimeColumn]:
+    """The possible time columns, the likeliest first: dates that sort the file, then the latest dates.
 
     If there is no date, an evenly spread number by which the file is sorted will do.
     """
@@ -81,21 +81,21 @@ def find_clocks(frame: pd.DataFrame, features: Collection[str]) -> list[Clock]:
         sample = present[:: max(1, len(present) // 20_000)]
         if len(present) < (1 - MAX_UNDATED) * len(times):
             continue
-        clock = Clock(str(name), times, scale, _is_sorted(present))
+        column = TimeColumn(str(name), times, scale, _is_sorted(present))
         periods = len(np.unique(sample))
         if scale.seconds:
-            dates += [clock] * (periods >= FEWEST_PERIODS)
+            dates += [column] * (periods >= FEWEST_PERIODS)
         elif periods > FEWEST_PERIODS and _is_even(sample):
-            counters += [clock] * (clock.in_order or _sorted_within_runs(times, frame))
+            counters += [column] * (column.in_order or _sorted_within_runs(times, frame))
         else:
-            sorted_by_measurement |= clock.in_order and periods > 1
+            sorted_by_measurement |= column.in_order and periods > 1
     dates.sort(key=lambda c: (c.spans_decades, not c.in_order, -np.nanmedian(c.times)))
     # A row number only repeats the order, which may be that of a measurement or a category.
-    if any(clock.name not in features for clock in counters) and (
+    if any(column.name not in features for column in counters) and (
         sorted_by_measurement or any(_in_runs(frame[name]) for name in features)
     ):
-        counters = [clock for clock in counters if clock.name in features]
-    counters.sort(key=lambda clock: clock.name not in features)
+        counters = [column for column in counters if column.name in features]
+    counters.sort(key=lambda column: column.name not in features)
     return dates if dates and not dates[0].spans_decades else counters[:1] + dates
 
 
@@ -267,13 +267,13 @@ def _identifier(name: str, codes: Ints, y: Ints, ordered: bool) -> Identifier | 
         return None
     codes = np.where(np.append(named, False)[codes], codes, -1)
     mostly_positive = np.count_nonzero(repeats & (positives > sizes / 2))
-    personal = (
+    is_subject = (
         typical <= FEW_ROWS
         or (correlation >= 0.45 and mostly_positive >= 8 and len(sizes) >= 2 * MOST_LEVELS)
         or correlation >= 0.9
         or (correlation >= 0.25 and _changes_seldom(codes, len(sizes)))
     )
-    return Identifier(name, codes, correlation, bool(personal))
+    return Identifier(name, codes, correlation, bool(is_subject))
 
 
 def are_nested(first: Ints, second: Ints) -> bool:

@@ -15,19 +15,19 @@ import pandas as pd
 
 from harness.arrays import Bools, Ints
 from harness.data.candidates import (
-    Clock,
+    TimeColumn,
     Identifier,
     RateOverTime,
     are_nested,
-    find_clocks,
+    find_time_columns,
     find_identifiers,
     rate_over_time,
 )
 from harness.data.compute import Compute
-from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, Comparison, Trials
+from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, Comparison, SplitComparer
 from harness.data.duplicates import find_duplicates
 from harness.data.frames import group_codes
-from harness.data.near_duplicates import MOST_POSITIVES, Likeness, find_likeness
+from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
 from harness.data.notes import Note
 from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.splits import SplitRules
@@ -38,7 +38,7 @@ from harness.predictions import SplitKind
 
 AMOUNT_NAME = re.compile("amount|amt|price|value|total", re.IGNORECASE)
 OVERRIDE = "--shuffle gives stratified k-fold all the same."
-MOST_CLOCKS, MOST_IDENTIFIERS = 2, 3  # that are tested
+MOST_TIME_COLUMNS, MOST_IDENTIFIERS = 2, 3  # that are tested
 DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
 CLEARLY_LOWER = 0.15  # of `Comparison.skill_kept`
 NEAR_DUPLICATES = "near-duplicates"
@@ -50,7 +50,7 @@ class SplitChoice:
 
     Attributes:
         gap: The label delay, as `--gap` takes it.
-        likeness: What makes rows near-duplicates, if those must stay in one fold.
+        tolerances: What makes rows near-duplicates, if those must stay in one fold.
         untrusted: The rows to treat as unlabelled.
     """
 
@@ -59,14 +59,14 @@ class SplitChoice:
     group: str | None = None
     time: str | None = None
     gap: str | None = None
-    likeness: Likeness | None = None
+    tolerances: Tolerances | None = None
     untrusted: Bools | None = None
     notes: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The result of testing one clock, one ID or the near-duplicates.
+    """The result of testing one time column, one ID or the near-duplicates.
 
     `comparison` is None where a date gives the label away so fully that nothing can be compared.
     """
@@ -74,9 +74,9 @@ class Finding:
     name: str
     kind: Literal["time", "group", "near"]
     comparison: Comparison | None
-    clock: Clock | None = None
+    column: TimeColumn | None = None
     rate: RateOverTime | None = None  # only if the date alone gives the label away
-    likeness: Likeness | None = None
+    tolerances: Tolerances | None = None
 
     @property
     def inflated(self) -> bool:
@@ -89,7 +89,7 @@ class Finding:
         return 0.0 if self.rate or not self.comparison else self.comparison.skill_kept
 
     @property
-    def apart(self) -> str:
+    def tested_on(self) -> str:
         """The rows on which the honest score was measured, in words."""
         return {
             "time": f"on other periods of {self.name}",
@@ -108,7 +108,7 @@ class Finding:
         if (found := self.comparison) and (found.inflated or not clauses):
             clauses.append(
                 f"in a quick trial on a sample, {folds} would claim average precision "
-                f"{found.shuffled:.2f}, against {found.apart:.2f} {self.apart}"
+                f"{found.shuffled:.2f}, against {found.blocked:.2f} {self.tested_on}"
             )
         return ", and ".join(clauses)
 
@@ -134,54 +134,64 @@ def choose_split(
     unrelated = [roles.weight, roles.baseline_score, roles.cost_fn, roles.group, roles.time]
     others = frame[[name for name in frame if name not in unrelated]]
     if roles.time is None:
-        clocks = find_clocks(others, features)
+        time_columns = find_time_columns(others, features)
     else:
         scale = TimeScale.detect(frame[roles.time])
-        clocks = [Clock(roles.time, scale.numbers(frame[roles.time]), scale, in_order=True)]
-    young = _young_rows(clocks, y, roles, options)
+        time_columns = [
+            TimeColumn(roles.time, scale.numbers(frame[roles.time]), scale, in_order=True)
+        ]
+    young = _young_rows(time_columns, y, roles, options)
 
     X, rows = frame[features], np.flatnonzero(~young)
     # Duplicates are kept together anyway, and would pass for groups.
     if features and (duplicates := find_duplicates(X)) is not None:
         rows = rows[~pd.Series(duplicates[rows]).duplicated().to_numpy()]
     groups = None if roles.group is None else group_codes(frame[roles.group])
-    trials = Trials(X, y, rows, groups, options.seed, compute)
-    known = [*roles.entity, roles.account, *(clock.name for clock in clocks)]
+    comparer = SplitComparer(X, y, rows, groups, options.seed, compute)
+    known = [*roles.entity, roles.account, *(column.name for column in time_columns)]
     identifiers = _identifiers(others[[name for name in others if name not in known]], y, rows)
-    findings = [*_test_identifiers(trials, identifiers), *_test_near_duplicates(trials)]
+    findings = [*_test_identifiers(comparer, identifiers), *_test_near_duplicates(comparer)]
     if roles.time is None or any(finding.inflated for finding in findings):
-        findings[:0] = _test_clocks(trials, clocks, identifiers)
+        findings[:0] = _test_time_columns(comparer, time_columns, identifiers)
 
-    choice = _stated(findings, roles, options) or _measured(findings, trials, roles, options)
+    choice = _stated(findings, roles, options) or _measured(findings, comparer, roles, options)
     if choice.split == "stratified" and not (options.shuffle or options.split_copies):
-        choice = replace(choice, reason=choice.reason + _assumptions(clocks, identifiers, features))
-    return _with_untrusted_rows(choice, clocks, young)
+        choice = replace(
+            choice, reason=choice.reason + _assumptions(time_columns, identifiers, features)
+        )
+    return _with_untrusted_rows(choice, time_columns, young)
 
 
-def _young_rows(clocks: list[Clock], y: Ints, roles: ColumnRoles, options: SplitOptions) -> Bools:
+def _young_rows(
+    time_columns: list[TimeColumn], y: Ints, roles: ColumnRoles, options: SplitOptions
+) -> Bools:
     """The last rows of a log, if their positive rate shows that their labels are not in yet."""
     young = np.zeros(len(y), bool)
-    if not clocks or options.shuffle or options.gap == "0":
+    if not time_columns or options.shuffle or options.gap == "0":
         return young
-    times, dated = clocks[0].times, ~np.isnan(clocks[0].times)
-    if roles.time is None and (not clocks[0].scale.seconds or clocks[0].spans_decades):
+    times, dated = time_columns[0].times, ~np.isnan(time_columns[0].times)
+    if roles.time is None and (not time_columns[0].scale.seconds or time_columns[0].spans_decades):
         return young
     start = young_labels_start(times[dated], y[dated])
     return young if start is None else times >= start
 
 
-def _with_untrusted_rows(choice: SplitChoice, clocks: list[Clock], young: Bools) -> SplitChoice:
+def _with_untrusted_rows(
+    choice: SplitChoice, time_columns: list[TimeColumn], young: Bools
+) -> SplitChoice:
     notes, untrusted = [*choice.notes], young
     if young.any():
         text = (
-            f"Left out the last {young.sum():,} rows by {clocks[0].name}: they have so few "
+            f"Left out the last {young.sum():,} rows by {time_columns[0].name}: they have so few "
             "positives that their labels seem not to have arrived yet. If they have, pass --time "
-            f"{shlex.quote(clocks[0].name)} --gap 0"
+            f"{shlex.quote(time_columns[0].name)} --gap 0"
         )
         notes.append(Note("young-labels", text, "warning"))
-    for clock in clocks:
-        if clock.name == choice.time and (undated := np.isnan(clock.times)).any():
-            text = f"Left out {undated.sum():,} row(s) with no {clock.name}, which the split needs."
+    for column in time_columns:
+        if column.name == choice.time and (undated := np.isnan(column.times)).any():
+            text = (
+                f"Left out {undated.sum():,} row(s) with no {column.name}, which the split needs."
+            )
             notes.append(Note("undated", text, "warning"))
             untrusted = untrusted | undated
     return replace(choice, notes=notes, untrusted=untrusted if untrusted.any() else None)
@@ -199,42 +209,42 @@ def _identifiers(frame: pd.DataFrame, y: Ints, rows: Ints) -> list[Identifier]:
     return found
 
 
-def _test_clocks(
-    trials: Trials, clocks: list[Clock], identifiers: list[Identifier]
+def _test_time_columns(
+    comparer: SplitComparer, time_columns: list[TimeColumn], identifiers: list[Identifier]
 ) -> Iterator[Finding]:
     codes = identifiers[0].codes if identifiers else None
-    for clock in clocks[:MOST_CLOCKS]:
-        if clock.spans_decades and not clock.in_order:
+    for column in time_columns[:MOST_TIME_COLUMNS]:
+        if column.spans_decades and not column.in_order:
             continue
-        rows, rate = trials.rows[~np.isnan(clock.times[trials.rows])], None
-        y = trials.y[rows]
+        rows, rate = comparer.rows[~np.isnan(column.times[comparer.rows])], None
+        y = comparer.y[rows]
         # Only for the likeliest date does the rate count. Any other column may be a feature that
         # predicts the label, as age or tenure does.
-        if clock is clocks[0] and clock.scale.seconds and not clock.spans_decades:
+        if column is time_columns[0] and column.scale.seconds and not column.spans_decades:
             enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
-            rate = rate_over_time(clock.times[rows] * clock.scale.seconds, y) if enough else None
-        counts = rate is not None and (rate.abrupt or (rate.falls and clock.in_order))
-        comparison = trials.by_time(clock.name, clock.times, codes, counts)
+            rate = rate_over_time(column.times[rows] * column.scale.seconds, y) if enough else None
+        counts = rate is not None and (rate.abrupt or (rate.falls and column.in_order))
+        comparison = comparer.by_time(column.name, column.times, codes, counts)
         if (
             comparison
             and not comparison.inflated
-            and (ids := [i.name for i in identifiers if i.name in trials.X])
+            and (ids := [i.name for i in identifiers if i.name in comparer.X])
         ):
             # Other features can hide an ID's bursts from the quick model, though not from all.
-            alone = replace(trials, X=trials.X[ids[:MOST_IDENTIFIERS]])
-            bursts = alone.by_time(clock.name, clock.times, codes, counts)
+            alone = replace(comparer, X=comparer.X[ids[:MOST_IDENTIFIERS]])
+            bursts = alone.by_time(column.name, column.times, codes, counts)
             comparison = bursts if bursts and bursts.inflated else comparison
-        if not (rate and rate.abrupt and clock.name in trials.X):
+        if not (rate and rate.abrupt and column.name in comparer.X):
             rate = None
         if rate and rate.precision < y.mean() + DATE_ALONE:
             rate = None
         if comparison or rate:
-            yield (finding := Finding(clock.name, "time", comparison, clock, rate))
+            yield (finding := Finding(column.name, "time", comparison, column, rate))
             if finding.inflated:
                 return
 
 
-def _test_identifiers(trials: Trials, identifiers: list[Identifier]) -> Iterator[Finding]:
+def _test_identifiers(comparer: SplitComparer, identifiers: list[Identifier]) -> Iterator[Finding]:
     tested: list[Identifier] = []
     numeric = {each.name: each.codes for each in identifiers}
     for each in identifiers:
@@ -244,29 +254,29 @@ def _test_identifiers(trials: Trials, identifiers: list[Identifier]) -> Iterator
         without = []
         # A merchant that only carries signal is a fair feature, and so are the codes nested with
         # it. Without them, a difference means that measurements identify the level.
-        if not each.personal:
+        if not each.is_subject:
             coarser = {n: c for n, c in numeric.items() if 2 * c.max() < each.codes.max()}
-            categories = trials.X.select_dtypes("category")
+            categories = comparer.X.select_dtypes("category")
             coded = coarser | {str(n): v.cat.codes.to_numpy() for n, v in categories.items()}
             without = [each.name, *(n for n, c in coded.items() if are_nested(each.codes, c))]
-        if comparison := trials.by_group(each.codes, without, as_levels=[each.name]):
+        if comparison := comparer.by_group(each.codes, without, as_levels=[each.name]):
             yield Finding(each.name, "group", comparison)
             if comparison.inflated and comparison.skill_kept < CLEARLY_LOWER:
                 return
 
 
-def _test_near_duplicates(trials: Trials) -> Iterator[Finding]:
-    rows, y = trials.rows, trials.y
+def _test_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:
+    rows, y = comparer.rows, comparer.y
     positives = rows[y[rows] == 1][:MOST_POSITIVES]
-    if (likeness := find_likeness(trials.X, positives, trials.compute)) is None:
+    if (tolerances := find_tolerances(comparer.X, positives, comparer.compute)) is None:
         return
     if len(rows) > MOST_POSITIVES + SAMPLE_ROWS:
-        negatives = np.random.default_rng(trials.seed).permutation(rows[y[rows] == 0])
+        negatives = np.random.default_rng(comparer.seed).permutation(rows[y[rows] == 0])
         rows = np.concatenate([positives, negatives[:SAMPLE_ROWS]])
     codes = np.full(len(y), -1)
-    codes[rows] = likeness.link(trials.X.iloc[rows], trials.compute)
-    if comparison := replace(trials, rows=rows).by_group(codes):
-        yield Finding(NEAR_DUPLICATES, "near", comparison, likeness=likeness)
+    codes[rows] = tolerances.link(comparer.X.iloc[rows], comparer.compute)
+    if comparison := replace(comparer, rows=rows).by_group(codes):
+        yield Finding(NEAR_DUPLICATES, "near", comparison, tolerances=tolerances)
 
 
 def _stated(
@@ -307,7 +317,7 @@ def _inflation_warning(finding: Finding, folds: str = "shuffled folds") -> Note:
 
 
 def _measured(
-    findings: list[Finding], trials: Trials, roles: ColumnRoles, options: SplitOptions
+    findings: list[Finding], comparer: SplitComparer, roles: ColumnRoles, options: SplitOptions
 ) -> SplitChoice:
     """The strictest split that the findings call for and that the rows allow."""
     inflated, notes = [finding for finding in findings if finding.inflated], []
@@ -323,13 +333,13 @@ def _measured(
         return SplitChoice("stratified", _stratified_reason(findings), notes=notes)
     best = _strictest(inflated)
     if best.kind == "time":
-        return replace(_by_time(best, trials, options), notes=notes)
+        return replace(_by_time(best, comparer, options), notes=notes)
     if inflated[0].kind == "time":
         text = f"The folds ignore time, though {inflated[0].evidence()}. To follow it, pass "
         notes.append(Note("dependence", text + inflated[0].option, "warning"))
     if best.kind == "near":
         reason = f"The folds are stratified, with near-duplicates in one fold: {best.evidence()}."
-        return SplitChoice("stratified", reason, likeness=best.likeness, notes=notes)
+        return SplitChoice("stratified", reason, tolerances=best.tolerances, notes=notes)
     reason = (
         f"Rows of one {best.name} stay in one fold: {best.evidence()}. If new rows will have known "
         f"values of it, {OVERRIDE}"
@@ -337,12 +347,12 @@ def _measured(
     return SplitChoice("group", reason, group=best.name, notes=notes)
 
 
-def _by_time(finding: Finding, trials: Trials, options: SplitOptions) -> SplitChoice:
-    """A split by the finding's clock with a cautious label delay, or an error if none is honest."""
-    assert finding.clock is not None
-    name, scale = finding.name, finding.clock.scale
-    rows = trials.rows[~np.isnan(finding.clock.times[trials.rows])]
-    times, y = finding.clock.times[rows], trials.y[rows]
+def _by_time(finding: Finding, comparer: SplitComparer, options: SplitOptions) -> SplitChoice:
+    """A split by the finding's time column with a cautious label delay, or an error if none is honest."""
+    assert finding.column is not None
+    name, scale = finding.name, finding.column.scale
+    rows = comparer.rows[~np.isnan(finding.column.times[comparer.rows])]
+    times, y = finding.column.times[rows], comparer.y[rows]
     leak = f"Shuffling these rows would leak: {finding.evidence()}."
     if options.repeats > 1:
         raise UsageError(f"{leak} A split by time cannot be repeated: drop --repeats. {OVERRIDE}")
@@ -372,7 +382,7 @@ def _by_time(finding: Finding, trials: Trials, options: SplitOptions) -> SplitCh
 
 def _stratified_reason(findings: list[Finding]) -> str:
     figures = [
-        f"{each.comparison.shuffled:.2f} against {each.comparison.apart:.2f} {each.apart}"
+        f"{each.comparison.shuffled:.2f} against {each.comparison.blocked:.2f} {each.tested_on}"
         for each in findings
         if each.comparison and not each.inflated
     ]
@@ -387,12 +397,18 @@ def _stratified_reason(findings: list[Finding]) -> str:
     )
 
 
-def _assumptions(clocks: list[Clock], identifiers: list[Identifier], features: list[str]) -> str:
+def _assumptions(
+    time_columns: list[TimeColumn], identifiers: list[Identifier], features: list[str]
+) -> str:
     """What stratified folds take for granted, as sentences to append."""
     text = ""
-    if births := [clock.name for clock in clocks if clock.spans_decades and not clock.in_order]:
+    if births := [
+        column.name for column in time_columns if column.spans_decades and not column.in_order
+    ]:
         text += f" Dates that span decades were not taken for the time: {join_names(births, 3)}."
-    if known := [each.name for each in identifiers if not each.personal and each.name in features]:
+    if known := [
+        each.name for each in identifiers if not each.is_subject and each.name in features
+    ]:
         text += f" The scores are for rows with known values of {join_names(known, 3)}."
     return text
 

@@ -35,7 +35,7 @@ TREES, LEAVES, LEAF_ROWS, LEARNING_RATE, COLUMNS_PER_TREE = 25, 48, 3, 0.15, 25
 
 @dataclass(frozen=True)
 class Comparison:
-    """Average precision on a sample, under shuffled folds and with related rows held apart.
+    """Average precision on a sample, under shuffled folds and with related rows held out together.
 
     Attributes:
         error: The standard error of the difference.
@@ -43,7 +43,7 @@ class Comparison:
     """
 
     shuffled: float
-    apart: float
+    blocked: float
     error: float
     chance: float
 
@@ -51,16 +51,16 @@ class Comparison:
     def inflated(self) -> bool:
         """Whether shuffling adds enough to matter, and too much to be chance."""
         matters = min(LEAST_DIFFERENCE, LEAST_SHARE * self.shuffled)
-        return self.shuffled - self.apart >= max(matters, LEAST_Z * self.error)
+        return self.shuffled - self.blocked >= max(matters, LEAST_Z * self.error)
 
     @property
     def skill_kept(self) -> float:
         """The share of the shuffled score above chance that remains. It compares across samples."""
-        return max(self.apart - self.chance, 0) / max(self.shuffled - self.chance, 1e-9)
+        return max(self.blocked - self.chance, 0) / max(self.shuffled - self.chance, 1e-9)
 
 
 @dataclass(frozen=True)
-class Trials:
+class SplitComparer:
     """Runs the comparisons on one table.
 
     Attributes:
@@ -98,7 +98,7 @@ class Trials:
         """Compare with training on earlier rows only. None if positives are too few.
 
         Args:
-            name: The clock's column.
+            name: The time column's column.
             codes: Groups to sample whole, so that a large log's bursts stay in the sample.
             rate_counts: Whether a change in the positive rate counts. If not, every period of the
                 sample has one rate, so that a column which only predicts the label shows nothing.
@@ -107,8 +107,8 @@ class Trials:
         if not rate_counts:
             rows = _match_rates(rows, times[rows], self.y[rows], np.random.default_rng(self.seed))
         rows = self._sample(rows, codes)
-        clock = {name: times[rows]} if name in self.X else {}
-        return self._compare(score_by_time, rows, times[rows], (), (), clock)
+        elapsed = {name: times[rows]} if name in self.X else {}
+        return self._compare(score_by_time, rows, times[rows], (), (), elapsed)
 
     def _sample(self, rows: Ints, codes: Ints | None) -> Ints:
         """Whole groups drawn regardless of their labels, in which each class is thinned evenly."""
@@ -128,16 +128,16 @@ class Trials:
         return random.permutation(rows)
 
     def _compare(
-        self, score: Any, rows: Ints, apart_by: Ints | Floats, without: Collection[str],
-        as_levels: Collection[str], clock: Mapping[str, Floats],
+        self, score: Any, rows: Ints, split_by: Ints | Floats, without: Collection[str],
+        as_levels: Collection[str], elapsed: Mapping[str, Floats],
     ) -> Comparison | None:  # fmt: skip
         y = self.y[rows]
         if min(y.sum(), len(y) - y.sum()) < FEWEST_POSITIVES:
             return None
         sample = self.X.iloc[rows].drop(columns=list(without), errors="ignore")
-        numbers, levels = _as_arrays(sample, as_levels, clock)
+        numbers, levels = _as_arrays(sample, as_levels, elapsed)
         units = np.arange(len(rows)) if self.groups is None else _own_codes(self.groups[rows])
-        found = self.compute(score, numbers, levels, y, apart_by, units, self.seed)
+        found = self.compute(score, numbers, levels, y, split_by, units, self.seed)
         comparisons = [Comparison(*map(float, row)) for row in found]
         return max(comparisons, key=lambda each: each.inflated, default=None)
 
@@ -164,7 +164,7 @@ def _match_rates(rows: Ints, times: Floats, y: Ints, random: np.random.Generator
 
 
 def _as_arrays(
-    sample: pd.DataFrame, as_levels: Collection[str], clock: Mapping[str, Floats]
+    sample: pd.DataFrame, as_levels: Collection[str], elapsed: Mapping[str, Floats]
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """The sample's numbers and its categories' codes. Dates give what the strategies derive."""
     numbers: list[Floats] = [np.zeros(len(sample))]
@@ -179,8 +179,8 @@ def _as_arrays(
             numbers += [seconds - other for other in dates[-3:]]
             dates.append(seconds)
         elif kind_of(values) != "text":
-            column = clock.get(str(name), as_numbers(values))
-            numbers.append(column - (np.nanmin(column) if name in clock else 0))
+            column = elapsed.get(str(name), as_numbers(values))
+            numbers.append(column - (np.nanmin(column) if name in elapsed else 0))
     limit = np.finfo(np.float32).max
     return (
         np.column_stack(numbers).clip(-limit, limit).astype(np.float32),
@@ -193,12 +193,12 @@ def score_by_group(
 ) -> Floats:
     """The fields of the `Comparison` of shuffled folds with grouped ones, as one row."""
     random = np.random.default_rng(seed)
-    shuffled, apart = (
+    shuffled, blocked = (
         _cross_predict(numbers, levels, y, _deal(each, y, GROUP_FOLDS * ENCODING_PARTS, random))
         for each in (units, groups)
     )
     everything = np.ones(len(y), bool)
-    return np.array([_difference(y, shuffled, everything, apart, everything, random)])
+    return np.array([_difference(y, shuffled, everything, blocked, everything, random)])
 
 
 def score_by_time(
@@ -218,19 +218,19 @@ def score_by_time(
     if any(min(y[half].sum(), (1 - y[half]).sum()) < 5 for half in (later, ~later)):
         return np.empty((0, 4))
     parts = _deal(units, y, 2 * ENCODING_PARTS, random)
-    shuffled, apart = _cross_predict(numbers, levels, y, parts, 2), np.zeros(len(y))
+    shuffled, blocked = _cross_predict(numbers, levels, y, parts, 2), np.zeros(len(y))
     for start in np.unique(cuts):
         train = np.flatnonzero(times < start)[: len(y) // 2]  # the rows are in random order
         blocks = np.argsort(np.argsort(times[train])) * ENCODING_PARTS // len(train)
-        apart[times >= start] = _fit_predict(numbers, levels, y, train, blocks, times >= start)
+        blocked[times >= start] = _fit_predict(numbers, levels, y, train, blocks, times >= start)
     claimed_on = later, np.ones(len(y), bool)
-    forward = [_difference(y, shuffled, rows, apart, later, random) for rows in claimed_on]
+    forward = [_difference(y, shuffled, rows, blocked, later, random) for rows in claimed_on]
     ranks = np.sort(times).searchsorted(times)
     parts = ranks * GROUP_FOLDS * ENCODING_PARTS // len(y)
     parts = parts // ENCODING_PARTS + GROUP_FOLDS * (parts % ENCODING_PARTS)
     dealt, everything = _deal(units, y, GROUP_FOLDS * ENCODING_PARTS, random), claimed_on[1]
-    mixed, blocked = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
-    return np.array([*forward, _difference(y, mixed, everything, blocked, everything, random)])
+    mixed, thirds = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
+    return np.array([*forward, _difference(y, mixed, everything, thirds, everything, random)])
 
 
 def _deal(groups: Ints, y: Ints, count: int, random: np.random.Generator) -> Ints:
@@ -299,14 +299,14 @@ def _boosted_scores(X: Floats, y: Ints, new: Floats) -> Floats:
 
 
 def _difference(
-    y: Ints, shuffled: Floats, claimed_on: Bools, apart: Floats, tested_on: Bools,
+    y: Ints, shuffled: Floats, claimed_on: Bools, blocked: Floats, tested_on: Bools,
     random: np.random.Generator,
 ) -> list[float]:  # fmt: skip
     """The fields of a `Comparison`. The standard error is that of a paired Poisson bootstrap."""
     weights = np.vstack([np.ones(len(y)), random.poisson(1, (RESAMPLES, len(y)))])
     claimed, honest = (
         _average_precisions(y[rows], scores[rows], weights[:, rows])
-        for scores, rows in ((shuffled, claimed_on), (apart, tested_on))
+        for scores, rows in ((shuffled, claimed_on), (blocked, tested_on))
     )
     return [claimed[0], honest[0], float(np.std((claimed - honest)[1:])), y[tested_on].mean()]
 

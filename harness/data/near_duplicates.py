@@ -1,6 +1,6 @@
 """Find near-duplicates: rows that agree in several columns, within a tolerance, beyond chance.
 
-The columns and tolerances are learnt from the positives, whose twins are what inflates a score.
+The columns and tolerances are learnt from the positives, whose near-duplicates are what inflates a score.
 Rows are then linked by their features alone.
 """
 
@@ -17,24 +17,24 @@ from harness.data.times import as_numbers
 MOST_COLUMNS = 20
 MOST_POSITIVES = 10_000
 QUERIES = 200
-CLOSE = 0.03  # twins differ by at most this share of a column's rows
-MOST_TWINS = 60
+CLOSE = 0.03  # near-duplicates differ by at most this share of a column's rows
+MOST_MATCHES = 60
 OVER_CHANCE = 5.0
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Tolerances:
     """The columns in which near-duplicates agree, and how far each may differ."""
 
-    tolerances: dict[str, float]
+    by_column: dict[str, float]
 
     def link(self, X: pd.DataFrame, compute: Compute) -> Ints:
         """An ID for each row, shared by its near-duplicates."""
-        values = np.column_stack([_numbers(X[name]) for name in self.tolerances])
-        return compute(link_rows, values, np.array([*self.tolerances.values()]))
+        values = np.column_stack([_numbers(X[name]) for name in self.by_column])
+        return compute(link_rows, values, np.array([*self.by_column.values()]))
 
 
-def find_likeness(X: pd.DataFrame, positives: Ints, compute: Compute) -> Likeness | None:
+def find_tolerances(X: pd.DataFrame, positives: Ints, compute: Compute) -> Tolerances | None:
     """How the rows at these positions nearly repeat each other, or None if they do not."""
     sample = X.iloc[positives[:MOST_POSITIVES]]
     columns = {str(name): _numbers(v) for name, v in sample.items() if kind_of(v) != "text"}
@@ -46,7 +46,7 @@ def find_likeness(X: pd.DataFrame, positives: Ints, compute: Compute) -> Likenes
     is_code = np.array([kind_of(X[name]) in ("category", "flag") for name in names])
     found = compute(learn_tolerances, values, is_code)
     kept = {name: float(each) for name, each in zip(names, found, strict=True) if each < np.inf}
-    return Likeness(kept) if kept else None
+    return Tolerances(kept) if kept else None
 
 
 def _numbers(values: pd.Series) -> Floats:
@@ -56,7 +56,7 @@ def _numbers(values: pd.Series) -> Floats:
 
 
 def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
-    """Each column's tolerance: infinity if twins do not agree in it, or if there are no twins."""
+    """Each column's tolerance: infinity if near-duplicates do not agree in it, or if there are no near-duplicates."""
     count, none = len(values), np.full(values.shape[1], np.inf)
     ordered = np.sort(values, axis=0)
     below, through = (
@@ -81,15 +81,15 @@ def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
     stable = equal | ((is_code == 0) & (np.quantile(gaps, 0.6, axis=1) <= CLOSE * count))
     if stable.sum() < 2:
         return none
-    # The closest pairs understate how far twins differ, so their differences are widened.
+    # The closest pairs understate how far near-duplicates differ, so their differences are widened.
     widths = np.where(equal, 0, np.abs(values[left] - values[right]))
     for tolerances in (6 * np.quantile(widths, q, axis=0) for q in (0.6, 0.85)):
-        if _are_twins(values[:, stable], queries, tolerances[stable]):
+        if _are_near_duplicates(values[:, stable], queries, tolerances[stable]):
             return np.where(stable, tolerances, np.inf)
     return none
 
 
-def _are_twins(values: Floats, queries: Ints, tolerances: Floats) -> bool:
+def _are_near_duplicates(values: Floats, queries: Ints, tolerances: Floats) -> bool:
     """Whether the rows within tolerance are few, beyond chance, and apart from all others.
 
     On a smooth distribution, twice the tolerance takes in at least twice as many rows.
@@ -101,11 +101,11 @@ def _are_twins(values: Floats, queries: Ints, tolerances: Floats) -> bool:
         near[place] = inside.all(axis=1).sum() - 1
         wider[place] = (differences <= 2 * tolerances).all(axis=1).sum() - 1
         chance[place] = ((inside.sum(axis=0) - 1) / len(values)).prod() * len(values)
-    twinned = near > 0
+    matched = near > 0
     return bool(
-        twinned.mean() >= 0.15
-        and np.median(near[twinned]) <= MOST_TWINS
-        and (near > OVER_CHANCE * chance)[twinned].mean() >= 0.7
+        matched.mean() >= 0.15
+        and np.median(near[matched]) <= MOST_MATCHES
+        and (near > OVER_CHANCE * chance)[matched].mean() >= 0.7
         and np.log((1 + wider) / (1 + near)).sum() <= 0.25 * np.log1p(near).sum()
     )
 

@@ -105,8 +105,8 @@ def _build_dataset(
         gap=choice.gap,
         **labelled_fields(rows, table, features, roles, log),
     )  # fmt: skip
-    if choice.likeness is not None:
-        dataset = replace(dataset, near_duplicates=choice.likeness.link(dataset.X, compute))
+    if choice.tolerances is not None:
+        dataset = replace(dataset, near_duplicates=choice.tolerances.link(dataset.X, compute))
     return dataset, rows
 
 
