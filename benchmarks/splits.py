@@ -29,7 +29,12 @@ class Flexible(harness.Strategy):
 
 @dataclass(frozen=True)
 class Outcome:
-    """One table's run. `lowest` is the lower end of the claim's confidence interval."""
+    """One table's run.
+
+    Attributes:
+        lost_feature: Whether any column or row was left out.
+        lowest: The lower end of the claim's confidence interval.
+    """
 
     split: str
     lost_feature: bool = False
@@ -53,12 +58,35 @@ def outcome(family: Family, seed: int) -> Outcome:
     model = harness.load_model(run.export())
     scores = model.predict(later.drop(columns="Class"), allow_drift=True).score
     return Outcome(
-        run.data.split + ", near-duplicates" * (run.data.near_duplicates is not None),
-        bool(run.data.roles.group or run.data.roles.time),
+        run.data.split
+        + ", near-duplicates" * (run.data.near_duplicates is not None)
+        + ", row blocks" * bool(run.data.row_blocks),
+        run.data.X.shape != (len(table), table.shape[1] - 1),
         scored["metrics"]["average_precision"],
         scored["intervals"]["average_precision"][0],
         average_precision_score(later.Class, scores),
     )
+
+
+def false_alarms(tables: int) -> int:
+    """How many tables of independent rows, whose dates and levels predict, are not stratified."""
+    random, fired = np.random.default_rng(0), 0
+    for _ in range(tables):
+        rows, levels = random.integers(200, 3000), random.choice([12, 50, 400])
+        shop, day = random.integers(levels, size=rows), random.integers(365, size=rows)
+        risk = (
+            random.uniform(0, 1.5) * random.normal(size=levels)[shop]
+            + random.uniform(0, 5) * day / 365
+        )
+        noisy = risk + random.logistic(size=rows)
+        frame = pd.DataFrame({
+            "shop": [f"s{n}" for n in shop],
+            "age": random.integers(18, 90, rows),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"),
+            "label": noisy > np.quantile(noisy, random.uniform(0.6, 0.97)),
+        })  # fmt: skip
+        fired += harness.load(frame).split != "stratified"
+    return fired
 
 
 def main() -> None:
@@ -66,7 +94,11 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=5, help="the tables of each family")
     parser.add_argument("--seed", type=int, default=100, help="the first seed")
     parser.add_argument("--unseen", action="store_true", help="run the unseen families")
+    parser.add_argument("--false-alarms", action="store_true", help="run 150 independent tables")
     given = parser.parse_args()
+    if given.false_alarms:
+        print(f"{(fired := false_alarms(150))} of 150 tables were not stratified; 1 is allowed.")
+        raise SystemExit(fired > 1)
     families = importlib.import_module(f"benchmarks.{'unseen_' * given.unseen}families")
     records = []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

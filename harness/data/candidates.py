@@ -1,4 +1,4 @@
-"""Find, by their values, the columns that may be a time column or an ID. No model is fitted here."""
+"""Find, by their values, the columns that may be a time or an ID. No model is fitted here."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,13 +15,16 @@ YEAR = 365.25 * DAY
 FEWEST_PERIODS = 4
 MAX_UNDATED = 0.1  # the share of rows that a time column may lack
 BIRTH_SPAN = 15 * YEAR  # between the 5th and 95th percentiles
-# The range over that between the 5th and 95th percentiles. A time column starts and stops abruptly, which
+# The range over that between the 5th and 95th percentiles. A time starts and stops abruptly, which
 # gives 1.1 to 1.4. A measurement has thin tails: a normal one gives over 2.
 MAX_TAILS = 1.5
 RATE_BINS = 40
 PLACEHOLDER_SHARE = 0.2  # a value that so many rows have, such as "guest", names nobody
 CLUSTER_Z = 3.5
 FEW_ROWS = 5
+UNEVEN_SIZES = 1.3  # a coefficient of variation. Batches of random length give at most 1.
+FEWEST_RUNS = 8  # of positives. A file that is sorted by label has one, or one for each source.
+SERIAL_CORRELATION, SERIAL_Z = 0.3, 6.0
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,24 @@ class Identifier:
     correlation: float
     is_subject: bool
 
+    @property
+    def is_catalogue(self) -> bool:
+        """Whether a few levels are far commoner than the rest, and yet hardly any is seen once.
+
+        That is how draws from a fixed list look, such as products: new rows have known levels.
+        """
+        sizes = np.bincount(self.codes[self.codes >= 0])
+        sizes = sizes[sizes > 0]
+        return bool(sizes.std() > UNEVEN_SIZES * sizes.mean() and (sizes == 1).mean() < 0.05)
+
+    def determines(self, values: pd.Series) -> bool:
+        """Whether the column has one value for each level, as a product's price has."""
+        step = max(1, len(values) // 50_000)
+        return _determines(self.codes[::step], pd.factorize(values.iloc[::step])[0])
+
 
 def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[TimeColumn]:
-    """The possible time columns, the likeliest first: dates that sort the file, then the latest dates.
+    """The possible times, the likeliest first: dates that sort the file, then the latest dates.
 
     If there is no date, an evenly spread number by which the file is sorted will do.
     """
@@ -142,6 +160,28 @@ def _in_runs(values: pd.Series) -> bool:
 
 def _changes_seldom(codes: Ints, levels: int) -> bool:
     return bool(0 < np.count_nonzero(codes[1:] != codes[:-1]) <= min(1.5 * levels, len(codes) / 2))
+
+
+def serial_columns(X: pd.DataFrame, y: Ints) -> list[str]:
+    """The numbers that wander along the file, as readings in time order do, if labels do too.
+
+    There are none if the file is sorted by a number: that explains its order.
+    """
+    runs = np.count_nonzero(np.diff(y, prepend=0) == 1)
+    rate, count = y.mean(), y.sum()
+    correlation = (1 - runs / count - rate) / (1 - rate)
+    repeats, by_chance = count - runs, count * rate
+    if runs < FEWEST_RUNS or correlation < 0.1 or repeats < by_chance + SERIAL_Z * by_chance**0.5:
+        return []
+    found = []
+    for name, values in X.iloc[:20_000].items():
+        if kind_of(values) == "number" and values.nunique() >= MOST_LEVELS:
+            ranks = values.dropna().rank().to_numpy()
+            if _is_sorted(ranks):
+                return []
+            if np.corrcoef(ranks[1:], ranks[:-1])[0, 1] > SERIAL_CORRELATION:
+                found.append(str(name))
+    return found
 
 
 @dataclass(frozen=True)

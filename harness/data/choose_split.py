@@ -1,36 +1,44 @@
 """Choose the split by measuring what shuffling would add, and say what was tested.
 
-`candidates` finds the columns to test and `dependence` compares the scores. docs/splits.md gives
-the method.
+`candidates` finds the columns to test, `dependence` compares the scores, and `findings` runs each
+comparison. docs/splits.md gives the method.
 """
 
 import re
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from harness.arrays import Bools, Ints
 from harness.data.candidates import (
-    TimeColumn,
     Identifier,
-    RateOverTime,
-    are_nested,
+    TimeColumn,
     find_time_columns,
-    find_identifiers,
-    rate_over_time,
 )
 from harness.data.compute import Compute
-from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, Comparison, SplitComparer
+from harness.data.dependence import (
+    Comparison,
+    SplitComparer,
+    own_codes,
+)
 from harness.data.duplicates import find_duplicates
+from harness.data.findings import (
+    CLEARLY_LOWER,
+    ROW_BLOCKS,
+    Finding,
+    compare_by_identifiers,
+    compare_by_near_duplicates,
+    compare_by_row_order,
+    compare_by_time_columns,
+    identifiers_among,
+)
 from harness.data.frames import group_codes
-from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
+from harness.data.near_duplicates import Tolerances
 from harness.data.notes import Note
 from harness.data.schema import MOST_LEVELS, kind_of
-from harness.data.splits import SplitRules
+from harness.data.splits import Fold, SplitRules
 from harness.data.times import TimeScale, young_labels_start
 from harness.errors import UsageError, join_names
 from harness.options import ColumnRoles, SplitOptions
@@ -38,10 +46,7 @@ from harness.predictions import SplitKind
 
 AMOUNT_NAME = re.compile("amount|amt|price|value|total", re.IGNORECASE)
 OVERRIDE = "--shuffle gives stratified k-fold all the same."
-MOST_TIME_COLUMNS, MOST_IDENTIFIERS = 2, 3  # that are tested
-DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
-CLEARLY_LOWER = 0.15  # of `Comparison.skill_kept`
-NEAR_DUPLICATES = "near-duplicates"
+TRAINING_KEPT = 0.5  # of the rows, for a split by both a time and an ID
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class SplitChoice:
     Attributes:
         gap: The label delay, as `--gap` takes it.
         tolerances: What makes rows near-duplicates, if those must stay in one fold.
+        row_blocks: The number of blocks of consecutive rows that each stay in one fold, or 0.
         untrusted: The rows to treat as unlabelled.
     """
 
@@ -60,62 +66,9 @@ class SplitChoice:
     time: str | None = None
     gap: str | None = None
     tolerances: Tolerances | None = None
+    row_blocks: int = 0
     untrusted: Bools | None = None
     notes: list[Note] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The result of testing one time column, one ID or the near-duplicates.
-
-    `comparison` is None where a date gives the label away so fully that nothing can be compared.
-    """
-
-    name: str
-    kind: Literal["time", "group", "near"]
-    comparison: Comparison | None
-    column: TimeColumn | None = None
-    rate: RateOverTime | None = None  # only if the date alone gives the label away
-    tolerances: Tolerances | None = None
-
-    @property
-    def inflated(self) -> bool:
-        """Whether shuffled folds would claim too much."""
-        return self.rate is not None or bool(self.comparison and self.comparison.inflated)
-
-    @property
-    def skill_kept(self) -> float:
-        """As for `Comparison`."""
-        return 0.0 if self.rate or not self.comparison else self.comparison.skill_kept
-
-    @property
-    def tested_on(self) -> str:
-        """The rows on which the honest score was measured, in words."""
-        return {
-            "time": f"on other periods of {self.name}",
-            "group": f"on new values of {self.name}",
-            "near": "with near-duplicates kept together",
-        }[self.kind]
-
-    def evidence(self, folds: str = "shuffled folds") -> str:
-        """Both figures, as a clause."""
-        clauses = []
-        if self.rate is not None:
-            clauses.append(
-                f"{self.name} alone gives the label away, with average precision "
-                f"{self.rate.precision:.2f}"
-            )
-        if (found := self.comparison) and (found.inflated or not clauses):
-            clauses.append(
-                f"in a quick trial on a sample, {folds} would claim average precision "
-                f"{found.shuffled:.2f}, against {found.blocked:.2f} {self.tested_on}"
-            )
-        return ", and ".join(clauses)
-
-    @property
-    def option(self) -> str:
-        """The option that asks for this split."""
-        return f"--{self.kind} {shlex.quote(self.name)}"
 
 
 def choose_split(
@@ -149,16 +102,28 @@ def choose_split(
     groups = None if roles.group is None else group_codes(frame[roles.group])
     comparer = SplitComparer(X, y, rows, groups, options.seed, compute)
     known = [*roles.entity, roles.account, *(column.name for column in time_columns)]
-    identifiers = _identifiers(others[[name for name in others if name not in known]], y, rows)
-    findings = [*_test_identifiers(comparer, identifiers), *_test_near_duplicates(comparer)]
-    if roles.time is None or any(finding.inflated for finding in findings):
-        findings[:0] = _test_time_columns(comparer, time_columns, identifiers)
+    identifiers = identifiers_among(others[[name for name in others if name not in known]], y, rows)
+    findings = [
+        *compare_by_identifiers(comparer, identifiers),
+        *compare_by_near_duplicates(comparer),
+    ]
+    if options.gap is None or any(finding.inflated for finding in findings):
+        findings[:0] = compare_by_time_columns(comparer, time_columns, identifiers)
+    if not any(each.inflated for each in findings) and not any(c.in_order for c in time_columns):
+        findings += compare_by_row_order(comparer)
 
-    choice = _stated(findings, roles, options) or _measured(findings, comparer, roles, options)
+    choice = _stated(findings, comparer, roles, options) or _measured(
+        findings, comparer, roles, options
+    )
     if choice.split == "stratified" and not (options.shuffle or options.split_copies):
         choice = replace(
             choice, reason=choice.reason + _assumptions(time_columns, identifiers, features)
         )
+    elif choice.split == "group" and time_columns and not any(f.column for f in findings):
+        untested = f" A split by {time_columns[0].name} was not tested."
+        choice = replace(choice, reason=choice.reason + untested)
+    if young.any() and features and comparer.features_explain(young):
+        young = np.zeros_like(young)
     return _with_untrusted_rows(choice, time_columns, young)
 
 
@@ -197,96 +162,18 @@ def _with_untrusted_rows(
     return replace(choice, notes=notes, untrusted=untrusted if untrusted.any() else None)
 
 
-def _identifiers(frame: pd.DataFrame, y: Ints, rows: Ints) -> list[Identifier]:
-    """The possible IDs, judged on these rows, with codes for all rows."""
-    if len(rows) == len(y):
-        return find_identifiers(frame, y)
-    found = []
-    for each in find_identifiers(frame.iloc[rows], y[rows]):
-        codes = np.full(len(y), -1)
-        codes[rows] = each.codes
-        found.append(replace(each, codes=codes))
-    return found
-
-
-def _test_time_columns(
-    comparer: SplitComparer, time_columns: list[TimeColumn], identifiers: list[Identifier]
-) -> Iterator[Finding]:
-    codes = identifiers[0].codes if identifiers else None
-    for column in time_columns[:MOST_TIME_COLUMNS]:
-        if column.spans_decades and not column.in_order:
-            continue
-        rows, rate = comparer.rows[~np.isnan(column.times[comparer.rows])], None
-        y = comparer.y[rows]
-        # Only for the likeliest date does the rate count. Any other column may be a feature that
-        # predicts the label, as age or tenure does.
-        if column is time_columns[0] and column.scale.seconds and not column.spans_decades:
-            enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
-            rate = rate_over_time(column.times[rows] * column.scale.seconds, y) if enough else None
-        counts = rate is not None and (rate.abrupt or (rate.falls and column.in_order))
-        comparison = comparer.by_time(column.name, column.times, codes, counts)
-        if (
-            comparison
-            and not comparison.inflated
-            and (ids := [i.name for i in identifiers if i.name in comparer.X])
-        ):
-            # Other features can hide an ID's bursts from the quick model, though not from all.
-            alone = replace(comparer, X=comparer.X[ids[:MOST_IDENTIFIERS]])
-            bursts = alone.by_time(column.name, column.times, codes, counts)
-            comparison = bursts if bursts and bursts.inflated else comparison
-        if not (rate and rate.abrupt and column.name in comparer.X):
-            rate = None
-        if rate and rate.precision < y.mean() + DATE_ALONE:
-            rate = None
-        if comparison or rate:
-            yield (finding := Finding(column.name, "time", comparison, column, rate))
-            if finding.inflated:
-                return
-
-
-def _test_identifiers(comparer: SplitComparer, identifiers: list[Identifier]) -> Iterator[Finding]:
-    tested: list[Identifier] = []
-    numeric = {each.name: each.codes for each in identifiers}
-    for each in identifiers:
-        if len(tested) == MOST_IDENTIFIERS:
-            return
-        tested.append(each)
-        without = []
-        # A merchant that only carries signal is a fair feature, and so are the codes nested with
-        # it. Without them, a difference means that measurements identify the level.
-        if not each.is_subject:
-            coarser = {n: c for n, c in numeric.items() if 2 * c.max() < each.codes.max()}
-            categories = comparer.X.select_dtypes("category")
-            coded = coarser | {str(n): v.cat.codes.to_numpy() for n, v in categories.items()}
-            without = [each.name, *(n for n, c in coded.items() if are_nested(each.codes, c))]
-        if comparison := comparer.by_group(each.codes, without, as_levels=[each.name]):
-            yield Finding(each.name, "group", comparison)
-            if comparison.inflated and comparison.skill_kept < CLEARLY_LOWER:
-                return
-
-
-def _test_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:
-    rows, y = comparer.rows, comparer.y
-    positives = rows[y[rows] == 1][:MOST_POSITIVES]
-    if (tolerances := find_tolerances(comparer.X, positives, comparer.compute)) is None:
-        return
-    if len(rows) > MOST_POSITIVES + SAMPLE_ROWS:
-        negatives = np.random.default_rng(comparer.seed).permutation(rows[y[rows] == 0])
-        rows = np.concatenate([positives, negatives[:SAMPLE_ROWS]])
-    codes = np.full(len(y), -1)
-    codes[rows] = tolerances.link(comparer.X.iloc[rows], comparer.compute)
-    if comparison := replace(comparer, rows=rows).by_group(codes):
-        yield Finding(NEAR_DUPLICATES, "near", comparison, tolerances=tolerances)
-
-
 def _stated(
-    findings: list[Finding], roles: ColumnRoles, options: SplitOptions
+    findings: list[Finding], comparer: SplitComparer, roles: ColumnRoles, options: SplitOptions
 ) -> SplitChoice | None:
     """The split that an option asks for, with a warning if it leaves the score inflated."""
     group, time = roles.group, roles.time
     inflated, folds = [finding for finding in findings if finding.inflated], "shuffled folds"
     if time is not None:
-        choice = SplitChoice("time", f"The folds follow {time}, as --time asks.", group, time)
+        reason, gap = f"The folds follow {time}, as --time asks.", options.gap
+        if gap is None:
+            gap = _delay_for_stated_time(inflated, comparer, options)
+            reason += f" {_delay_sentence(gap)}; state yours with --gap G."
+        choice = SplitChoice("time", reason, group, time, gap)
         kept = min((each.skill_kept for each in findings if each.kind == "time"), default=1.0)
         inflated = [each for each in inflated if each.skill_kept < kept - CLEARLY_LOWER]
     elif group is not None:
@@ -299,7 +186,37 @@ def _stated(
         return None
     if inflated:
         choice.notes.append(_inflation_warning(_strictest(inflated), folds))
-    return replace(choice, gap=options.gap)
+    return choice
+
+
+def _delay_for_stated_time(
+    inflated: list[Finding], comparer: SplitComparer, options: SplitOptions
+) -> str | None:
+    """A cautious label delay, if rows close in time are alike and every fold can spare it."""
+    column = next((each.column for each in inflated if each.column), None)
+    if column is None or column.scale.code:
+        return None
+    gap = column.scale.cautious_delay(column.times)
+    folds = _usable_folds(column, gap, comparer, options, comparer.groups)
+    return gap if gap != "0" and len(folds) == options.folds else None
+
+
+def _usable_folds(
+    column: TimeColumn, gap: str, comparer: SplitComparer, options: SplitOptions,
+    groups: Ints | None = None,
+) -> list[Fold]:  # fmt: skip
+    """The folds by this time that have both classes to train and to test on."""
+    rows = comparer.rows[~np.isnan(column.times[comparer.rows])]
+    delay, y = column.scale.delay_length(gap), comparer.y[rows]
+    rules = SplitRules(None, groups, column.times, delay).subset(rows)
+    return [fold for fold in rules.folds(y, options.folds, 0) if fold.has_both_classes(y)]
+
+
+def _delay_sentence(gap: str | None) -> str:
+    if gap is None or gap == "0":
+        return "No label delay is assumed"
+    unit = "" if gap[-1].isalpha() else ", in the column's units,"
+    return f"A label delay of {gap}{unit} is assumed"
 
 
 def _strictest(inflated: list[Finding]) -> Finding:
@@ -310,7 +227,7 @@ def _strictest(inflated: list[Finding]) -> Finding:
 
 def _inflation_warning(finding: Finding, folds: str = "shuffled folds") -> Note:
     cure = "Without an option for the split, the run keeps them together."
-    if finding.kind != "near":
+    if finding.kind in ("time", "group"):
         cure = f"To score such rows, pass {finding.option}"
     text = f"The scores may be too high for new rows: {finding.evidence(folds)}. {cure}"
     return Note("dependence", text, "warning")
@@ -325,15 +242,22 @@ def _measured(
     kept = {*roles.categorical, *roles.keep}
     if named := [each for each in inflated if each.kind == "group" and each.name in kept]:
         notes.append(_inflation_warning(_strictest(named)))
-        # Rows of one level would otherwise pass for near-duplicates.
-        inflated = [
-            f for f in inflated if f.kind == "time" or (f.kind == "group" and f.name not in kept)
-        ]
+        inflated = [each for each in inflated if not any(map(each.repeats, named))]
+    fair = [each for each in findings if each.features and not each.inflated]
+    inflated = [each for each in inflated if not any(map(each.repeats, fair))]
     if not inflated:
         return SplitChoice("stratified", _stratified_reason(findings), notes=notes)
     best = _strictest(inflated)
+    if both := _by_time_and_group(inflated, comparer, options):
+        return replace(both, notes=notes)
     if best.kind == "time":
         return replace(_by_time(best, comparer, options), notes=notes)
+    if best.kind == "order":
+        reason = (
+            f"The folds are stratified, with the file cut into {ROW_BLOCKS} blocks that each stay "
+            f"in one fold: {best.evidence()}. {OVERRIDE}"
+        )
+        return SplitChoice("stratified", reason, row_blocks=ROW_BLOCKS, notes=notes)
     if inflated[0].kind == "time":
         text = f"The folds ignore time, though {inflated[0].evidence()}. To follow it, pass "
         notes.append(Note("dependence", text + inflated[0].option, "warning"))
@@ -347,18 +271,40 @@ def _measured(
     return SplitChoice("group", reason, group=best.name, notes=notes)
 
 
+def _by_time_and_group(
+    inflated: list[Finding], comparer: SplitComparer, options: SplitOptions
+) -> SplitChoice | None:
+    """A split that respects both a time and an ID, if both inflate the score and IDs come and go.
+
+    If IDs last, leaving out the tested ones' past would leave too little to train on.
+    """
+    timed, ids = inflated[0], [each for each in inflated if each.kind == "group"]
+    if timed.column is None or not ids or options.repeats > 1:
+        return None
+    group = _strictest(ids)
+    assert group.codes is not None
+    gap = timed.column.scale.cautious_delay(timed.column.times)
+    plain, grouped = (
+        _usable_folds(timed.column, gap, comparer, options, groups)
+        for groups in (None, own_codes(group.codes))
+    )
+    trained = [sum(fold.sizes[0] for fold in folds) for folds in (plain, grouped)]
+    if len(grouped) < 2 or trained[1] < TRAINING_KEPT * trained[0]:
+        return None
+    choice = _by_time(timed, comparer, options)
+    reason = f"{choice.reason} No {group.name} is on both sides of a fold: {group.evidence()}."
+    return replace(choice, reason=reason, group=group.name)
+
+
 def _by_time(finding: Finding, comparer: SplitComparer, options: SplitOptions) -> SplitChoice:
-    """A split by the finding's time column with a cautious label delay, or an error if none is honest."""
+    """A split by the finding's time with a cautious label delay, or an error if none is honest."""
     assert finding.column is not None
-    name, scale = finding.name, finding.column.scale
-    rows = comparer.rows[~np.isnan(finding.column.times[comparer.rows])]
-    times, y = finding.column.times[rows], comparer.y[rows]
+    name, column = finding.name, finding.column
     leak = f"Shuffling these rows would leak: {finding.evidence()}."
     if options.repeats > 1:
         raise UsageError(f"{leak} A split by time cannot be repeated: drop --repeats. {OVERRIDE}")
-    gap = scale.cautious_delay(times)
-    rules = SplitRules(times=times, label_delay=scale.span(gap, "--gap", may_be_zero=True))
-    usable = sum(fold.has_both_classes(y) for fold in rules.folds(y, options.folds, 0))
+    gap = column.scale.cautious_delay(column.times)
+    usable = len(_usable_folds(column, gap, comparer, options))
     one_class = finding.rate is not None and not 0 < finding.rate.latest < 0.9
     if usable < 2 or one_class:
         why = (
@@ -371,7 +317,7 @@ def _by_time(finding: Finding, comparer: SplitComparer, options: SplitOptions) -
             "which both classes come from the same period. To score these all the same, pass "
             f"--shuffle --drop {shlex.quote(name)}"
         )
-    delay = f"A label delay of {gap} is assumed" if gap != "0" else "No label delay is assumed"
+    delay = _delay_sentence(gap)
     skipped = " A block that lacks a class is not tested." * (usable < options.folds)
     reason = (
         f"The folds follow {name}: {finding.evidence()}.{skipped} {delay}; state yours with "
@@ -383,18 +329,24 @@ def _by_time(finding: Finding, comparer: SplitComparer, options: SplitOptions) -
 def _stratified_reason(findings: list[Finding]) -> str:
     figures = [
         f"{each.comparison.shuffled:.2f} against {each.comparison.blocked:.2f} {each.tested_on}"
+        + (f" ({each.features.strip()})" if each.features else "")
+        + _within_noise(each.comparison)
         for each in findings
         if each.comparison and not each.inflated
     ]
     if not figures:
         return (
             "The folds are stratified. No other split was tested: no time, ID or near-duplicates "
-            "were found, with enough positives to compare."
+            "were found, or the positives are too few to compare splits."
         )
     return (
-        "The folds are stratified, as shuffling was not seen to add much: in a quick trial on a "
-        f"sample, shuffled folds would claim average precision {', and '.join(figures)}."
+        "The folds are stratified, as shuffling was not shown to inflate the score: in a quick "
+        f"trial on a sample, shuffled folds would claim average precision {', and '.join(figures)}."
     )
+
+
+def _within_noise(comparison: Comparison) -> str:
+    return " (a difference that chance could give)" * comparison.matters
 
 
 def _assumptions(

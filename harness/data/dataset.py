@@ -40,9 +40,10 @@ class Dataset:
         split: The kind of split that suits the rows.
         split_reason: Why that split was chosen: what was tested, and with what result.
         gap: The label delay in force, written as `--gap` takes it: the stated one, or the one that
-            the run assumed for a split by time that it chose.
+            the run assumed.
         near_duplicates: An ID for each row, shared by its near-duplicates, if shuffling those
             would inflate the scores.
+        row_blocks: The number of blocks of consecutive rows that each stay in one fold, or 0.
         log: The calendar and history features that were derived, if any.
         unlabelled: The rows of a log that have no label yet, for `history_features`.
         holdout: The rows that take no part in the ranking.
@@ -71,6 +72,7 @@ class Dataset:
     split_reason: str = ""
     gap: str | None = None
     near_duplicates: Ints | None = field(default=None, repr=False)
+    row_blocks: int = 0
     log: LogFeatures | None = None
     unlabelled: pd.DataFrame | None = field(default=None, repr=False)
     holdout: "Dataset | None" = None

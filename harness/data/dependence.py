@@ -2,7 +2,7 @@
 
 A quick boosted model is trained on a sample. One training set leaves out the test rows' groups, or
 has only earlier rows. The other, of the same size, is drawn at random. The sample is drawn here,
-and `score_by_group` and `score_by_time`, which fit, may run in a worker.
+and the public functions below, which fit, may run in a worker.
 """
 
 from collections.abc import Collection, Mapping
@@ -30,6 +30,7 @@ RESAMPLES = 60
 # by this many standard errors.
 LEAST_DIFFERENCE, LEAST_SHARE = 0.04, 0.25
 LEAST_Z = 3.5
+EXPLAINED_SHARE = 0.5
 TREES, LEAVES, LEAF_ROWS, LEARNING_RATE, COLUMNS_PER_TREE = 25, 48, 3, 0.15, 25
 
 
@@ -48,10 +49,14 @@ class Comparison:
     chance: float
 
     @property
+    def matters(self) -> bool:
+        """Whether shuffling adds enough to matter."""
+        return self.shuffled - self.blocked >= min(LEAST_DIFFERENCE, LEAST_SHARE * self.shuffled)
+
+    @property
     def inflated(self) -> bool:
         """Whether shuffling adds enough to matter, and too much to be chance."""
-        matters = min(LEAST_DIFFERENCE, LEAST_SHARE * self.shuffled)
-        return self.shuffled - self.blocked >= max(matters, LEAST_Z * self.error)
+        return self.matters and self.shuffled - self.blocked >= LEAST_Z * self.error
 
     @property
     def skill_kept(self) -> float:
@@ -87,7 +92,7 @@ class SplitComparer:
             as_levels: Columns of numbers to treat as categories.
         """
         rows = self._sample(self.rows, codes)
-        groups = _own_codes(codes[rows])
+        groups = own_codes(codes[rows])
         if len(np.unique(groups[self.y[rows] == 1])) < GROUP_FOLDS:
             return None
         return self._compare(score_by_group, rows, groups, without, as_levels, {})
@@ -110,12 +115,21 @@ class SplitComparer:
         elapsed = {name: times[rows]} if name in self.X else {}
         return self._compare(score_by_time, rows, times[rows], (), (), elapsed)
 
+    def features_explain(self, young: Bools) -> bool:
+        """Whether the features alone predict that these last rows, not in `rows`, are negative."""
+        known = self._sample(self.rows, None)
+        new = np.random.default_rng(self.seed).permutation(np.flatnonzero(young))[:SAMPLE_ROWS]
+        numbers, levels = _as_arrays(self.X.iloc[np.concatenate([known, new])], (), {})
+        rate = float(self.y[self.rows].mean())
+        [share] = self.compute(expected_share, numbers, levels, self.y[known], rate)
+        return bool(share < EXPLAINED_SHARE)
+
     def _sample(self, rows: Ints, codes: Ints | None) -> Ints:
         """Whole groups drawn regardless of their labels, in which each class is thinned evenly."""
         random = np.random.default_rng(self.seed)
         share = SAMPLE_POSITIVES / max(self.y[rows].sum(), 1)
         if codes is not None and share < 1 and len(rows) > SAMPLE_ROWS:
-            groups = _own_codes(codes[rows])
+            groups = own_codes(codes[rows])
             share = max(share, FEWEST_GROUPS / len(np.unique(groups[self.y[rows] == 1])))
             rows = rows[random.random(groups.max() + 1)[groups] < share]
         if len(rows) > SAMPLE_ROWS:
@@ -136,13 +150,13 @@ class SplitComparer:
             return None
         sample = self.X.iloc[rows].drop(columns=list(without), errors="ignore")
         numbers, levels = _as_arrays(sample, as_levels, elapsed)
-        units = np.arange(len(rows)) if self.groups is None else _own_codes(self.groups[rows])
+        units = np.arange(len(rows)) if self.groups is None else own_codes(self.groups[rows])
         found = self.compute(score, numbers, levels, y, split_by, units, self.seed)
         comparisons = [Comparison(*map(float, row)) for row in found]
         return max(comparisons, key=lambda each: each.inflated, default=None)
 
 
-def _own_codes(codes: Ints) -> Ints:
+def own_codes(codes: Ints) -> Ints:
     """Codes from 0, in which each -1 is replaced by a code of its own."""
     return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
@@ -231,6 +245,22 @@ def score_by_time(
     dealt, everything = _deal(units, y, GROUP_FOLDS * ENCODING_PARTS, random), claimed_on[1]
     mixed, thirds = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
     return np.array([*forward, _difference(y, mixed, everything, thirds, everything, random)])
+
+
+def expected_share(numbers: Floats, levels: Ints, y: Ints, rate: float) -> Floats:
+    """The positive rate that a model expects in the rows after those of `y`, over that in others.
+
+    Columns in which most of the new rows exceed the others, as a time does, are not used.
+    """
+    known, frame = np.arange(len(y)), pd.DataFrame(numbers)
+    rising = frame[len(y) :].median() > frame[: len(y)].quantile(0.8)
+    train, test = known[len(y) // 4 :], np.ones(len(numbers), bool)
+    test[train] = False
+    scores = _fit_predict(numbers[:, ~rising], levels, y, train, train % ENCODING_PARTS, test)
+    usual, new = np.split(1 / (1 + np.exp(-scores)), [len(y) // 4])
+    # The sample is rich in positives, so each class of it gets the weight that it has in the table.
+    weights = np.where(y == 1, rate / y.mean(), (1 - rate) / (1 - y.mean()))[: len(usual)]
+    return np.array([new.mean() / np.average(usual, weights=weights)])
 
 
 def _deal(groups: Ints, y: Ints, count: int, random: np.random.Generator) -> Ints:

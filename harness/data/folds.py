@@ -13,7 +13,7 @@ from harness.arrays import Bools
 from harness.data.compute import Compute, compute_here
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes
-from harness.data.splits import TEST, TRAIN, Fold, SplitRules
+from harness.data.splits import TEST, TRAIN, Fold, SplitRules, consecutive_blocks
 from harness.data.times import TimeScale, as_numbers
 from harness.errors import UsageError
 from harness.options import SplitOptions
@@ -25,6 +25,8 @@ def split_rules(dataset: Dataset, options: SplitOptions) -> SplitRules:
     """The groups, duplicates, times and label delay that every split must respect."""
     group, time = dataset.roles.group, dataset.roles.time
     groups = None if group is None else group_codes(dataset.column(group))
+    if dataset.row_blocks:
+        groups = consecutive_blocks(len(dataset.y), dataset.row_blocks)
     if time is None:
         together = groups is None and not options.split_copies
         near = dataset.near_duplicates
@@ -55,7 +57,7 @@ def make_folds(
         split = _split(dataset, rules, replace(options, folds=count), compute)
         folds = [skip_known_accounts(fold, dataset, rules, options) for fold in split]
         usable = [fold for fold in folds if fold.has_both_classes(y)]
-        # Where the run itself chose the time, and so the delay, it leaves out a block of one class.
+        # Where the run itself chose the delay, it leaves out a block of one class, and has said so.
         needed = 2 if dataset.gap != options.gap else len(folds)
         return usable if len(usable) >= needed else None
 

@@ -1,7 +1,7 @@
 """Find near-duplicates: rows that agree in several columns, within a tolerance, beyond chance.
 
-The columns and tolerances are learnt from the positives, whose near-duplicates are what inflates a score.
-Rows are then linked by their features alone.
+The columns and tolerances are learnt from the positives, whose near-duplicates are what inflates a
+score. Rows are then linked by their features alone.
 """
 
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ def _numbers(values: pd.Series) -> Floats:
 
 
 def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
-    """Each column's tolerance: infinity if near-duplicates do not agree in it, or if there are no near-duplicates."""
+    """Each column's tolerance: infinity if near-duplicates differ in it, or if there are none."""
     count, none = len(values), np.full(values.shape[1], np.inf)
     ordered = np.sort(values, axis=0)
     below, through = (

@@ -52,6 +52,10 @@ def young_labels_start(times: Floats, y: Ints) -> float | None:
         if not len(rates) or seen >= YOUNG_RATE * size * np.quantile(rates, 0.05, method="lower"):
             continue
         usual = size * float(np.median(rates))
+        # The youngest rows would lack the most labels. If they do not, this is a quiet spell.
+        youngest = len(of_positives) - of_positives.searchsorted(ordered[-(size // 5) - 1], "right")
+        if youngest > max(1, YOUNG_RATE * usual / 5, seen / 3):
+            continue
         evidence = usual - seen + (seen * math.log(seen / usual) if seen else 0)
         if evidence > best:
             start, best = float(cut), evidence
@@ -106,20 +110,28 @@ class TimeScale:
             return times
         months, days = np.divmod(times, 100) if self.code == "yyyymmdd" else (times, None)
         elapsed: Floats = (months // 100 - 1970) * 12 + months % 100 - 1
-        return elapsed if days is None else 30.44 * elapsed + days - 1
+        if days is None:
+            return elapsed
+        firsts = np.nan_to_num(elapsed).astype(np.int64).astype("datetime64[M]")
+        return np.asarray(firsts.astype("datetime64[D]").astype(np.int64) + days - 1)
 
     def cautious_delay(self, times: Floats) -> str:
         """A label delay to assume, as `--gap` takes it: a week, if the first block can spare it."""
-        first, second, last = np.quantile(times, [0, 1 / 6, 1])
+        first, second, last = np.nanquantile(times, [0, 1 / 6, 1])
         spare = (second - first) / 2
-        if self.code or len(np.unique(times[:: max(1, len(times) // 5000)])) < 12:
+        if self.code == "yyyymm" or len(np.unique(times[:: max(1, len(times) // 5000)])) < 12:
             return "0"
         if not self.seconds:
             return f"{float(f'{min(spare, (last - first) / 20):.1g}'):.10g}"
         for text in CAUTIOUS_DELAYS:
             if (length := TimeScale(True).span(text, "--gap") / self.seconds) <= spare:
-                return text if self.dated else f"{length:.0f}"
+                return text if self.dated or self.code else f"{length:.0f}"
         return "0"
+
+    def delay_length(self, gap: str) -> float:
+        """The length of a `cautious_delay`, in the steps of `numbers`."""
+        scale = TimeScale(True) if self.code else self
+        return scale.span(gap, "--gap", may_be_zero=True) / (self.seconds if self.code else 1)
 
     @property
     def day(self) -> float:

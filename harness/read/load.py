@@ -85,6 +85,9 @@ def _build_dataset(
     if choice.untrusted is not None:
         labels[labelled[choice.untrusted]] = np.nan
     roles = replace(roles, group=choice.group, time=choice.time)
+    if choice.time and (choice.gap or "")[-1:].isalpha():
+        typed = _with_days_as_dates(typed, table, choice.time, options)
+        frame = typed.frame
     reasons |= exclusion_reasons(frame[list({choice.group, choice.time} - {None})], roles)
     features = [name for name, reason in reasons.items() if reason is None]
     notes += left_out_notes(reasons | dict.fromkeys(roles.drop, "by --drop")) + typed.notes
@@ -102,7 +105,7 @@ def _build_dataset(
         positive=found.positive, negatives=found.negatives,
         shape=source.table.frame.shape, schema=typed.schema, notes=notes,
         roles=roles, split=choice.split, split_reason=choice.reason, log=log,
-        gap=choice.gap,
+        gap=choice.gap, row_blocks=choice.row_blocks,
         **labelled_fields(rows, table, features, roles, log),
     )  # fmt: skip
     if choice.tolerances is not None:
@@ -133,6 +136,17 @@ def _infer_table(table: RawTable, roles: ColumnRoles, reading: ReadOptions) -> T
             extra = infer_types(table, {name: kind}, reading)
             frame, columns = frame.join(extra.frame), columns | dict(extra.schema.columns)
     return TypedTable(frame, replace(typed.schema, columns=columns), typed.notes)
+
+
+def _with_days_as_dates(
+    typed: TypedTable, table: RawTable, name: str, reading: ReadOptions
+) -> TypedTable:
+    """Read a time that is written as 20240131 as a date, so that a delay such as 7d applies."""
+    if TimeScale.detect(typed.frame[name]).code != "yyyymmdd":
+        return typed
+    dated = infer_types(table, {name: "date"}, reading)
+    schema = replace(typed.schema, columns={**typed.schema.columns, **dated.schema.columns})
+    return TypedTable(typed.frame.assign(**{name: dated.frame[name]}), schema, typed.notes)
 
 
 def _unlabelled_note(table: RawTable, labels: Floats) -> list[Note]:

@@ -11,9 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 import harness
-from benchmarks import families
+from benchmarks import families, unseen_families
 from benchmarks.splits import outcome
 from harness.data import dependence
+from harness.data.simulate import simulated_log
 
 pitfall = pytest.mark.pitfall
 
@@ -40,6 +41,7 @@ def warnings_of(data, check):
         pytest.param(families.resubmissions, "stratified, near-duplicates", marks=pitfall(76)),
         pytest.param(families.early_outbreak, "time", marks=pitfall(78)),
         (families.merchants, "stratified"),
+        (unseen_families.sensor_windows, "stratified, row blocks"),
     ],
 )
 def test_the_claim_holds_on_the_next_rows(family, split):
@@ -49,11 +51,11 @@ def test_the_claim_holds_on_the_next_rows(family, split):
 
 
 @pitfall(79)
-@pytest.mark.parametrize("family", families.INDEPENDENT)
+@pytest.mark.parametrize("family", families.INDEPENDENT + unseen_families.INDEPENDENT)
 def test_independent_rows_stay_stratified_and_keep_every_feature(family):
     table = drawn(family).rename(columns={"f0": "response_time"})
     data = harness.load(table)
-    assert (data.split, data.near_duplicates) == ("stratified", None)
+    assert (data.split, data.near_duplicates, data.row_blocks) == ("stratified", None, 0)
     assert data.X.shape == (len(table), table.shape[1] - 1)
 
 
@@ -64,6 +66,7 @@ def test_independent_rows_stay_stratified_and_keep_every_feature(family):
         (lambda t: (t - pd.Timestamp(0)).dt.total_seconds(), "604800"),
         (lambda t: (t - pd.Timestamp(0)).dt.total_seconds() * 1000, "604800000"),
         (lambda t: t.dt.strftime("%Y%m").astype(int), "0"),
+        (lambda t: t.dt.strftime("%Y%m%d").astype(int), "7d"),
     ],
 )
 def test_a_time_is_found_by_its_values_in_a_shuffled_file(coded, delay):
@@ -105,6 +108,49 @@ def test_a_log_gets_a_label_delay_and_a_stated_split_is_obeyed_with_a_warning():
         claimed, honest = map(float, re.findall(r"0\.\d\d", warning))
         assert (data.split, claimed > honest) == (split, True)
         assert warning.endswith("--time time")
+
+
+@pitfall(80)
+def test_a_stated_time_gets_a_delay_only_if_close_rows_are_alike():
+    for fold in folds_of(LOG, time="time"):
+        assert LOG.time[fold.test].min() - LOG.time[fold.train].max() > pd.Timedelta("7D")
+    steady = harness.load(drawn(families.steady_log), time="f0")
+    assert (steady.gap, "No label delay" in steady.split_reason) == (None, True)
+
+
+def test_a_delay_on_yyyymmdd_times_counts_days_across_months():
+    table = drawn(families.drift)
+    days, coded = table.f0.dt.normalize(), table.f0.dt.strftime("%Y%m%d").astype(int)
+    for fold in folds_of(table.assign(f0=coded), time="f0", gap="30d"):
+        assert days[fold.test].min() - days[fold.train].max() == pd.Timedelta("31D")
+
+
+def test_a_time_and_a_short_lived_id_are_both_respected():
+    table = drawn(unseen_families.sign_up_rings)
+    for fold in folds_of(table):
+        assert table.f0[fold.train].max() < table.f0[fold.test].min()
+        assert not set(table.f1[fold.train]) & set(table.f1[fold.test])
+
+
+def test_near_duplicates_stay_together_beside_a_named_id():
+    table = drawn(families.resubmissions)
+    # Each account has four cases, with one label.
+    case = table.groupby(["f0", "f2", "f3", "Class"]).ngroup()
+    account = case.where(table.Class == 1, case + 10_000).rank(method="dense") // 4
+    data = harness.load(table.assign(account=account.astype(int)), categorical="account")
+    assert "--group account" in warnings_of(data, "dependence")[0]
+    assert data.near_duplicates is not None
+
+
+@pitfall(85)
+def test_last_rows_that_are_negative_for_another_reason_are_kept():
+    random = np.random.default_rng(0)
+    fraud, joined = random.random(4000) < 0.08, random.uniform(0, 200, 4000)
+    bought = joined + np.where(fraud, 0.01, random.uniform(1, 120, 4000))
+    dates = {"joined": families._dates(joined), "bought": families._dates(bought)}
+    assert len(harness.load(pd.DataFrame(dates).assign(Class=fraud)).y) == 4000
+    bursty = simulated_log(9000, 120, 1).query("time < '2025-04-01'")
+    assert len(harness.load(bursty).y) == len(bursty)
 
 
 def test_a_named_feature_never_becomes_the_group():

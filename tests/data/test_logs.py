@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import harness
+from benchmarks.splits import false_alarms
 from harness import Strategy, UsageError
 from harness.data.history import LogFeatures
 
@@ -147,24 +148,8 @@ def test_rows_that_share_an_accounts_label_stay_together():
 
 
 def test_independent_rows_keep_stratified_folds():
-    """Dates and levels may predict the label, and still no row depends on another."""
-    random, fired = np.random.default_rng(0), 0
-    for _ in range(150):
-        rows, levels = random.integers(200, 3000), random.choice([12, 50, 400])
-        shop, day = random.integers(levels, size=rows), random.integers(365, size=rows)
-        risk = (
-            random.uniform(0, 1.5) * random.normal(size=levels)[shop]
-            + random.uniform(0, 5) * day / 365
-        )
-        noisy = risk + random.logistic(size=rows)
-        frame = pd.DataFrame({
-            "shop": [f"s{n}" for n in shop],
-            "age": random.integers(18, 90, rows),
-            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"),
-            "label": noisy > np.quantile(noisy, random.uniform(0.6, 0.97)),
-        })  # fmt: skip
-        fired += harness.load(frame).split != "stratified"
-    assert fired <= 1
+    """The first of the tables of `python -m benchmarks.splits --false-alarms`."""
+    assert false_alarms(12) == 0
 
 
 def test_spans_run_from_midnight_and_known_accounts_are_skipped():

@@ -1,0 +1,202 @@
+"""Test each possible dependence between rows: a time, an ID, near-duplicates, the rows' order."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from harness.arrays import Ints
+from harness.data.candidates import (
+    Identifier,
+    RateOverTime,
+    TimeColumn,
+    are_nested,
+    find_identifiers,
+    rate_over_time,
+    serial_columns,
+)
+from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, Comparison, SplitComparer
+from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
+from harness.data.splits import consecutive_blocks
+from harness.errors import join_names
+
+MOST_TIME_COLUMNS, MOST_IDENTIFIERS = 2, 3  # that are tested
+DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
+CLEARLY_LOWER = 0.15  # of `Comparison.skill_kept`
+ROW_BLOCKS = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The result of testing one time column, one ID, the near-duplicates or the rows' order.
+
+    Attributes:
+        comparison: None where a date gives the label away so fully that nothing can be compared.
+        codes: Each row's level of the ID or set of near-duplicates, or -1.
+        features: Words that say which features the comparison used, unless it used all.
+    """
+
+    name: str
+    kind: Literal["time", "group", "near", "order"]
+    comparison: Comparison | None
+    column: TimeColumn | None = None
+    rate: RateOverTime | None = None  # only if the date alone gives the label away
+    tolerances: Tolerances | None = None
+    codes: Ints | None = None
+    features: str = ""
+
+    @property
+    def inflated(self) -> bool:
+        """Whether shuffled folds would claim too much."""
+        return self.rate is not None or bool(self.comparison and self.comparison.inflated)
+
+    @property
+    def skill_kept(self) -> float:
+        """As for `Comparison`."""
+        return 0.0 if self.rate or not self.comparison else self.comparison.skill_kept
+
+    @property
+    def tested_on(self) -> str:
+        """The rows on which the honest score was measured, in words."""
+        return {
+            "time": f"on other periods of {self.name}",
+            "group": f"on new values of {self.name}",
+            "near": "with near-duplicates kept together",
+            "order": "with consecutive rows kept together",
+        }[self.kind]
+
+    def repeats(self, other: "Finding") -> bool:
+        """Whether this is the other finding, or its ID's rows passing for near-duplicates."""
+        if self.kind != "near" or self.codes is None or other.codes is None:
+            return self is other
+        both = (self.codes >= 0) & (other.codes >= 0)
+        ours, theirs = self.codes[both], other.codes[both]
+        return are_nested(ours, theirs) and len(np.unique(ours)) <= 2 * len(np.unique(theirs))
+
+    def evidence(self, folds: str = "shuffled folds") -> str:
+        """Both figures, as a clause."""
+        clauses = []
+        if self.rate is not None:
+            clauses.append(
+                f"{self.name} alone gives the label away, with average precision "
+                f"{self.rate.precision:.2f}"
+            )
+        if (found := self.comparison) and (found.inflated or not clauses):
+            clauses.append(
+                f"in a quick trial on a sample{self.features}, {folds} would claim average "
+                f"precision {found.shuffled:.2f}, against {found.blocked:.2f} {self.tested_on}"
+            )
+        return ", and ".join(clauses)
+
+    @property
+    def option(self) -> str:
+        """The option that asks for this split."""
+        return f"--{self.kind} {shlex.quote(self.name)}"
+
+
+def identifiers_among(frame: pd.DataFrame, y: Ints, rows: Ints) -> list[Identifier]:
+    """The possible IDs, judged on these rows, with codes for all rows."""
+    if len(rows) == len(y):
+        return find_identifiers(frame, y)
+    found = []
+    for each in find_identifiers(frame.iloc[rows], y[rows]):
+        codes = np.full(len(y), -1)
+        codes[rows] = each.codes
+        found.append(replace(each, codes=codes))
+    return found
+
+
+def compare_by_time_columns(
+    comparer: SplitComparer, time_columns: list[TimeColumn], identifiers: list[Identifier]
+) -> Iterator[Finding]:
+    """Test the likeliest time columns, until one inflates the score."""
+    codes = identifiers[0].codes if identifiers else None
+    for column in time_columns[:MOST_TIME_COLUMNS]:
+        if column.spans_decades and not column.in_order:
+            continue
+        rows, rate = comparer.rows[~np.isnan(column.times[comparer.rows])], None
+        y = comparer.y[rows]
+        # Only for the likeliest date does the rate count. Any other column may be a feature that
+        # predicts the label, as age or tenure does.
+        if column is time_columns[0] and column.scale.seconds and not column.spans_decades:
+            enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
+            rate = rate_over_time(column.times[rows] * column.scale.seconds, y) if enough else None
+        counts = rate is not None and (rate.abrupt or (rate.falls and column.in_order))
+        comparison, features = comparer.by_time(column.name, column.times, codes, counts), ""
+        if (
+            comparison
+            and not comparison.inflated
+            and (ids := [i.name for i in identifiers if i.name in comparer.X])
+        ):
+            # Other features can hide an ID's bursts from the quick model, though not from all.
+            alone = replace(comparer, X=comparer.X[ids[:MOST_IDENTIFIERS]])
+            bursts = alone.by_time(column.name, column.times, codes, counts)
+            if bursts and bursts.inflated:
+                comparison, features = bursts, f" with only {join_names(list(alone.X))}"
+        if not (rate and rate.abrupt and column.name in comparer.X):
+            rate = None
+        if rate and rate.precision < y.mean() + DATE_ALONE:
+            rate = None
+        if comparison or rate:
+            yield (
+                finding := Finding(column.name, "time", comparison, column, rate, features=features)
+            )
+            if finding.inflated:
+                return
+
+
+def compare_by_identifiers(
+    comparer: SplitComparer, identifiers: list[Identifier]
+) -> Iterator[Finding]:
+    """Test the likeliest IDs, until one leaves no skill."""
+    numeric = {each.name: each.codes for each in identifiers}
+    for each in identifiers[:MOST_IDENTIFIERS]:
+        without = []
+        # A merchant that only carries signal is a fair feature, and so are the codes nested with
+        # it. Without them, a difference means that measurements identify the level.
+        if not each.is_subject:
+            coarser = {n: c for n, c in numeric.items() if 2 * c.max() < each.codes.max()}
+            categories = comparer.X.select_dtypes("category")
+            coded = coarser | {str(n): v.cat.codes.to_numpy() for n, v in categories.items()}
+            without = [each.name, *(n for n, c in coded.items() if are_nested(each.codes, c))]
+            if each.is_catalogue:
+                numbers = comparer.X.select_dtypes("number").items()
+                without += [str(name) for name, values in numbers if each.determines(values)]
+        if comparison := comparer.by_group(each.codes, without, as_levels=[each.name]):
+            features = _without([name for name in dict.fromkeys(without) if name in comparer.X])
+            yield Finding(each.name, "group", comparison, codes=each.codes, features=features)
+            if comparison.inflated and comparison.skill_kept < CLEARLY_LOWER:
+                return
+
+
+def compare_by_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:
+    """Test the near-duplicates, if there are any."""
+    rows, y = comparer.rows, comparer.y
+    positives = rows[y[rows] == 1][:MOST_POSITIVES]
+    if (tolerances := find_tolerances(comparer.X, positives, comparer.compute)) is None:
+        return
+    if len(rows) > MOST_POSITIVES + SAMPLE_ROWS:
+        negatives = np.random.default_rng(comparer.seed).permutation(rows[y[rows] == 0])
+        rows = np.concatenate([positives, negatives[:SAMPLE_ROWS]])
+    codes = np.full(len(y), -1)
+    codes[rows] = tolerances.link(comparer.X.iloc[rows], comparer.compute)
+    if comparison := replace(comparer, rows=rows).by_group(codes):
+        yield Finding("near-duplicates", "near", comparison, tolerances=tolerances, codes=codes)
+
+
+def compare_by_row_order(comparer: SplitComparer) -> Iterator[Finding]:
+    """Test blocks of consecutive rows, if the file seems to be in time order but has no time."""
+    X, y, rows = comparer.X, comparer.y, comparer.rows
+    if serial_columns(X.iloc[rows], y[rows]):
+        # The file may be sorted by a category, whose lasting risk is a fair feature.
+        without = [str(name) for name in X.select_dtypes("category")]
+        found = comparer.by_group(consecutive_blocks(len(y), ROW_BLOCKS), without)
+        if found:
+            yield Finding("the rows' order", "order", found, features=_without(without))
+
+
+def _without(names: list[str]) -> str:
+    return f" without {join_names(names, 3)}" if names else ""
