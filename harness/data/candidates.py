@@ -119,8 +119,10 @@ def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[Ti
 
 def _mostly_rising(values: Floats) -> bool:
     """Whether three steps in four go the same way. A constant start may yet rise."""
-    steps = np.diff(values)
-    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    up, down = (
+        np.count_nonzero(values[1:] > values[:-1]),
+        np.count_nonzero(values[1:] < values[:-1]),
+    )
     return bool(min(up, down) <= 0.25 * (up + down))
 
 

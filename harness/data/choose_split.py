@@ -46,6 +46,8 @@ from harness.predictions import SplitKind
 
 AMOUNT_NAME = re.compile("amount|amt|price|value|total", re.IGNORECASE)
 OVERRIDE = "--shuffle gives stratified k-fold all the same."
+# Only a guess says that a file's order is its time, so a small loss of skill is only reported.
+MOST_KEPT_BY_BLOCKS = 0.8
 TRAINING_KEPT = 0.5  # of the rows, for a split by both a time and an ID
 
 
@@ -227,7 +229,9 @@ def _strictest(inflated: list[Finding]) -> Finding:
 
 def _inflation_warning(finding: Finding, folds: str = "shuffled folds") -> Note:
     cure = "Without an option for the split, the run keeps them together."
-    if finding.kind in ("time", "group"):
+    if finding.kind == "order":
+        cure = "If the rows are in time order, add their time or number, and name it with --time."
+    elif finding.kind != "near":
         cure = f"To score such rows, pass {finding.option}"
     text = f"The scores may be too high for new rows: {finding.evidence(folds)}. {cure}"
     return Note("dependence", text, "warning")
@@ -252,6 +256,9 @@ def _measured(
         return replace(both, notes=notes)
     if best.kind == "time":
         return replace(_by_time(best, comparer, options), notes=notes)
+    if best.kind == "order" and best.skill_kept > MOST_KEPT_BY_BLOCKS:
+        reason = "The folds are stratified, as no column gives the time."
+        return SplitChoice("stratified", reason, notes=[*notes, _inflation_warning(best)])
     if best.kind == "order":
         reason = (
             f"The folds are stratified, with the file cut into {ROW_BLOCKS} blocks that each stay "

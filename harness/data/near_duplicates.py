@@ -55,6 +55,7 @@ def _numbers(values: pd.Series) -> Floats:
     return np.nan_to_num(as_numbers(values), nan=-1e30)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
     """Each column's tolerance: infinity if near-duplicates differ in it, or if there are none."""
     count, none = len(values), np.full(values.shape[1], np.inf)

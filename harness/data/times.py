@@ -124,8 +124,8 @@ class TimeScale:
         if not self.seconds:
             return f"{float(f'{min(spare, (last - first) / 20):.1g}'):.10g}"
         for text in CAUTIOUS_DELAYS:
-            if (length := TimeScale(True).span(text, "--gap") / self.seconds) <= spare:
-                return text if self.dated or self.code else f"{length:.0f}"
+            if self.delay_length(text) <= spare:
+                return text
         return "0"
 
     def delay_length(self, gap: str) -> float:
@@ -143,10 +143,12 @@ class TimeScale:
         return cast(Times, np.floor(times / self.day) * self.day)
 
     def span(self, text: str | None, option: str, may_be_zero: bool = False) -> float:
-        """The length of a span such as 7d, or 0 if none is given."""
+        """The length of a span such as 7d, in the column's units, or 0 if none is given."""
         if text is None or (text == "0" and may_be_zero):
             return 0.0
         text = text.strip()
+        if not self.dated and self.seconds and not self.code and text[-1:].isalpha():
+            return TimeScale(True).span(text, option, may_be_zero) / self.seconds
         if self.dated and (count := re.fullmatch(r"([\d.]+) ?[mM]", text)):
             raise UsageError(
                 f"{option} {text}: minutes or months? Write {count[1]}min, or months as days, "

@@ -22,7 +22,7 @@ from harness.read.sources import errors_prefixed
 from harness.read.table import RawTable
 from harness.read.target import encode_known_labels
 
-OVERLAP_SHARE = 0.05
+OVERLAP_SHARE, OVERLAP_ROWS = 0.01, 3  # of a holdout, that may repeat the data by chance
 
 
 def require_columns(table: RawTable, wanted: Iterable[str], needed_by: str) -> RawTable:
@@ -68,7 +68,7 @@ def _check_no_overlap(data: pd.DataFrame, holdout: pd.DataFrame) -> None:
         return
     ours, theirs = np.split(ids, [len(data)])
     shared, usual = np.isin(theirs, ours), (np.bincount(ours)[ours] > 1).mean()
-    if shared.mean() > OVERLAP_SHARE + 2 * usual:
+    if shared.sum() > OVERLAP_ROWS + len(theirs) * (OVERLAP_SHARE + 2 * usual):
         raise UsageError(
             f"{shared.sum():,} of the holdout's {len(theirs):,} rows are also in the data, where "
             "they would take part in the ranking. Remove them from the data, or give --holdout a "

@@ -63,8 +63,8 @@ def test_independent_rows_stay_stratified_and_keep_every_feature(family):
 @pytest.mark.parametrize(
     ("coded", "delay"),
     [
-        (lambda t: (t - pd.Timestamp(0)).dt.total_seconds(), "604800"),
-        (lambda t: (t - pd.Timestamp(0)).dt.total_seconds() * 1000, "604800000"),
+        (lambda t: (t - pd.Timestamp(0)).dt.total_seconds(), "7d"),
+        (lambda t: (t - pd.Timestamp(0)).dt.total_seconds() * 1000, "7d"),
         (lambda t: t.dt.strftime("%Y%m").astype(int), "0"),
         (lambda t: t.dt.strftime("%Y%m%d").astype(int), "7d"),
     ],
@@ -175,6 +175,8 @@ def test_a_holdout_that_would_leak_is_refused():
     table[300:].to_csv("later.csv", index=False)
     with pytest.raises(harness.UsageError, match="100 of the holdout's 100 rows are also in"):
         harness.load(table, holdout="later.csv")
+    with pytest.raises(harness.UsageError, match="5 of the holdout's 100 rows"):
+        harness.load(table[:305], holdout="later.csv")
     assert len(harness.load(table[:300], holdout="later.csv").holdout.y) == 100
 
 
