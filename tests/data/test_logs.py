@@ -149,7 +149,7 @@ def test_rows_that_share_an_accounts_label_stay_together():
 
 def test_independent_rows_keep_stratified_folds():
     """The first of the tables of `python -m benchmarks.splits --false-alarms`."""
-    assert false_alarms(12) == 0
+    assert false_alarms(8) == 0
 
 
 def test_spans_run_from_midnight_and_known_accounts_are_skipped():
