@@ -1,7 +1,7 @@
 """Does the default score hold on the next rows? python -m benchmarks.splits [--draws N] [--unseen]
 
 Each table is run with default options. The strategy is exported, and scored on the rows that come
-next. `unseen_families` was written without sight of the rule, after its constants were set.
+next. docs/splits.md gives the results, and says which were blind.
 """
 
 import argparse

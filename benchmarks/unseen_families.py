@@ -1,6 +1,7 @@
 """Five more families for `benchmarks.splits --unseen`, in the form of `benchmarks.families`.
 
 They were written without sight of the rule that chooses the split, after its constants were set.
+The rule has since been mended for two of them, so a new run is not blind.
 """
 
 import numpy as np
