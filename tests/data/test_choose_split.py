@@ -136,7 +136,9 @@ def test_near_duplicates_stay_together_beside_a_named_id():
     table = drawn(families.resubmissions)
     # Each account has four cases. Half of the positive cases are in accounts of their own.
     case = table.groupby(["f0", "f2", "f3", "Class"]).ngroup()
-    account = case.where((table.Class == 1) & (case % 2 == 0), case + 10_000).rank(method="dense") // 4
+    account = (
+        case.where((table.Class == 1) & (case % 2 == 0), case + 10_000).rank(method="dense") // 4
+    )
     data = harness.load(table.assign(account=account.astype(int)), categorical="account")
     assert "--group account" in warnings_of(data, "dependence")[0]
     assert data.near_duplicates is not None
