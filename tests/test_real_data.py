@@ -54,8 +54,9 @@ def test_the_walkthroughs_outliers_correlations_and_nearmiss(card):
     found = profile(card, seed=0)
     [drawn] = [column for column in outliers(card, found) if column["name"] == "V12"]
     assert (drawn["low"], drawn["high"], len(drawn["after"])) == (*remover.bounds_["V12"], 486)
-    assert (found.correlation[["V17", "V14", "V12", "V10"]] < -0.5).all()
-    assert (found.correlation[["V2", "V4", "V11", "V19"]] > 0.2).all()
+    correlation = pd.Series({name: each.r for name, each in found.associations.items()})
+    assert (correlation[["V17", "V14", "V12", "V10"]] < -0.5).all()
+    assert (correlation[["V2", "V4", "V11", "V19"]] > 0.2).all()
     assert np.bincount(NearMiss().fit_resample(card.X, card.y)[1]).tolist() == [492, 492]
 
 

@@ -25,7 +25,9 @@ class PairwiseFeatures(TransformerMixin, BaseEstimator):
         top: How many columns to pair. It adds 3 * top * (top - 1) / 2 columns.
 
     Example:
-        >>> make_pipeline(PairwiseFeatures(6), LGBMClassifier()).fit(X, y)
+        >>> X = np.random.default_rng(0).lognormal(size=(200, 2))
+        >>> PairwiseFeatures().fit_transform(X, X[:, 0] > X[:, 1]).shape
+        (200, 5)
     """
 
     requires = ("lightgbm",)

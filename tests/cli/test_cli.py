@@ -36,7 +36,10 @@ class SmoteForest(Strategy):
     model = RandomForestClassifier()
 '''
 # All that is imported before a worker starts.
-EARLY_IMPORTS = "import harness.pytest_plugin, harness.cli.commands; from harness import evaluate"
+EARLY_IMPORTS = """
+import harness.pytest_plugin, harness.cli.leaderboard, harness.cli.deployment
+from harness import evaluate
+"""
 MODELS = ("lr", "knn", "svc", "tree", "mlp")
 
 
