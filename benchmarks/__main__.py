@@ -33,6 +33,7 @@ def main() -> None:
         "commands-small": lambda: scale.commands(by_size[0], given.released),
         "commands-full": lambda: scale.commands(given.card, given.released),
         "ten-times": lambda: scale.ten_times(given.card, given.released),
+        "ten-times-ensemble": lambda: scale.ten_times_ensemble(given.card),
         "ten-million": lambda: scale.ten_million(given.card),
         "history": lambda: parts.history(given.log),
         "serving": lambda: parts.serving(given.card),

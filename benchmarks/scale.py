@@ -36,7 +36,7 @@ def write_multiple(card: Path, times: int, path: Path) -> None:
 
 
 def both(bench: Bench, released: Path, label: str, *words: object) -> tuple[Cost, Cost]:
-    """The same command on the release and on this code, each with a store and site of its own."""
+    """The same command on the release and on this code, each with a cache and site of its own."""
     command = sys.executable, "-m", "harness", *words
     old = bench.run(
         f"{label}, released", *command, "--cache-dir", "old", "--out", "was", home=released
@@ -64,7 +64,7 @@ def card_runs(card: Path, released: Path) -> None:
         for row in old
     }
     report(
-        "rows that differ, by at most",
+        "strategies that differ, by at most",
         str({name: f"{gap:.1g}" for name, gap in gaps.items() if gap > 1e-9}),
     )
     seconds = {row["name"]: row["seconds"] for row in new}
@@ -99,6 +99,12 @@ def ten_times(card: Path, released: Path) -> None:
     bench = Bench("Ten times the card data, five strategies")
     write_multiple(card, 10, bench.folder / "ten.parquet")
     both(bench, released, "five folds", *FIVE, "--data", "ten.parquet", "-j", 2)
+
+
+def ten_times_ensemble(card: Path) -> None:
+    bench = Bench("Ten times the card data, auto-ensemble")
+    write_multiple(card, 10, bench.folder / "ten.parquet")
+    print(bench.harness("five folds", "auto-ensemble", "--data", "ten.parquet", "-j", 2).output)
 
 
 def ten_million(card: Path) -> None:
