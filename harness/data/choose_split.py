@@ -19,7 +19,7 @@ from harness.data.candidates import (
 )
 from harness.data.compute import Compute
 from harness.data.dependence import (
-    Comparison,
+    ShuffleComparison,
     SplitComparer,
     own_codes,
 )
@@ -352,7 +352,7 @@ def _stratified_reason(findings: list[Finding]) -> str:
     )
 
 
-def _within_noise(comparison: Comparison) -> str:
+def _within_noise(comparison: ShuffleComparison) -> str:
     return " (a difference that chance could give)" * comparison.matters
 
 

@@ -35,7 +35,7 @@ TREES, LEAVES, LEAF_ROWS, LEARNING_RATE, COLUMNS_PER_TREE = 25, 48, 3, 0.15, 25
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ShuffleComparison:
     """Average precision on a sample, under shuffled folds and with related rows held out together.
 
     Attributes:
@@ -83,7 +83,7 @@ class SplitComparer:
 
     def by_group(
         self, codes: Ints, without: Collection[str] = (), as_levels: Collection[str] = ()
-    ) -> Comparison | None:
+    ) -> ShuffleComparison | None:
         """Compare with folds that keep each code's rows together. None if positives are too few.
 
         Args:
@@ -99,7 +99,7 @@ class SplitComparer:
 
     def by_time(
         self, name: str, times: Floats, codes: Ints | None, rate_counts: bool
-    ) -> Comparison | None:
+    ) -> ShuffleComparison | None:
         """Compare with training on earlier rows only. None if positives are too few.
 
         Args:
@@ -144,7 +144,7 @@ class SplitComparer:
     def _compare(
         self, score: Any, rows: Ints, split_by: Ints | Floats, without: Collection[str],
         as_levels: Collection[str], elapsed: Mapping[str, Floats],
-    ) -> Comparison | None:  # fmt: skip
+    ) -> ShuffleComparison | None:  # fmt: skip
         y = self.y[rows]
         if min(y.sum(), len(y) - y.sum()) < FEWEST_POSITIVES:
             return None
@@ -152,7 +152,7 @@ class SplitComparer:
         numbers, levels = _as_arrays(sample, as_levels, elapsed)
         units = np.arange(len(rows)) if self.groups is None else own_codes(self.groups[rows])
         found = self.compute(score, numbers, levels, y, split_by, units, self.seed)
-        comparisons = [Comparison(*map(float, row)) for row in found]
+        comparisons = [ShuffleComparison(*map(float, row)) for row in found]
         return max(comparisons, key=lambda each: each.inflated, default=None)
 
 
@@ -205,7 +205,7 @@ def _as_arrays(
 def score_by_group(
     numbers: Floats, levels: Ints, y: Ints, groups: Ints, units: Ints, seed: int
 ) -> Floats:
-    """The fields of the `Comparison` of shuffled folds with grouped ones, as one row."""
+    """The fields of the `ShuffleComparison` of shuffled folds with grouped ones, as one row."""
     random = np.random.default_rng(seed)
     shuffled, blocked = (
         _cross_predict(numbers, levels, y, _deal(each, y, GROUP_FOLDS * ENCODING_PARTS, random))
@@ -218,7 +218,7 @@ def score_by_group(
 def score_by_time(
     numbers: Floats, levels: Ints, y: Ints, times: Floats, units: Ints, seed: int
 ) -> Floats:
-    """The fields of three `Comparison`s of shuffled folds with folds by time, a row each.
+    """The fields of three `ShuffleComparison`s of shuffled folds with folds by time, a row each.
 
     The later half of the rows is tested in two blocks. The first comparison is on those rows. The
     second takes the shuffled score from all rows, and so sees skill that only the early ones allow.
@@ -332,7 +332,7 @@ def _difference(
     y: Ints, shuffled: Floats, claimed_on: Bools, blocked: Floats, tested_on: Bools,
     random: np.random.Generator,
 ) -> list[float]:  # fmt: skip
-    """The fields of a `Comparison`. The standard error is that of a paired Poisson bootstrap."""
+    """The fields of a `ShuffleComparison`, with the error of a paired Poisson bootstrap."""
     weights = np.vstack([np.ones(len(y)), random.poisson(1, (RESAMPLES, len(y)))])
     claimed, honest = (
         _average_precisions(y[rows], scores[rows], weights[:, rows])

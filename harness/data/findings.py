@@ -18,14 +18,14 @@ from harness.data.candidates import (
     rate_over_time,
     serial_columns,
 )
-from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, Comparison, SplitComparer
+from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, ShuffleComparison, SplitComparer
 from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
 from harness.data.splits import consecutive_blocks
 from harness.errors import join_names
 
 MOST_TIME_COLUMNS, MOST_IDENTIFIERS = 2, 3  # that are tested
 DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
-CLEARLY_LOWER = 0.15  # of `Comparison.skill_kept`
+CLEARLY_LOWER = 0.15  # of `ShuffleComparison.skill_kept`
 ROW_BLOCKS = 20
 
 
@@ -41,7 +41,7 @@ class Finding:
 
     name: str
     kind: Literal["time", "group", "near", "order"]
-    comparison: Comparison | None
+    comparison: ShuffleComparison | None
     column: TimeColumn | None = None
     rate: RateOverTime | None = None  # only if the date alone gives the label away
     tolerances: Tolerances | None = None
@@ -55,7 +55,7 @@ class Finding:
 
     @property
     def skill_kept(self) -> float:
-        """As for `Comparison`."""
+        """As for `ShuffleComparison`."""
         return 0.0 if self.rate or not self.comparison else self.comparison.skill_kept
 
     @property

@@ -210,7 +210,7 @@ def line_and_dots(points: Points, colour: str = "c0", label: str = "") -> list[S
     return [Series("line", [points], colour, label), Series("dots", [points], colour, label)]
 
 
-class Estimate(NamedTuple):
+class PointEstimate(NamedTuple):
     """A row of an interval chart. `label` is the legend's text for its `colour`."""
 
     name: str
@@ -224,7 +224,7 @@ def interval_chart(
     title: str,
     x_axis: Axis,
     y_title: str,
-    estimates: Sequence[Estimate],
+    estimates: Sequence[PointEstimate],
     reference: tuple[float, str] | None = None,
     note: str = "",
 ) -> Chart:

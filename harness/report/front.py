@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness.formats.results import Results
 from harness.formats.results.run import MetricRecord
 from harness.formats.results.strategy import ScoredStrategy
-from harness.report.charts import Axis, Chart, Estimate, interval_chart
+from harness.report.charts import Axis, Chart, PointEstimate, interval_chart
 from harness.report.formatting import p_value
 from harness.report.tables import CsvValue, csv_text
 from harness.score.inference import ALPHA
@@ -82,11 +82,11 @@ class OverallRanking:
         half, best, estimates = (critical or 0) / 2, ranks[0][1], []
         for name, rank in ranks:
             if critical is None:
-                estimates.append(Estimate(name, rank, None, label="mean rank"))
+                estimates.append(PointEstimate(name, rank, None, label="mean rank"))
             else:
                 behind = rank - best > critical
                 style = ("c1", "behind the best") if behind else ("c0", "not shown to be behind")
-                estimates.append(Estimate(name, rank, (rank - half, rank + half), *style))
+                estimates.append(PointEstimate(name, rank, (rank - half, rank + half), *style))
         ends = [min(1, best - half), max(len(ranks), ranks[-1][1] + half)]
         ticks = [(rank, str(rank)) for rank in range(1, len(ranks) + 1, 1 + len(ranks) // 8)]
         span = Axis.around("", ends, 0.03)

@@ -10,8 +10,8 @@ from harness.formats.results.strategy import ScoredStrategy
 from harness.report.charts import (
     Axis,
     Chart,
-    Estimate,
     HeatMap,
+    PointEstimate,
     Series,
     interval_chart,
     line_and_dots,
@@ -44,7 +44,7 @@ def ranking(results: Results) -> Chart:
     for each in results.passed:
         style = ("c1", "undecided against the leader") if each.undecided else ("c2", "behind")
         style = ("c0", "leader") if each.rank == 1 else style
-        estimates.append(Estimate(each.name, each.metrics[name], each.intervals[name], *style))
+        estimates.append(PointEstimate(each.name, each.metrics[name], each.intervals[name], *style))
     metric = results.run.metrics[name]
     axis = score_axis(metric, [x for e in estimates for x in (e.value, *(e.interval or ()))])
     note = "with 95% confidence intervals" + "; lower is better" * (not metric.higher_is_better)
@@ -155,7 +155,9 @@ def importance(
     ends = [x for each in shown for x in (each.drop, *each.interval)]
     axis = Axis.around(f"Decrease in {run.metrics[run.explain_metric].words}", [0, *ends], 0.03)
     label, total = "mean, with its 95% confidence interval", len(strategy.importances)
-    estimates = [Estimate(each.column, each.drop, each.interval, label=label) for each in shown]
+    estimates = [
+        PointEstimate(each.column, each.drop, each.interval, label=label) for each in shown
+    ]
     note = f"the first {limit} of {total:,} columns" * (total > limit)
     title = f"Permutation importance for {strategy.name}"
     return interval_chart(title, axis, "Column", estimates, (0, "no effect"), note)
