@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import special
 
 from harness.arrays import Floats
+from harness.logistic import expit, fit_logistic
 from harness.predictions import CalibrationTable, OutOfFold, Predictions
 from harness.score.scales import on_pooled_scale, scales_differ
 from harness.sorted_scores import SortedScores
@@ -33,8 +33,10 @@ def calibrate(folds: Sequence[SortedScores], margin: bool) -> CalibrationTable:
     x = np.linspace(-1, 1, TABLE_STEPS + 1).clip(EPSILON - 1, 1 - EPSILON)
     scaled, grid = (margins - centre) / spread, x / (1 - np.abs(x))
     isotonic = np.interp(grid, scaled, _isotonic(positives, rows))
-    intercept, slope = _sigmoid(scaled, positives, rows)
-    sigmoid = special.expit(intercept + slope * grid)
+    terms = np.array([np.ones(len(scaled)), scaled])
+    intercept, slope = fit_logistic(terms, positives, rows, ridge=np.array([0, RIDGE]))
+    # A higher score must never get a lower probability.
+    sigmoid = expit(intercept + slope * grid) if slope > 0 else positives.sum() / rows.sum()
     return CalibrationTable(margin, centre, spread, ((isotonic + sigmoid) / 2).tolist())
 
 
@@ -97,29 +99,6 @@ def _isotonic(positives: Floats, rows: Floats) -> Floats:
         if rising.all():
             return np.repeat(rates, np.diff(starts, append=len(rows)))
         starts = starts[rising]
-
-
-def _sigmoid(x: Floats, positives: Floats, rows: Floats) -> Floats:
-    """The intercept and slope of a logistic regression, by Newton's method with step halving."""
-    design, ridge = np.array([np.ones(len(x)), x]), np.array([0, RIDGE])
-
-    def loss(coef: Floats) -> float:
-        z = coef @ design
-        return float(rows @ np.logaddexp(0, z) - positives @ z + ridge @ coef**2 / 2)
-
-    coef = flat = np.array([special.logit(positives.sum() / rows.sum()), 0])
-    lowest = loss(coef)
-    for _ in range(100):
-        p = special.expit(coef @ design)
-        gradient = design @ (rows * p - positives) + ridge * coef
-        hessian = (design * rows * p * (1 - p)) @ design.T + np.diag(ridge)
-        step = np.linalg.lstsq(hessian, gradient, rcond=None)[0]
-        if gradient @ step < 1e-9 * lowest:
-            break
-        while (value := loss(coef - step)) > lowest:
-            step /= 2
-        coef, lowest = coef - step, value
-    return coef if coef[1] > 0 else flat  # a higher score must never get a lower probability
 
 
 def probability_function(calibration: CalibrationTable) -> Callable[[Floats], Floats]:
