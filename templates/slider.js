@@ -4,12 +4,6 @@ if (document.getElementById("explorer")) {
   const curves = JSON.parse(byId("sliders").textContent);
   const repeats = +explorer.dataset.repeats;
 
-  const counts = (step) => {
-    const { tp, fp, positives, negatives } = curves[choice.selectedIndex];
-    return { tp: tp[step], fp: fp[step], fn: positives - tp[step], tn: negatives - fp[step] };
-  };
-  const f1 = ({ tp, fp, fn }) => (2 * tp) / (2 * tp + fp + fn) || 0;
-
   // These format numbers as harness/report/formatting.py does.
   const fixed = (value, decimals) => value.toLocaleString("en", { maximumFractionDigits: decimals });
   const meanCount = (sum) => fixed(sum / repeats, sum / repeats < 1000 ? 1 : 0);
@@ -26,8 +20,8 @@ if (document.getElementById("explorer")) {
   const show = () => {
     const curve = curves[choice.selectedIndex];
     const step = +slider.value;
-    const now = counts(step);
-    const { tp, fp, fn, tn } = now;
+    const [tp, fp] = [curve.tp[step], curve.fp[step]];
+    const [fn, tn] = [curve.positives - tp, curve.negatives - fp];
     const costFn = byId("cost-fn")?.value;
     const texts = {
       scale: curve.scale,
@@ -38,7 +32,7 @@ if (document.getElementById("explorer")) {
       tn: meanCount(tn),
       precision: rate(tp / (tp + fp) || 0),
       recall: rate(tp / (tp + fn) || 0),
-      f1: rate(f1(now)),
+      f1: rate((2 * tp) / (2 * tp + fp + fn) || 0),
       cost: cost(byId("cost-fp").value * fp + (costFn === undefined ? curve.missed[step] : costFn * fn)),
       nothing: cost(costFn === undefined ? curve.at_stake : costFn * (tp + fn)),
     };
@@ -50,9 +44,9 @@ if (document.getElementById("explorer")) {
   };
 
   const restart = () => {
-    const scores = curves[choice.selectedIndex].tp.map((_, step) => f1(counts(step)));
-    slider.max = scores.length - 1;
-    slider.value = scores.indexOf(Math.max(...scores));
+    const { threshold, start } = curves[choice.selectedIndex];
+    slider.max = threshold.length - 1;
+    slider.value = start;
     show();
   };
 

@@ -44,4 +44,6 @@ def explore(options: Options, strategy: list[str]) -> int:
             for text in site.notes:
                 note(text)
             say(f"Explore: {page}")
+        if len(session.options.data) > 1:
+            site.write_skipped(session.skipped, "explored")
     return Exit.USAGE if session.skipped else Exit.OK

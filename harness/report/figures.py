@@ -113,10 +113,12 @@ def write_figures(
             explored = {}
             notes.append(str(error))
         contents |= _folder_files(folder, explored, out / folder.path.name, file_format, names)
+    skipped = site.skipped_notes()
+    notes += skipped
     if overall := overall_ranking(leaderboards):
         contents[out / f"critical_difference.{file_format}"] = overall.chart()
         contents[out / "datasets.csv"] = overall.as_csv()
-        contents[out / "datasets.tex"] = latex.datasets_table(overall)
+        contents[out / "datasets.tex"] = latex.datasets_table(overall, skipped)
         notes += overall.remarks
     if not contents:
         raise UsageError(

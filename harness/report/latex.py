@@ -104,7 +104,7 @@ def ranking_table(results: Results) -> str:
     return _source([comment], [_tabular("rl" + "r" * (len(metrics) + 1), [heading], rows)])
 
 
-def datasets_table(overall: OverallRanking) -> str:
+def datasets_table(overall: OverallRanking, notes: Sequence[str] = ()) -> str:
     """Data sets by strategies, in as many parts as it takes for each to fit across a page."""
     tabulars = []
     for names in _parts(overall):
@@ -125,7 +125,7 @@ def datasets_table(overall: OverallRanking) -> str:
         ]
         tabulars.append(_tabular("l" + "r" * len(names), [heading], rows, summary))
     comment = f"{overall.metric.title} on each data set. The best is in bold."
-    return _source([comment, overall.test, *overall.remarks], tabulars)
+    return _source([comment, overall.test, *overall.remarks, *notes], tabulars)
 
 
 def _parts(overall: OverallRanking) -> Iterator[list[str]]:

@@ -9,6 +9,8 @@ from jinja2.bccache import Bucket
 
 from harness import __version__
 from harness.formats.results import FORMAT, GENERATOR, MAIN_METRICS, Results
+from harness.formats.results.run import RunRecord
+from harness.formats.results.strategy import ScoredStrategy
 from harness.locations import TEMPLATES
 from harness.report import formatting, leaderboard_charts
 from harness.report.answer import (
@@ -80,9 +82,23 @@ def leaderboard_page(results: Results, explored: bool) -> str:
         run=results.run,
         passed=passed,
         columns=list(ranking_columns(results)),
-        sliders=[vars(each.curves.slider) | {"scale": each.scale or "score"} for each in passed],
+        sliders=[_slider(each, results.run) for each in passed],
         explored=explored,
     )
+
+
+def _slider(strategy: ScoredStrategy, run: RunRecord) -> dict[str, object]:
+    """The data of slider.js. It starts at the stop that is the threshold for the page's goal."""
+    curve, chosen = strategy.curves.slider, strategy.goals.get(run.goal)
+    if chosen:  # with no threshold, the fewest alerts are the nearest to it
+        wanted = curve.threshold[-1] if chosen.threshold is None else chosen.threshold
+        losses = [abs(each - wanted) for each in curve.threshold]
+    else:  # results of release 0.1 name no threshold, so take the least cost or the best F1
+        losses = [
+            -tp / (tp + fp + curve.positives) if run.cost_fp is None else run.cost_fp * fp + missed
+            for tp, fp, missed in zip(curve.tp, curve.fp, curve.missed, strict=True)
+        ]
+    return vars(curve) | {"scale": strategy.scale or "score", "start": losses.index(min(losses))}
 
 
 def notebook_view(results: Results, breaches: Sequence[str]) -> str:

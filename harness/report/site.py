@@ -39,6 +39,7 @@ SIGNATURES = {
 }
 LEADERBOARD_FILES = ("index.html", "results.json", "results.csv", "results.md")
 EXPLORE_FILES = ("explore.html", "explore.json")
+SKIPPED_DATA = re.compile(r'<script type="application/json" id="skipped">(.*?)</script>')
 JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-f]{4}|\\.)+")
 
 
@@ -51,6 +52,19 @@ class NamedData(Protocol):
     def origin(self) -> str | None: ...
     @property
     def digest(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class SkippedData:
+    """One of a command's several data sets that could not be "run", or "explored".
+
+    The front page keeps it until that is done, or until that command next has several data sets.
+    Its error is not kept, as it may quote a cell or a path.
+    """
+
+    name: str
+    source_id: str
+    action: str
 
 
 @dataclass(frozen=True)
@@ -208,7 +222,8 @@ class Site:
             if folder.error:
                 self.notes.append(f"{folder.error} It is replaced, and its history starts anew.")
             folder = replace(folder, results=merged, error="")
-            self._write(folder, {folder.path / "results.json": text, **folder.derived_files()})
+            files = {folder.path / "results.json": text, **folder.derived_files()}
+            self._write(folder, files, (self.source_id(dataset), "run"))
         return folder.path / "index.html"
 
     def write_explore_page(self, dataset: Dataset, values: Mapping[str, Any]) -> Path:
@@ -223,7 +238,7 @@ class Site:
             if folder.results:  # to link to the new page
                 _check_replaceable(leaderboard)
                 files[leaderboard] = pages.leaderboard_page(folder.results, folder.pages_match)
-            self._write(folder, files)
+            self._write(folder, files, (self.source_id(dataset), "explored"))
         return page
 
     def write_check_page(self, data: NamedData, values: Mapping[str, object]) -> Path:
@@ -235,18 +250,45 @@ class Site:
             self._write(folder, {page: pages.render("check.html", **values, folder=folder)})
         return page
 
+    def write_skipped(self, sources: Iterable[str], action: str = "run") -> None:
+        """Name on the front page, if there is one, the files of several that were not `action`."""
+        paths = [Path(source).expanduser() for source in sources]
+        new = [SkippedData(p.name, self._origin_id(str(p.resolve())), action) for p in paths]
+        with self._locked():
+            skipped = [*(each for each in self._skipped() if each.action != action), *new]
+            if skipped != self._skipped() and PAGE_SIGNATURE in _head(self.root / "index.html"):
+                _check_replaceable(self.root / "index.html")
+                self._write_files(self._front_page(self.folders(), skipped))
+
+    def skipped_notes(self) -> list[str]:
+        """A sentence on each data set that the front page names as skipped."""
+        return _skipped_notes(self._skipped(), self.folders())
+
+    def _skipped(self) -> list[SkippedData]:
+        with suppress(OSError, msgspec.DecodeError):
+            if found := SKIPPED_DATA.search(
+                (self.root / "index.html").read_text("utf-8", "replace")
+            ):
+                return msgspec.json.decode(found[1], type=list[SkippedData])
+        return []
+
     def source_id(self, dataset: NamedData) -> str:
         """An id of the data's file that publishes no path and survives moving the whole project."""
-        origin = dataset.origin or dataset.digest
+        return self._origin_id(dataset.origin or dataset.digest)
+
+    def _origin_id(self, origin: str) -> str:
         if Path(origin).is_absolute():
             with suppress(ValueError):  # another drive
                 origin = Path(os.path.relpath(origin, self.root.resolve())).as_posix()
         return hashlib.sha256(os.fsencode(origin)).hexdigest()[:12]
 
-    def _write(self, updated: DatasetFolder, files: dict[Path, str]) -> None:
+    def _write(
+        self, updated: DatasetFolder, files: dict[Path, str], done: tuple[str, str] | None = None
+    ) -> None:
         """Write `files` and the front page, and finish any earlier write that was killed.
 
         results.json is replaced first, so that the other files can always be made from it.
+        `done` is the source id and the action of any `SkippedData` that this write clears.
         """
         folders = _newest_first([updated, *(f for f in self.folders() if f.path != updated.path)])
         self.notes += [
@@ -263,9 +305,25 @@ class Site:
                     for path in derived:
                         _check_replaceable(path)
                     files = files | derived
-        overall = overall_ranking({f.path.name: f.results for f in folders if f.results})
-        front_page = pages.render("front.html", folders=folders, overall=overall)
-        files = files | {self.root / "index.html": front_page}
+        skipped = [each for each in self._skipped() if (each.source_id, each.action) != done]
+        self._write_files(files | self._front_page(folders, skipped))
+        for leftover in leftovers:
+            with suppress(OSError):
+                leftover.unlink()
+
+    def _front_page(
+        self, folders: list[DatasetFolder], skipped: list[SkippedData]
+    ) -> dict[Path, str]:
+        page = pages.render(
+            "front.html",
+            folders=folders,
+            overall=overall_ranking({f.path.name: f.results for f in folders if f.results}),
+            skipped=list(map(vars, skipped)),
+            skipped_notes=_skipped_notes(skipped, folders),
+        )
+        return {self.root / "index.html": page}
+
+    def _write_files(self, files: Mapping[Path, str]) -> None:
         try:
             write_together({path: text.encode(errors="replace") for path, text in files.items()})
         except OSError as error:
@@ -276,9 +334,6 @@ class Site:
                 f"The site cannot be written in {self.root}: {error.strerror}{file}. {state}, and "
                 "cached scores will be used again."
             ) from None
-        for leftover in leftovers:
-            with suppress(OSError):
-                leftover.unlink()
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -298,6 +353,20 @@ def file_name(text: str) -> str:
 def _newest_first(folders: Iterable[DatasetFolder]) -> list[DatasetFolder]:
     used = (f for f in folders if f.results or f.explored_data or f.checked_data or f.error)
     return sorted(used, key=lambda f: f.results.created if f.results else "", reverse=True)
+
+
+def _skipped_notes(skipped: list[SkippedData], folders: list[DatasetFolder]) -> list[str]:
+    earlier = {(f.results.dataset.source_id, "run") for f in folders if f.results}
+    earlier |= {(f.explored_data[0], "explored") for f in folders if f.explored_data}
+    return [
+        f"{each.name} could not be {each.action}, so "
+        + (
+            "its results are older ones."
+            if (each.source_id, each.action) in earlier
+            else "it is left out."
+        )
+        for each in skipped
+    ]
 
 
 def _fields(record: Any) -> dict[str, object]:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import harness
 from harness.report.explore.page import page_values, plane
+from harness.report.explore.privacy import publishable_levels
 from harness.report.explore.profile import CHANCE_Z, profile, summaries
 from harness.report.site import Site
 
@@ -241,14 +242,42 @@ def test_no_identifier_or_sentence_is_named_however_many_rows_it_has(monkeypatch
     bands = ["100000-199999", "$100,000-$149,999", ">200000", "Self-employed, not incorporated"]
     frame["odd"] = np.resize(hidden, 3000)
     frame["band"] = np.resize(bands, 3000)
-    frame["holder"] = np.where(row < 600, "guest", [f"secret{n % 110}" for n in row])
+    frame["origin"] = np.where(row < 600, "guest", [f"secret{n % 110}" for n in row])
     frame["ward"] = [f"secret{n % 13}" for n in row]
     frame.loc[frame.Class == 1, ["odd", "ward"]] = hidden[0], "secret0"  # so, also drawn by class
-    kept = ["odd", "holder", "ward"]
+    kept = ["odd", "origin", "ward"]
     explore(harness.load(frame, group="ward", keep=kept, categorical=[*kept, "band"]))
     site = html.unescape("".join(p.read_text("utf-8") for p in Path("site").rglob("*.*")))
     assert [text for text in [*hidden, "secret"] if text in site] == []
     assert all(text in site for text in [*bands, "guest", "(7 levels)", "(13 levels)"])
+
+
+@pytest.mark.pitfall(117)
+def test_people_are_not_named_but_categories_are():
+    surnames = [f"{a}{b}son" for a in "BDGHJKLMNP" for b in ("ar", "el", "in", "ol", "ur")]
+    people = {
+        "x1": [f"Jo {name}" for name in surnames[:3]],
+        "x2": ["unassigned", "DE LA CRUZ, A.", "Ana de Souza", "Иван Петров"],
+        "x3": [f"jo.{name.lower()}" for name in surnames[:8]],
+        "x4": surnames,
+        **dict.fromkeys(["Surname", "approved_by", "doctorName", "patient_no"], surnames[:4]),
+        "姓名": ["王伟", "李娜"],
+        "phone": [5550100123, 5550100777, 5550100999],
+    }
+    categories = {
+        "customer_type": ["Small Business", "Private Person"],
+        "PaymentMethod": ["Credit Card", "Bank Transfer", "Cash"],
+        "country_name": ["New Zealand", "South Africa"],
+        "state": [first + second for first in "ACMNW" for second in "ADEIY"],
+        "x5": ["Fiber optic", "DSL", "No internet service"],
+    }
+    columns = people | categories
+    frame = pd.DataFrame({name: np.resize(levels, 1500) for name, levels in columns.items()})
+    data = harness.load(frame.assign(Class=make_frame(1500, 150).Class), keep=list(columns))
+    named = {name: publishable_levels(data, name) for name in columns}
+    assert named == {n: set() for n in people} | {n: set(c) for n, c in categories.items()}
+    page = explored(data) + Path("site/data/explore.json").read_text()
+    assert not re.search(r"Barson|Souza|王伟|555,?010", page, re.IGNORECASE)
 
 
 def test_the_command_draws_each_strategy_or_says_why_not(project):

@@ -8,6 +8,7 @@ from helpers import make_frame
 from matplotlib.figure import Figure
 
 import harness
+from harness.report.site import Site
 from harness.session import Session, data_files
 
 STRATEGIES = ["baseline-lr", "undersample-lr"]
@@ -51,6 +52,23 @@ def test_one_unreadable_file_does_not_cost_the_others_their_results(project, ali
     assert 'errors="1"' in (project.path / "report.xml").read_text()
     assert alive == [0, 0, 0]
 
+    def front():
+        return project.site()["leaderboard/index.html"].decode()
+
+    assert "b.csv could not be run, so it is left out." in front()
+    assert str(Path("sets/b")) not in front()
+    good = (project.path / "sets/a.csv").rename(project.path / "good.csv")
+    project.write("sets/a.csv", "secret")
+    project.cli(*STRATEGIES, *words, code=4)
+    assert "a.csv could not be run, so its results are older ones. b.csv could not" in front()
+    assert "secret" not in front()
+    good.replace(project.path / "sets/a.csv")
+    project.cli(*STRATEGIES, "--data", "sets/a.csv", "--folds=2")
+    assert ("a.csv could not" in front(), "b.csv could not" in front()) == (False, True)
+    (project.path / "sets/b.csv").unlink()
+    project.cli(*STRATEGIES, *words)
+    assert "could not" not in front()
+
 
 def test_a_pattern_that_the_shell_expanded_is_explained(project):
     write_sets(project.path / "sets")
@@ -72,7 +90,10 @@ def test_a_list_gives_an_evaluation_of_each(alive):
     assert runs.ranking.loc["undersample-lr", "wins"] == wins
     dots = runs.plot(ax=Figure().add_subplot()).lines[0]
     assert list(dots.get_xdata()) == list(runs.ranking.mean_rank)
-    assert "across 3 data sets" in runs.write_site("site").read_text(encoding="utf-8")
+    front = runs.write_site("site").read_text(encoding="utf-8")
+    assert "across 3 data sets" in front
+    assert "b.csv could not be run" in front
+    assert Site("site").skipped_notes() == ["b.csv could not be run, so it is left out."]
 
     assert harness.load_model(runs["a"].export("baseline-lr")).predict(runs["a"].data.X).size
     make_frame(200, 30, 9).to_csv("sets/c[1].csv", index=False)

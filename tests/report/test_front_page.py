@@ -46,7 +46,9 @@ def ranking(table, **how):
 
 
 def page_text(overall):
-    page = pages.render("front.html", folders=[], overall=overall).partition("<main>")[2]
+    page = pages.render("front.html", folders=[], skipped=[], overall=overall).partition("<main>")[
+        2
+    ]
     return " ".join(re.sub(r"<[^>]*>", " ", page).split())
 
 

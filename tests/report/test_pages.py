@@ -265,10 +265,15 @@ def recount(scores, strategy, threshold):
 
 
 @pytest.mark.parametrize("name", ["data", "log"])
-def test_every_threshold_gives_the_counts_beside_it(site, visit, name):
+def test_the_slider_starts_at_the_goal_and_every_threshold_gives_the_counts_beside_it(
+    site, visit, name
+):
     page, (scores, repeats) = visit(f"{name}/index.html"), counted_scores(site, name)
     strays = "[data-show=threshold]:not([data-counts] *, [data-segments] *)"
     assert page.js("(css) => document.querySelectorAll(css).length", strays) == 0
+    first = next(iter(site.rows(name).values()))["goals"]
+    assert first["cost"]["threshold"] != first["f1"]["threshold"]
+    assert float(page.text("#explorer [data-show=threshold]")) == first["cost"]["threshold"]
     found = page.change(SHOWN)
     passed = {name for name, row in site.rows(name).items() if row["rank"]}
     assert {strategy for strategy, _ in found} == passed

@@ -10,6 +10,7 @@ from harness.data.dataset import Dataset
 from harness.description import Failure, StrategyDescription
 from harness.report.charts import Chart
 from harness.report.explore import charts
+from harness.report.explore.privacy import publishable_levels
 from harness.report.explore.profile import (
     CHANCE_Z,
     DataProfile,
@@ -20,7 +21,6 @@ from harness.report.explore.profile import (
     drop_missing,
     encodings,
     outliers,
-    publishable_levels,
     summaries,
 )
 from harness.report.formatting import percent

@@ -1,10 +1,8 @@
 """The statistics on the explore page. They describe all the rows, and no fit ever sees them.
 
-A date is described as a date, a flag by its rate, and free text by its length. A level of a
-category is named only if it has enough rows, as under `--by`, and does not look like an ID.
+A date is described as a date, a flag by its rate, and free text by its length.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -16,9 +14,9 @@ from harness.arrays import Floats, Ints, stratified_sample
 from harness.data.dataset import Dataset
 from harness.data.schema import is_missing, kind_of
 from harness.models.samplers.under_sampling import iqr_bounds
+from harness.report.explore.privacy import names_people, publishable_levels
 from harness.report.formatting import NO_VALUE, count, percent, plural, short
 from harness.run.out_of_fold import MISSING_LEVEL
-from harness.score.segments import MIN_ROWS
 
 FeatureValues: TypeAlias = "pd.Series[Any]"  # of any dtype
 DisplayType = Literal["number", "flag", "date", "time", "category", "text"]
@@ -28,18 +26,7 @@ MAX_BALANCED_ROWS = 5000  # of each class
 MAX_SUMMARIES = 300
 MAX_OUTLIER_COLUMNS = 4
 MAX_NAMED_LEVELS = 10  # in a chart
-# A column with more levels may hold IDs, so only a level with a large share of the rows is named.
-MANY_LEVELS, LARGE_SHARE = 100, 0.05
-ID_OR_TEXT = re.compile(
-    r"""
-    \w@\w | :// | \d(\.\d+){3}                    # an email address, a URL or an IP address
-    | (^|[a-z][-_#]?)\d{6}\d*$ | \d{9}            # a long code, but not a range of amounts
-    | \d{3}[-. )]+\d{2,}[-. ]\d{3}                # a card or telephone number in groups
-    | (?=[a-z]*\d)[a-z\d]{16} | [a-f\d]{8}-[a-f\d]{4}-  # a hash or a UUID
-    | (\S+\s+){7}\S | .{61}                       # a sentence
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+MIN_ID = 100_000
 CHANCE_Z = 2  # chance alone may give a correlation of so many standard errors
 TARGET_ENCODING_FOLDS = 5
 SECONDS_PER_DAY = 86_400
@@ -88,6 +75,8 @@ def _display_type(dataset: Dataset, name: str) -> DisplayType:
     kind = kind_of(column)
     if kind != "number":
         return kind
+    if names_people(name) and column.min() >= MIN_ID and not (column % 1).any():
+        return "category"  # its minimum, median and maximum would each be someone's number
     schema = dataset.schema.columns.get(name)
     if schema and schema.clock and not (column < 0).any():
         return "time"
@@ -114,17 +103,6 @@ class ColumnSummary:
     missing: int
     statistics: tuple[str, ...] = ()
     text: str = ""
-
-
-def publishable_levels(dataset: Dataset, name: str) -> set[str]:
-    """The levels of a category that the page may name. One card or customer can have many rows."""
-    roles = dataset.roles
-    if name in (roles.group, roles.account, *roles.entity, *"+".join(roles.entity).split("+")):
-        return set()
-    sizes = dataset.X[name].value_counts()
-    many = np.count_nonzero(sizes) > MANY_LEVELS
-    common = sizes.index[sizes >= max(MIN_ROWS, many * LARGE_SHARE * len(dataset.X))]
-    return {level for level in map(str, common) if not ID_OR_TEXT.search(level)}
 
 
 def summaries(dataset: Dataset) -> list[ColumnSummary]:
