@@ -26,9 +26,10 @@ GROUP_FOLDS = 3
 ENCODING_PARTS = 4
 MATCHING_BINS = 24
 RESAMPLES = 60
-# Shuffling inflates the score if it adds this much average precision, or this share of its claim,
-# by this many standard errors.
-LEAST_DIFFERENCE, LEAST_SHARE = 0.04, 0.25
+# Shuffling inflates the score if it adds this much average precision, this share of its own score,
+# or this share of what the other score lacks of 1, by this many standard errors. The last is for
+# very rare positives: a sample rich in them scores near 1 either way.
+LEAST_DIFFERENCE, LEAST_SHARE, LEAST_SHARE_OF_ERRORS = 0.04, 0.25, 0.5
 LEAST_Z = 3.5
 EXPLAINED_SHARE = 0.5
 TREES, LEAVES, LEAF_ROWS, LEARNING_RATE, COLUMNS_PER_TREE = 25, 48, 3, 0.15, 25
@@ -51,7 +52,8 @@ class ShuffleComparison:
     @property
     def matters(self) -> bool:
         """Whether shuffling adds enough to matter."""
-        return self.shuffled - self.blocked >= min(LEAST_DIFFERENCE, LEAST_SHARE * self.shuffled)
+        shares = LEAST_SHARE * self.shuffled, LEAST_SHARE_OF_ERRORS * (1 - self.blocked)
+        return self.shuffled - self.blocked > min(LEAST_DIFFERENCE, *shares)
 
     @property
     def inflated(self) -> bool:

@@ -117,13 +117,26 @@ def link_rows(values: Floats, tolerances: Floats) -> Ints:
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    exact = pd.DataFrame(values[:, tolerances == 0])
-    codes = exact.groupby([*exact]).ngroup().to_numpy() if exact.shape[1] else np.zeros(len(values))
+    codes = _row_codes(values[:, tolerances == 0])
     if not (loose := tolerances > 0).any():
-        return codes.astype(np.int64)
-    points = np.column_stack([3.0 * codes, values[:, loose] / tolerances[loose]])
-    points, places = np.unique(points, axis=0, return_inverse=True)
-    _, neighbours = KDTree(points).query(points, k=8, p=np.inf, distance_upper_bound=1.0)
-    rows, columns = np.nonzero(neighbours < len(points))
-    links = coo_array((np.ones(len(rows)), (rows, neighbours[rows, columns])), (len(points),) * 2)
-    return np.asarray(connected_components(links, directed=False)[1][places.ravel()], np.int64)
+        return codes
+    # The tree is slow on equal rows, so it holds one of each.
+    distinct = _row_codes(values)
+    first = np.unique(distinct, return_index=True)[1]
+    points = np.column_stack([3.0 * codes[first], values[np.ix_(first, loose)] / tolerances[loose]])
+    tree, links = KDTree(points, leafsize=32, balanced_tree=False), []
+    # Near-duplicates are mostly far closer than the tolerance, so an approximate search finds them.
+    for rows in np.array_split(tree.indices, 1 + len(points) // 100_000):
+        _, nearest = tree.query(points[rows], k=8, eps=2, p=np.inf, distance_upper_bound=1.0)
+        found = nearest < len(points)
+        links.append(np.array([rows.repeat(found.sum(axis=1)), nearest[found]], np.int32))
+    pairs = np.hstack(links)
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (len(points),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1][distinct], np.int64)
+
+
+def _row_codes(values: Floats) -> Ints:
+    """An ID for each row, shared by the rows that equal it."""
+    if not values.shape[1]:
+        return np.zeros(len(values), np.int64)
+    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))[0]
