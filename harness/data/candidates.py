@@ -9,6 +9,7 @@ import pandas as pd
 from harness.arrays import Floats, Ints
 from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.times import DAY, TimeScale
+from harness.logistic import expit, fit_logistic
 
 PEEK_ROWS = 200
 YEAR = 365.25 * DAY
@@ -220,7 +221,8 @@ def rate_over_time(seconds: Floats, y: Ints) -> RateOverTime:
     terms = [np.ones(len(rows)), trend, trend**2]
     if middles.max() > 1.5 * YEAR:
         terms += [wave(2 * np.pi * middles / YEAR) for wave in (np.sin, np.cos)]
-    smooth = _logistic_rates(np.column_stack(terms), rows, positives)
+    # A slight penalty keeps the curve from imitating a step.
+    smooth = expit(fit_logistic(np.array(terms), positives, rows, ridge=1.0) @ terms)
     misfit = ((positives - rows * smooth) ** 2 / (rows * smooth * (1 - smooth) + 0.5)).sum()
     freedom = max(len(rows) - len(terms), 1)
 
@@ -236,21 +238,6 @@ def rate_over_time(seconds: Floats, y: Ints) -> RateOverTime:
         precision=precision,
         latest=float(y[seconds >= np.quantile(sample, 0.95, method="lower")].mean()),
     )
-
-
-def _logistic_rates(terms: Floats, rows: Ints, positives: Floats | Ints) -> Floats:
-    """The rates that a logistic regression fits to counts, by Newton's method.
-
-    A slight penalty keeps it from imitating a step.
-    """
-    overall = positives.sum() / rows.sum()
-    weights, penalty = np.zeros(terms.shape[1]), np.eye(terms.shape[1])
-    for _ in range(30):
-        rates: Floats = 1 / (1 + (1 / overall - 1) * np.exp(-terms @ weights))
-        curvature = terms.T * (rows * rates * (1 - rates)) @ terms + penalty
-        step = np.linalg.solve(curvature, terms.T @ (positives - rows * rates) - weights)
-        weights += step / max(1.0, np.abs(step).max())
-    return rates
 
 
 def find_identifiers(frame: pd.DataFrame, y: Ints) -> list[Identifier]:
