@@ -74,18 +74,23 @@ class Axis:
         """Each tick's position and label, with few enough labels to fit in `max_chars`."""
         ticks = self.fixed_ticks
         if ticks is None:
+            scales = map(self._round_values, (8, 5, 4, 3, 2))
+            rounds = [each for each in scales if len(each) > 1] or [[self.low, self.high]]
             candidates = [
-                [(value, short(value, self.high - self.low)) for value in self._round_values(steps)]
-                for steps in (5, 4, 3, 2)
+                [(value, short(value, self.high - self.low)) for value in values]
+                for values in rounds[len(rounds) > 1 :]  # the finest only if no other gives a scale
             ]
-            fitting = (c for c in candidates if sum(len(text) + 1 for _, text in c) <= max_chars)
+            fitting = (c for c in candidates if sum(len(label) + 1 for _, label in c) <= max_chars)
             ticks = next(fitting, candidates[-1])
         return [(self.position(value), label) for value, label in ticks]
 
     def _round_values(self, steps: int) -> list[float]:
         if self.log:
-            powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
-            return [10.0**power for power in powers[:: 1 + len(powers) // (steps + 2)]]
+            powers = range(math.floor(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
+            multiples = (1, 3) if self.high < 100 * self.low else (1,)
+            values = [m * 10.0**power for power in powers for m in multiples]
+            values = [value for value in values if self.low <= value <= self.high]
+            return values[:: 1 + len(values) // (steps + 2)]
         rough = self.high / steps - self.low / steps
         if not 1e-300 < rough < 1e307:
             return [self.low, self.high]
