@@ -5,6 +5,7 @@ limits apply as they do locally.
 """
 
 import logging
+import math
 import pickle
 import threading
 import time
@@ -13,12 +14,15 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+import pandas as pd
 
 from harness.description import Failure
 from harness.errors import UsageError
 from harness.plugins.bundle import with_module
-from harness.run.cache import versions
+from harness.run.cache import keras_settings, versions
 from harness.run.protocol import Executor, Reply, Task, Value
 from harness.run.state import SharedTable
 from harness.run.worker import Worker, memory_share
@@ -31,6 +35,7 @@ except ImportError:
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 30
 MAX_KILLS = 4  # each is as many deaths as the scheduler allows a task
+MAX_TABLES = 4  # on one node. A run that is killed cannot drop its own.
 SCATTERED_FROM_BYTES = 1_000_000
 LOST = "The Dask cluster was lost. Finished fits are cached: run again to resume."
 
@@ -45,6 +50,7 @@ class Cluster:
         self._run_id, self._memory = uuid.uuid4().hex, memory
         self._packages: set[str] = set()
         self._closed = False
+        self._sending, self._sent_at = threading.Lock(), dict[str, float]()
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             self._client: Any = distributed.Client(
@@ -64,7 +70,7 @@ class Cluster:
             self._client.wait_for_workers(1, timeout=NO_WORKER_SECONDS)
         except TimeoutError:
             raise UsageError("The Dask cluster has no workers.") from None
-        check = _pickled_call(_check_versions, packages, versions(packages))
+        check = _pickled_call(_check_versions, packages, _versions(packages))
         for returned in self._client.run(pickle.loads, check, on_error="return").values():
             if not isinstance(returned, OSError):  # that one has gone, and the others will do
                 _unpickled(returned)
@@ -76,25 +82,26 @@ class Cluster:
     def run(self, task: Task[Value]) -> Reply[Value]:
         """Run a task on any node, and send the table or a module if that node lacks it."""
         assert task.table is not None
-        digest, frame = task.table.digest, task.table.frame
-        task, kills = replace(task, table=None), 0
+        table, task, kills = task.table, replace(task, table=None), 0
+        call = partial(
+            _pickled_call, _run_on_node, self._run_id, table.digest, self._memory, self._packages,
+            _versions(self._packages),
+        )  # fmt: skip
         while kills < MAX_KILLS:
-            remote_call = RemoteCall(self._run_id, digest, self._memory, self._packages, task)
             try:
-                reply = self._submit(_pickled_call(remote_call.run_here, versions(self._packages)))
-            except distributed.KilledWorker:
+                asked_at = time.monotonic()
+                reply: Reply[Value] | str = self._submit(call(task))
+                if isinstance(reply, str):
+                    self._send_table(table, reply, asked_at)
+                    continue
+            except (distributed.KilledWorker, CancelledError):  # cancelled if its input died too
                 kills += 1
-                continue
-            except CancelledError:  # its input was lost with a worker
-                continue
-            if reply is None:
-                task = replace(task, table=SharedTable(digest, frame))
                 continue
             locator, missing = task.locator, reply.missing_module
             bundle = with_module(locator.bundle, missing) if missing else None
             if bundle is None:
                 return reply
-            task = replace(task, locator=replace(locator, bundle=bundle), table=None)
+            task = replace(task, locator=replace(locator, bundle=bundle))
         return Reply(Failure("failed", "Every Dask worker that tried it died."))
 
     def close(self) -> None:
@@ -104,13 +111,22 @@ class Cluster:
             self._client.run(pickle.loads, closing, on_error="ignore")
         self._client.close()
 
+    def _send_table(self, table: SharedTable, node: str, asked_at: float) -> None:
+        """Send it to a node that lacked it, unless another thread has since. One copy at a time."""
+        with self._sending:
+            if self._sent_at.get(node, -math.inf) <= asked_at:
+                call = _pickled_call(_keep_table, self._run_id, table.digest, table.frame)
+                self._submit(call, node)
+                self._sent_at[node] = time.monotonic()
+
     def _threads(self) -> int:
         try:
             return int(sum(self._client.nthreads().values()))
         except Exception:  # a scheduler that has gone surfaces as any of several errors
             raise UsageError(LOST) from None
 
-    def _submit(self, pickled: bytes) -> "Reply[Any] | None":
+    def _submit(self, pickled: bytes, node: str | None = None) -> Any:
+        """The value of a `_pickled_call` on any node, or on this one if it is still there."""
         future, last_seen = None, time.monotonic()
         while not self._closed and time.monotonic() < last_seen + NO_WORKER_SECONDS:
             if not self._threads():
@@ -121,11 +137,11 @@ class Cluster:
                 if future is None:
                     large = len(pickled) > SCATTERED_FROM_BYTES
                     given = self._client.scatter(pickled, hash=False) if large else pickled
-                    future = self._client.submit(pickle.loads, given, key=f"fit-{uuid.uuid4().hex}")
-                reply: Reply[Any] | None = _unpickled(
-                    future.exception(timeout=1) or future.result()
-                )
-                return reply
+                    future = self._client.submit(
+                        pickle.loads, given, key=f"fit-{uuid.uuid4().hex}", workers=node,
+                        allow_other_workers=node is not None,
+                    )  # fmt: skip
+                return _unpickled(future.exception(timeout=1) or future.result())
         raise UsageError(LOST)
 
 
@@ -153,12 +169,6 @@ class _DaskExecutor:
         pass
 
 
-# The rest of this file runs on a node, which holds a worker process for each run and thread, and
-# each run's table.
-_workers: dict[tuple[str, int], Worker] = {}
-_tables: dict[str, SharedTable] = {}
-
-
 def _pickled_call(function: Callable[..., object], *arguments: object) -> bytes:
     """Bytes that call `function` when they are unpickled, and give its pickled value.
 
@@ -183,42 +193,54 @@ def _call_and_pickle(function: Callable[..., object], arguments: tuple[object, .
         return pickle.dumps(error)
 
 
-@dataclass(frozen=True)
-class RemoteCall:
-    """A task as it is sent to a node, with the `digest` of the table that it needs."""
+# The rest of this file runs on a node, which holds each run's table, and for each thread the worker
+# process of the last run that used it.
+_tables: dict[str, SharedTable] = {}
+_workers: dict[int, tuple[str, Worker]] = {}
 
-    run_id: str
-    digest: str
-    memory: int | None
-    packages: set[str]
-    task: Task[Any]
 
-    def run_here(self, expected: dict[str, str]) -> Reply[Any] | None:
-        """The reply, or None if this node has yet to be sent the table."""
-        _check_versions(self.packages, expected)  # a worker may have joined late
-        table = _tables.get(self.run_id)
-        if table is None or table.digest != self.digest:
-            if (table := self.task.table) is None:
-                return None
-            table.memory_map()
-            _tables[self.run_id] = table
-        key = self.run_id, threading.get_ident()
-        if key not in _workers:
-            threads = distributed.get_worker().state.nthreads
-            _workers[key] = Worker(self.memory or memory_share(threads))
-        return _workers[key].run(replace(self.task, table=table))
+def _keep_table(run_id: str, digest: str, frame: pd.DataFrame) -> None:
+    table = SharedTable(digest, frame)
+    table.memory_map()
+    _tables[run_id] = table
+    for oldest in list(_tables)[:-MAX_TABLES]:
+        _tables.pop(oldest, None)
+
+
+def _run_on_node(
+    run_id: str, digest: str, memory: int | None, packages: set[str], expected: dict[str, str],
+    task: Task[Value],
+) -> Reply[Value] | str:  # fmt: skip
+    """The task's reply, or this node's address if it lacks the table with that `digest`."""
+    _check_versions(packages, expected)  # a node may have joined late
+    node, table, thread = distributed.get_worker(), _tables.get(run_id), threading.get_ident()
+    if table is None or table.digest != digest:
+        return str(node.address)
+    owner, worker = _workers.get(thread) or ("", Worker(0))
+    if owner != run_id:
+        worker.close()
+        worker = Worker(memory or memory_share(node.state.nthreads))
+        _workers[thread] = run_id, worker
+    return worker.run(replace(task, table=table))
 
 
 def _close_run(run_id: str) -> None:
     """Stop a run's workers on this node, and drop its table."""
-    for key in [key for key in _workers if key[0] == run_id]:
-        _workers.pop(key).close()
+    for owner, worker in list(_workers.values()):
+        if owner == run_id:
+            worker.close()
     _tables.pop(run_id, None)
+
+
+def _versions(packages: set[str]) -> dict[str, str]:
+    """What a cache key holds of the client's installation, which a node must therefore match."""
+    keras = {"Keras's setup": " ".join(keras_settings())} if "keras" in packages else {}
+    return versions(packages) | keras
 
 
 def _check_versions(packages: set[str], ours: dict[str, str]) -> None:
     """Refuse to work for a client whose libraries differ from this node's."""
-    theirs = versions(packages)
+    theirs = _versions(packages)
     differences = [
         f"{name} is {version} here and {theirs.get(name, 'missing')} there"
         for name, version in ours.items()

@@ -14,7 +14,7 @@ from harness.data.compute import Computation
 from harness.description import Failure
 from harness.errors import UsageError
 from harness.run.cache import Cache, versions
-from harness.run.protocol import Executor, Reply, Task
+from harness.run.protocol import Executor, Task
 
 if TYPE_CHECKING:
     from harness.plugins.loading import PluginContext
@@ -27,13 +27,10 @@ class ComputeArray(Task[NDArray[Any]]):
 
     function: Computation
     arguments: tuple[object, ...]
+    runs_user_code = False
 
     def run(self, context: "PluginContext", state: "WorkerState") -> NDArray[Any]:
         return self.function(*self.arguments)
-
-    def execute(self, state: "WorkerState", debug: bool = False) -> Reply[NDArray[Any]]:
-        """No code of the user's runs, so nothing needs to be watched."""
-        return Reply(self.function(*self.arguments))
 
 
 @dataclass(frozen=True)

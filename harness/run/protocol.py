@@ -5,8 +5,9 @@ Nothing numeric is imported here, so the parent can start a worker before its ow
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeVar
 
 from harness.description import Failure
 from harness.plugins.recorder import Reads
@@ -38,10 +39,10 @@ class Reply(Generic[Value]):
 
 @dataclass(frozen=True, kw_only=True)
 class Task(ABC, Generic[Value]):
-    """A piece of work that runs the user's code, and so is sent to a worker.
+    """A piece of work that is sent to a worker, as it runs the user's code or scikit-learn.
 
     Attributes:
-        locator: Where the worker finds that code.
+        locator: Where the worker finds the user's code.
         source_line: The line to report for an error that names no line of the user's.
         timeout: The time limit in seconds. Sending `table` and importing `preload` do not count.
         table: The features. A worker is sent them only if it does not hold them yet.
@@ -56,6 +57,7 @@ class Task(ABC, Generic[Value]):
     table: "SharedTable | None" = None
     preload: str | None = None
     patches_libraries: bool = False
+    runs_user_code: ClassVar[bool] = True  # if not, its reads and patches need no watching
 
     @abstractmethod
     def run(self, context: "PluginContext", state: "WorkerState") -> Value:
@@ -68,7 +70,7 @@ class Task(ABC, Generic[Value]):
 
         context = PluginContext(self.locator)
         try:
-            with context.activated():
+            with context.activated() if self.runs_user_code else nullcontext():
                 value = self.run(context, state)
         except BaseException as error:
             quitting = isinstance(error, KeyboardInterrupt) or type(error).__name__ == "BdbQuit"

@@ -39,6 +39,7 @@ GRID_SIZE = 70  # the points along each side of a plot of decision regions
 LOSS_POINTS = 100
 CHECKED_ROWS = 20  # the rows that an exported pipeline must score after it is unpickled
 SCORED_AT_ONCE = 200_000
+STACKED_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -141,14 +142,21 @@ def _permuted_scores(fitted: "FittedPipeline", X: pd.DataFrame, seed: int) -> Fl
     from harness.steps.training import step_positions
 
     preprocessing = [steps[n][1] for steps, n in step_positions(fitted.pipeline)[0]]
-    order, used = np.random.default_rng(seed).permutation(len(X)), _columns_used(fitted, X)
-    scores = np.empty((1 + X.shape[1], len(X)))
+    rows, used = len(X), set(_columns_used(fitted, X))
+    order, scores = np.random.default_rng(seed).permutation(rows), np.empty((1 + X.shape[1], rows))
     scores[:] = predict_scores(fitted.model, transformed(preprocessing, X))
-    for position, name in enumerate(X.columns, 1):
-        if name in used:
-            permuted = X.copy(deep=False)
-            permuted[name] = X[name].array[order]
-            scores[position] = predict_scores(fitted.model, transformed(preprocessing, permuted))
+    positions = np.flatnonzero(X.columns.isin(used))
+    # A step's overhead grows with the columns, so small copies are stacked and scored in one call.
+    for part in chunks(len(positions), max(1, STACKED_CELLS // X.size)):
+        stacked = np.tile(np.arange(rows), (len(positions[part]), 1))
+        copies = X.copy(deep=False) if len(stacked) == 1 else X.take(stacked.ravel())
+        copies.index = pd.RangeIndex(stacked.size)
+        for copy, name in enumerate(X.columns[positions[part]]):
+            taken = stacked.copy()
+            taken[copy] = order
+            copies[name] = X[name].array[taken.ravel()]
+        found = predict_scores(fitted.model, transformed(preprocessing, copies))
+        scores[1 + positions[part]] = found.reshape(-1, rows)
     return scores
 
 
