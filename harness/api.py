@@ -290,8 +290,12 @@ class Evaluations(Sequence[Evaluation]):
 
     def write_site(self, out: str | os.PathLike[str] | None = None) -> Path:
         """Write every leaderboard in one site, and return the path of its front page."""
+        from harness.report.site import Site
+
         pages = [each.write_site(out) for each in self]
-        return pages[0].parent.parent / "index.html"
+        site = Site(pages[0].parent.parent)
+        site.write_skipped(self.skipped)
+        return site.root / "index.html"
 
     def __repr__(self) -> str:
         skipped = (f"{name} was not run: {error}" for name, error in self.skipped.items())

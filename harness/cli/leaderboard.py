@@ -108,6 +108,8 @@ def _run(session: Session, start: float) -> int:
         failed |= not passed
         if failed and options.exitfirst:
             break
+    if len(options.data) > 1:
+        site.write_skipped(session.skipped)
     if options.junitxml:
         selected = {spec.name for spec in session.collection.selected}
         write_file(Path(options.junitxml), junit.junit_xml(reports, selected, session.skipped))
