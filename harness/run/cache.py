@@ -22,7 +22,7 @@ from harness.description import Failure
 from harness.errors import UsageError
 from harness.files import remove_abandoned, write_together
 from harness.locations import PACKAGE
-from harness.machine import CORE_LIBRARIES, installed_versions
+from harness.machine import CORE_LIBRARIES, installation_stamp, installed_versions
 from harness.plugins.recorder import Reads, unchanged
 from harness.predictions import FitInfo, Predictions
 
@@ -209,6 +209,11 @@ class Cache:
 
 def versions(packages: Iterable[str] = ()) -> dict[str, str]:
     """The versions behind every fit, and those of these importable packages."""
+    return _versions(frozenset(packages), installation_stamp())
+
+
+@cache
+def _versions(packages: frozenset[str], stamp: tuple[int, ...]) -> dict[str, str]:
     python = ".".join(platform.python_version_tuple()[:2])
     found = {"python": python, "fitting code": fitting_code_digest()}
     for package in sorted({*CORE_LIBRARIES, *packages} - {"harness"} - sys.stdlib_module_names):

@@ -25,9 +25,8 @@ from harness.options import FitOptions, SelectOptions
 from harness.plugins.bundle import SourceBundle, read_bundle
 from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
 from harness.predictions import CustomMetric
-from harness.run.described import Describer
+from harness.run.described import Describe, Describer
 from harness.run.protocol import Executor
-from harness.run.tasks import ComputeMetric, Describe
 from harness.strategy import kebab_case
 
 IN_MEMORY = "(in memory)"
@@ -327,6 +326,8 @@ def load_metric(
     weighted: bool = False,
 ) -> CustomMetric:
     """Load the metric named MODULE:FUNCTION, or the `given` function, to be run in `worker`."""
+    from harness.run.tasks import ComputeMetric  # it imports pandas, which collection does not need
+
     module, _, function = text.rpartition(":")
     if not module or not function.isidentifier():
         raise UsageError(f"--metric takes MODULE:FUNCTION, such as metrics:lift, not {text!r}.")

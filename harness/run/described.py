@@ -1,22 +1,45 @@
-"""Cache the strategies of files that only declare library parts, so a rerun needs no worker."""
+"""List a file's strategies in a worker, or from the cache if it only declares library parts."""
 
 import hashlib
 import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from harness.description import Failure
+from harness.locations import BUNDLED_STRATEGIES
 from harness.machine import installation_stamp
 from harness.plugins.bundle import SourceBundle
 from harness.plugins.spec import StrategySpec
 from harness.plugins.syntax import TRUSTED_PACKAGES, only_declares
 from harness.run.cache import Cache, versions
-from harness.run.protocol import Executor, Reply
-from harness.run.tasks import Describe
+from harness.run.protocol import Executor, Reply, Task
+
+if TYPE_CHECKING:
+    from harness.plugins.loading import PluginContext
+    from harness.run.state import WorkerState
+
+# The bundled files' entries, which a process keeps for its later runs whatever cache those have.
+_bundled: dict[str, bytes] = {}
+
+
+@dataclass(frozen=True)
+class Describe(Task[list[StrategySpec]]):
+    """The task that loads a `file`, or a class with this `source`, and lists its strategies."""
+
+    file: str
+    seed: int
+    source: str = ""
+
+    def run(self, context: "PluginContext", state: "WorkerState") -> list[StrategySpec]:
+        from harness.plugins.describe import describe
+
+        return describe(context, self.file, self.seed, self.source, self.source_line)
 
 
 class Describer:
@@ -28,19 +51,23 @@ class Describer:
     def __init__(self, cache: Cache, worker: Executor) -> None:
         self._cache, self._worker = cache, worker
         self._unsaved: dict[str, bytes] = {}
-        paths = list(map(os.path.abspath, sys.path))
-        self._libraries = versions(TRUSTED_PACKAGES), installation_stamp(), paths
+        paths = [path for path in map(os.path.abspath, sys.path) if path != os.getcwd()]
+        shadowed = sorted(n for n in TRUSTED_PACKAGES if any(map(os.path.exists, (n, f"{n}.py"))))
+        self._libraries = versions(TRUSTED_PACKAGES), installation_stamp(), paths, shadowed
 
     def run(self, task: Describe) -> Reply[list[StrategySpec]]:
         """The strategies of the task's file or class."""
         bundle = task.locator.bundle
         if task.locator.pickled:
             return self._worker.run(task)
-        identity = task.file, task.seed, bundle, self._libraries
+        identity = task.file, task.seed, bundle.sources, self._libraries
         key = hashlib.sha256(repr(identity).encode()).hexdigest()
         with suppress(msgspec.MsgspecError):
             if (saved := self._cache.get_json(key)) is not None:
                 return Reply(_decoded(saved, bundle))
+        if key in _bundled:
+            self._unsaved[key] = _bundled[key]
+            return Reply(_decoded(_bundled[key], bundle))
         reply = self._worker.run(task)
         if isinstance(specs := reply.value, Failure) or reply.reads or reply.needs_restart:
             return reply
@@ -49,6 +76,8 @@ class Describer:
                 encoded = msgspec.json.encode(_with_bundle(specs, SourceBundle()))
                 if _decoded(encoded, bundle) == _with_bundle(specs, bundle):
                     self._unsaved[key] = encoded
+                    if Path(bundle.sources[bundle.main].path).parent == BUNDLED_STRATEGIES:
+                        _bundled[key] = encoded
         return reply
 
     def save(self) -> None:

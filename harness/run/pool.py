@@ -194,7 +194,7 @@ class Debugger:
     def run(self, task: Task[Value]) -> Reply[Value]:
         from threadpoolctl import threadpool_limits
 
-        from harness.run.tasks import Describe
+        from harness.run.described import Describe
 
         if task.patches_libraries or isinstance(task, Describe):
             reply = self._worker.run(task)

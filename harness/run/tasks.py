@@ -43,20 +43,6 @@ STACKED_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Describe(Task[list[StrategySpec]]):
-    """The task that loads a `file`, or a class with this `source`, and lists its strategies."""
-
-    file: str
-    seed: int
-    source: str = ""
-
-    def run(self, context: "PluginContext", state: WorkerState) -> list[StrategySpec]:
-        from harness.plugins.describe import describe
-
-        return describe(context, self.file, self.seed, self.source, self.source_line)
-
-
-@dataclass(frozen=True)
 class StrategyTask(Task[Value]):
     """The base of the tasks that fit a strategy. Call `configured` before running one."""
 

@@ -42,6 +42,7 @@ def test_unchanged_files_are_collected_without_a_worker(project, collect):
     assert loaded == ["strategies/mine.py"]
     assert {name for name in first if first[name] != edited[name]} == {"mine", "mix"}
     assert "strategies/mine.py" in collect(seed=7)[1]
+    assert collect(no_cache=True) == (edited, ["strategies/mine.py"])  # the bundled are remembered
 
 
 @pytest.mark.parametrize("value", ["float(np.loadtxt('c.txt'))", "(lambda: 1)()", "1 / 0"])
