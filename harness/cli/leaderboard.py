@@ -18,6 +18,7 @@ from harness.strategy import kebab_case
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from harness.cli.last_run import LastRun
     from harness.data.dataset import Dataset
     from harness.formats.results import Results
     from harness.score.gates import GateFailure
@@ -41,7 +42,16 @@ def run(options: Options, strategy: list[str]) -> int:
         print("The cache is empty.")
         return Exit.OK
     with Session(strategy, options) as session:
-        return _collect_only(session) if options.collect_only else _run(session, start)
+        if options.collect_only:
+            return _collect_only(session)
+        from harness.cli.last_run import LastRun
+
+        last = LastRun(session, strategy)
+        if (output := last.output()) is None:
+            return _run(session, last, start)
+        before, _, after = output.rpartition(" in 0.0s ")  # of the closing line
+        print(f"{before} in {time.perf_counter() - start:.1f}s {after}", end="")
+        return Exit.OK
 
 
 def _is_other_file(text: str) -> bool:
@@ -60,7 +70,7 @@ def _collect_only(session: Session) -> int:
     return Exit.FAILED if failed else Exit.OK
 
 
-def _run(session: Session, start: float) -> int:
+def _run(session: Session, last: "LastRun", start: float) -> int:
     from harness.report import junit, scores
     from harness.report.progress import ProgressBar
     from harness.report.site import Site
@@ -76,13 +86,16 @@ def _run(session: Session, start: float) -> int:
     reports: list[tuple[Results, Sequence[GateFailure]]] = []
     frames = []
 
-    def passes(dataset: "Dataset") -> bool:
-        """Run one data set, and keep only what the reports at the end need."""
-        plan = session.plan(dataset)
-        gates, previous = session.gates(plan), site.check(dataset).results
+    def introduce(dataset: "Dataset", previous: "Results | None") -> None:
         for text in () if reports else session.collection.notes:
             note(text)
         terminal.dataset(dataset, dataset.split_reason, previous)
+
+    def passes(dataset: "Dataset") -> bool:
+        """Run one data set, and keep only what the reports at the end need."""
+        plan = session.plan(dataset)
+        gates = session.gates(plan)
+        introduce(dataset, site.check(dataset).results)
         fitted = session.fit(plan, progress)
         scored: list[DatasetRun] = []
 
@@ -93,14 +106,19 @@ def _run(session: Session, start: float) -> int:
 
         page, result = site.write_leaderboard(dataset, score), scored[0]
         breaches = gates.breaches(result.results)
+        last.wrote(page, result.results.created)
+        with last.keeping(shown=False):
+            introduce(dataset, result.results)
         reports.append((result.results, breaches))
         if options.save_scores:
             frames.append(scores.scores_frame(dataset, result.oof).assign(data=dataset.name))
         session.remember_failures(scored)
-        terminal.results(result.results, result.oof, breaches)
+        with last.keeping():
+            terminal.results(result.results, result.oof, breaches)
         for text in site.notes:
             note(text)
-        say(f"Leaderboard: {page}\n")
+        with last.keeping():
+            say(f"Leaderboard: {page}\n")
         return not breaches and not any(each.failed and each.selected for each in result.runs)
 
     failed = False
@@ -120,7 +138,8 @@ def _run(session: Session, start: float) -> int:
             Path(options.save_scores), scores.as_parquet(pd.concat(frames, ignore_index=True))
         )
     if len(reports) > 1:
-        say(f"All data sets: {site.root / 'index.html'}")
+        with last.keeping():
+            say(f"All data sets: {site.root / 'index.html'}")
     if reports:
         terminal.summary(time.perf_counter() - start, progress.fits, progress.stored)
     if session.skipped:
@@ -128,6 +147,10 @@ def _run(session: Session, start: float) -> int:
         raise UsageError(
             f"{len(session.skipped)} of {len(options.data)} data sets could not be run: {names}."
         )
+    if not failed and not site.notes:
+        with last.keeping(shown=False):
+            terminal.summary(0, 0, progress.fits + progress.stored)
+        last.save()
     return Exit.FAILED if failed else Exit.OK
 
 

@@ -53,11 +53,10 @@ def digest_of(label: str, environment: Mapping[str, str], folder: Path) -> str:
     return f"type {stat.S_IFMT(status.st_mode)}"
 
 
-def unchanged(reads: Reads, environment: Mapping[str, str]) -> bool:
-    """Whether everything that was read is as it was."""
-    return UNTRACKED not in reads and all(
-        digest_of(label, environment, Path.cwd()) == digest for label, digest in reads.items()
-    )
+def digests_now(reads: Reads, environment: Mapping[str, str]) -> Reads:
+    """The present digests of what was read. They equal `reads` only if nothing can have changed."""
+    tracked = (label for label in reads if label != UNTRACKED)
+    return {label: digest_of(label, environment, Path.cwd()) for label in tracked}
 
 
 def _hashed(*texts: str) -> str:

@@ -23,10 +23,10 @@ from harness.errors import UsageError
 from harness.files import remove_abandoned, write_together
 from harness.locations import PACKAGE
 from harness.machine import CORE_LIBRARIES, installation_stamp, installed_versions
-from harness.plugins.recorder import Reads, unchanged
+from harness.plugins.recorder import UNTRACKED, Reads, digests_now
 from harness.predictions import FitInfo, Predictions
 
-ENTRY = re.compile(r"[0-9a-f]{64}\.(npz|json)|last-failed\.json")
+ENTRY = re.compile(r"[0-9a-f]{64}\.(npz|json)|last-(failed|run)\.json")
 # The parts of the harness that cannot change a fit, unless through the data, the folds or the seed,
 # which are in each key. Everything else is hashed, so a new file cannot be forgotten.
 OUTSIDE_FITTING = {
@@ -56,12 +56,18 @@ class Cache:
     """A folder with one file for each fit. With no `cache_dir`, nothing is read or written.
 
     An entry lists the files and environment variables that its fit read, and is valid only while
-    they are unchanged. `environment` is the workers'. `write_error` says why a write failed.
+    they are unchanged. `environment` is the workers'.
+
+    Attributes:
+        reads: What the entries that were looked up or written depend on, as it was then. It has
+            `UNTRACKED` if a rerun would have a fit to make.
+        write_error: Why a write failed.
     """
 
     def __init__(self, cache_dir: str | None, environment: Mapping[str, str]) -> None:
         self._folder = None if cache_dir is None else Path(cache_dir).resolve() / "harness-scores"
         self._environment = environment
+        self.reads: dict[str, str] = {}
         self.write_error: str | None = None
         if self._folder is not None:
             if any(path.is_file() for path in (self._folder, *self._folder.parents)):
@@ -87,7 +93,7 @@ class Cache:
             )
         except Exception:  # damage can surface as nearly any error, and the cure is always a refit
             return None
-        if check_reads and not unchanged(header["reads"], self._environment):
+        if check_reads and not self._is_current(header["reads"]):
             return None
         return FitResult(
             predictions,
@@ -100,6 +106,7 @@ class Cache:
         """Save a result, and return whether that worked."""
         if self._folder is None:
             return False
+        self.depend_on(reads)
         predictions, written = result.predictions, io.BytesIO()
         parts = vars(result) | vars(predictions)
         if not predictions.margin:
@@ -130,7 +137,7 @@ class Cache:
         self._write(f"{key}.npz", written.getvalue())
 
     def get_json(self, key: str) -> bytes | None:
-        """The JSON text saved under this SHA-256 digest, if any. It may be damaged."""
+        """The JSON text saved under this key, if any. It may be damaged."""
         with suppress(OSError):
             return None if self._folder is None else (self._folder / f"{key}.json").read_bytes()
         return None
@@ -143,7 +150,7 @@ class Cache:
         """How a strategy last failed. This keeps it on the page, but never replaces a fit."""
         with suppress(TypeError, KeyError):
             entry = self._read(f"{key}.json")
-            if unchanged(entry["reads"], self._environment):
+            if self._is_current(entry["reads"]):
                 return Failure(*entry["failure"])
         return None
 
@@ -177,11 +184,32 @@ class Cache:
         if (now := before - passed | failed) != before:
             self._write("last-failed.json", json.dumps(sorted(now)).encode())
 
+    def depend_on(self, reads: Reads) -> None:
+        """Add to `reads`. What has changed since it was added cannot be tracked."""
+        for label, digest in reads.items():
+            if self.reads.setdefault(label, digest) != digest:
+                self.reads[UNTRACKED] = ""
+
+    def listing(self, but: str) -> list[tuple[str, int, int]]:
+        """The name, size and time of each entry `but` the one with that key."""
+        with suppress(OSError):
+            paths = (p for p in self._entries() if p.stem != but)
+            return sorted((p.name, (s := p.stat()).st_size, s.st_mtime_ns) for p in paths)
+        return []
+
     def clear(self) -> None:
         """Remove every entry, and no file of the user's."""
-        for path in self._folder.glob("*") if self._folder else ():
-            if ENTRY.fullmatch(path.name):
-                path.unlink(missing_ok=True)
+        for path in self._entries():
+            path.unlink(missing_ok=True)
+
+    def _entries(self) -> list[Path]:
+        paths = self._folder.glob("*") if self._folder else ()
+        return [path for path in paths if ENTRY.fullmatch(path.name)]
+
+    def _is_current(self, reads: Reads) -> bool:
+        now = digests_now(reads, self._environment)
+        self.depend_on(now)
+        return now == reads
 
     def _read(self, name: str) -> Any:
         with suppress(OSError, ValueError):

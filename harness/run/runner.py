@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from harness.description import NOT_REACHED, Failure
 from harness.errors import UsageError
-from harness.plugins.recorder import Reads
+from harness.plugins.recorder import UNTRACKED, Reads
 from harness.plugins.spec import StrategySpec
 from harness.run.cache import Cache, FitResult
 from harness.run.ensembles import EnsemblePlan, MemberJobs, Results, with_members_info
@@ -246,6 +246,8 @@ def run_plan(
     finally:
         progress.end()
     stopped = plan.fitting.exitfirst and any(run.failed for run in runs)
+    if waiting:
+        cache.depend_on({UNTRACKED: ""})
     for run in runs:
         _finish(plan, run, cache, Failure("skipped", STOPPED if stopped else NOT_REACHED))
     if not stopped and any(job.is_extra for job in waiting):
@@ -264,7 +266,7 @@ def _folds_served(jobs: list[Job]) -> dict[Job, Job]:
 
 def _record(users: list[tuple[StrategyRun, Job]], reply: Reply[FitResult], cache: Cache) -> None:
     """Give a fit's result, or its failure, to each run that waits for it."""
-    value, first = reply.value, users[0][1]
+    value, first, cached = reply.value, users[0][1], False
     if isinstance(value, FitResult):
         cached = first.spec.cacheable and cache.put(first.key, value, reply.reads)
         for run, job in users:
@@ -272,6 +274,8 @@ def _record(users: list[tuple[StrategyRun, Job]], reply: Reply[FitResult], cache
     elif not first.is_extra:
         for run in (run for run, _ in users if run.failure is None):
             run.failure, run.failure_reads = value, reply.reads
+    if not cached:
+        cache.depend_on({UNTRACKED: ""})
 
 
 def _finish(plan: Plan, run: StrategyRun, cache: Cache, unfinished: Failure) -> None:

@@ -9,7 +9,7 @@ import pytest
 from harness._compat import Environ
 from harness.locations import BUNDLED_STRATEGIES
 from harness.plugins.bundle import ModuleSource
-from harness.plugins.recorder import recording, unchanged
+from harness.plugins.recorder import digests_now, recording
 from harness.plugins.syntax import may_read_unseen
 
 pytestmark = pytest.mark.pitfall(99)
@@ -20,8 +20,8 @@ def test_a_variable_is_tracked_in_any_case_where_names_have_none(monkeypatch):
         patch.setattr(os, "environ", Environ({"MODEL_C": "1"}, str.upper, str, str, str))
         with recording() as recorder:
             assert os.environ["model_c"] == "1"  # noqa: SIM112
-    assert unchanged(recorder.reads, {"MODEL_C": "1"})
-    assert not unchanged(recorder.reads, {"MODEL_C": "2"})
+    assert digests_now(recorder.reads, {"MODEL_C": "1"}) == recorder.reads
+    assert digests_now(recorder.reads, {"MODEL_C": "2"}) != recorder.reads
 
 
 def unseen(code):

@@ -1,0 +1,112 @@
+"""A command that repeats the last one does no work, unless anything that it depends on changed."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import make_frame
+
+import harness
+from harness.session import Session
+
+READING = """
+class Model(LogisticRegression):
+    def fit(self, X, y):
+        self.C = float(open("c.txt").read())
+        return super().fit(X, y)
+
+class Reading(Strategy):
+    model = Model()
+"""
+IMPORTS = """
+import json, sys
+from harness.cli import main
+assert main(sys.argv[1:]) == 0
+print(json.dumps(list(sys.modules)))
+"""
+
+
+@pytest.fixture
+def works(project, monkeypatch):
+    """A function that runs a command on two folds, and says whether that loaded the data."""
+    loads, load = [], Session.load
+    monkeypatch.setattr(Session, "load", lambda *given: loads.append(1) or load(*given))
+
+    def works(*words, code=0):
+        loads.clear()
+        project.run(*words, "--folds", 2, "-j1", code=code)
+        return bool(loads)
+
+    return works
+
+
+def test_a_repeat_prints_what_a_whole_rerun_does_and_leaves_the_site(project):
+    make_frame().assign(same=1).to_csv("data.csv", index=False)
+    words = "smote-lr", "baseline-lr", "-j1", "--durations", 1
+    assert "note:" in project.run(*words)
+    site, repeated = project.site(), project.run(*words)
+    assert project.site() == site
+    Path(".harness_cache/harness-scores/last-run.json").write_text("{damaged")
+    whole = project.run(*words)
+    assert project.site() != site
+    assert re.sub(r" in [\d.]+s ", "", repeated) == re.sub(r" in [\d.]+s ", "", whole)
+
+
+def test_any_change_to_an_input_or_an_output_is_seen(project, works, monkeypatch):
+    project.write("strategies/mine.py", "")
+    project.write("c.txt", "1")
+    project.plugin("reading", READING)
+    make_frame(seed=2).to_csv("later.csv", index=False)
+    words = "reading", "--holdout", "later.csv", "--junitxml", "report.xml"
+    changes = {
+        "the data": lambda: make_frame(seed=1).to_csv("data.csv", index=False),
+        "the holdout": lambda: make_frame(seed=3).to_csv("later.csv", index=False),
+        "a file that a fit read": lambda: project.write("c.txt", "2"),
+        "the strategy": lambda: project.plugin("reading", READING + "    marks = 'new'"),
+        "a file that is not selected": lambda: project.write("strategies/mine.py", "1 / 0"),
+        "an option": lambda: project.write("pyproject.toml", "[tool.harness]\ntop_k = 5"),
+        "the environment": lambda: monkeypatch.setenv("REGION", "north"),
+        "the page": Path("leaderboard/data/index.html").unlink,
+        "the report": Path("report.xml").unlink,
+        "the cache": lambda: harness.evaluate("data.csv", strategies="smote-lr", folds=2, jobs=1),
+    }
+    assert works(*words)
+    for name, change in changes.items():
+        assert not works(*words), name
+        change()
+        assert works(*words), name
+    assert "smote-lr" in project.rows()
+
+
+@pytest.mark.parametrize(
+    ("body", "words", "code"),
+    [
+        ("cache = False", [], 0),
+        ("pass", ["--require", "recall>1"], 1),
+        ("pass", ["--metric", "sklearn.metrics:roc_auc_score"], 0),
+        ("pass", ["smote-tree", "--time-limit", "0.001s"], 0),
+    ],
+)
+def test_a_run_with_work_left_or_unseen_inputs_is_made_again(
+    project, works, body, words, code
+):
+    project.plugin("mine", f"class Mine(Strategy):\n    model = LogisticRegression()\n    {body}")
+    assert works("mine", *words, code=code)
+    assert works("mine", *words, code=code)
+
+
+def test_a_rerun_imports_no_model_library_and_a_repeat_not_even_pandas(project):
+    make_frame(2000, 200).assign(day=range(2000)).to_csv("data.csv", index=False)
+    words = "portfolio-lightgbm", "--data", "data.csv", "--folds", "2", "-j1"
+    assert "trial" in project.cli(*words)
+
+    def imported():
+        output = subprocess.check_output([sys.executable, "-c", IMPORTS, *words], text=True)
+        assert "(0 fits, 2 cached)" in output
+        return {"pandas", "sklearn", "lightgbm"} & set(json.loads(output.splitlines()[-1]))
+
+    assert imported() == {"pandas"}
+    assert imported() == set()
