@@ -66,6 +66,20 @@ class StrategyDescription:
     version: str = ""
 
 
+@dataclass(frozen=True)
+class NegativesLimit:
+    """How many negatives an under-sampler keeps, which it gives as its `negatives_limit`."""
+
+    least: float = 0
+    per_positive: float = 1
+    per_root_row: float = 0
+
+    def at(self, rows: int, positives: int) -> int:
+        """The limit for training rows of this size."""
+        growing = self.per_positive * positives, self.per_root_row * math.sqrt(rows)
+        return int(max(self.least, *growing))
+
+
 HIDDEN = "…"
 MAX_TEXT_LENGTH = 600
 SEED_PARAMETERS = ("random_state", "seed")
@@ -151,8 +165,6 @@ class ParameterFormatter:
 
 def _equal(value: object, default: object) -> bool:
     simple = (str, Real, tuple)
-    if isinstance(value, float) and math.isnan(
-        value
-    ):  # as the mark of a missing value, it is the default
-        return True
+    if isinstance(value, float) and math.isnan(value):
+        return True  # as the mark of a missing value, it is the default
     return isinstance(value, simple) and isinstance(default, simple) and str(value) == str(default)
