@@ -1,9 +1,10 @@
 """Whether an exported model keeps its promise, whether `check` can tell, and how fast it serves.
 
-python -m benchmarks.deployment [PART ...] [--seeds 0:20] [-k EXPR] [--log FILE]
+python -m benchmarks.deployment [PART ...] [--seeds 0:20] [-k EXPR] [--log FILE] [--rows DIR]
 """
 
 import argparse
+import json
 import re
 import tempfile
 import time
@@ -64,7 +65,7 @@ def delivered(
 ) -> Iterator[dict[str, object]]:
     """Export each strategy of a run for 1% false positives, and score it on fresh rows."""
     y = fresh[run.data.target].to_numpy()
-    for name in run.ranking.query("status == 'passed'").index:
+    for name in run.ranking.index:
         try:
             model = harness.load_model(run.export(name, "model.zip", "fpr"))
         except harness.UsageError as error:
@@ -89,11 +90,16 @@ def delivered(
         }
 
 
-def promises(seeds: range, selection: str | None, on_log: bool) -> pd.DataFrame:
-    """One row for each export: of every strategy on a table, or of the recipes for a log."""
+def promises(seeds: range, selection: str | None, on_log: bool, file: Path) -> pd.DataFrame:
+    """One row for each export: of every strategy on a table, or of the recipes for a log.
+
+    Each seed's rows are added to `file` as they come, and a seed that it holds is not run again.
+    """
     write_recipes(on_log)
-    records: list[dict[str, object]] = []
-    for seed in seeds:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+    records = [json.loads(line) for line in file.read_text("utf-8").splitlines()]
+    for seed in sorted(set(seeds) - {each["seed"] for each in records}):
         if on_log:
             log = simulated_log(24_000, 120, seed)
             past = log[log["time"] < "2025-04-01"]
@@ -103,8 +109,11 @@ def promises(seeds: range, selection: str | None, on_log: bool) -> pd.DataFrame:
             run = harness.evaluate(draw(TRAINING_ROWS, seed), all=not selection, k=selection, **RUN)
             fresh = draw(FRESH_ROWS, [seed, 1], round(PREVALENCE * FRESH_ROWS))
             found = delivered(run, fresh, None)
-        records += [{"seed": seed, **each} for each in found]
-    return pd.DataFrame(records)
+        rows = [{"seed": seed, **each} for each in found]
+        with file.open("a", encoding="utf-8") as out:
+            out.writelines(json.dumps(row) + "\n" for row in rows)
+        records += rows
+    return pd.DataFrame([each for each in records if each["seed"] in seeds])
 
 
 def show_promises(exports: pd.DataFrame) -> None:
@@ -203,13 +212,15 @@ def main() -> None:
     parser.add_argument("--seeds", default="0:20", help="the first seed, and one past the last")
     parser.add_argument("-k", help="the strategies to export; the default is all, with the recipes")
     parser.add_argument("--log", type=Path, help="the fraud handbook's transactions")
+    parser.add_argument("--rows", type=Path, help="a folder to keep the exports' results in")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
     seeds, log = range(*map(int, given.seeds.split(":"))), given.log and given.log.absolute()
+    kept = given.rows.absolute() if given.rows else Path()
     parts: dict[str, Callable[[], None]] = {
-        "export": lambda: show_promises(promises(seeds, given.k, on_log=False)),
-        "export-log": lambda: show_promises(promises(seeds, given.k, on_log=True)),
+        "export": lambda: show_promises(promises(seeds, given.k, False, kept / "export.jsonl")),
+        "export-log": lambda: show_promises(promises(seeds, given.k, True, kept / "log.jsonl")),
         "months": lambda: months(seeds),
         "one-row": lambda: one_row(log) if log else print("It needs --log."),
         "reasons": reasons,

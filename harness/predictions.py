@@ -58,6 +58,12 @@ class Predictions:
     margin: bool = True
     info: FitInfo = FitInfo()
 
+    def at(self, rows: Bools) -> "Predictions":
+        """The predictions for some of the rows."""
+        labels = None if self.labels is None else self.labels[rows]
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        return Predictions(self.scores[rows], labels, probabilities, self.margin, self.info)
+
 
 @dataclass(frozen=True)
 class CalibrationTable:
@@ -151,6 +157,7 @@ class OutOfFold:
         days: Each row's day, under a split by time. For a numeric time, it is the whole part.
         dated: Whether the time has a known unit, so that `days` are known to be days.
         forward: Whether the user's folds follow one another, as those of `TimeSeriesSplit` do.
+        has_history: Whether the features include those of each entity's past.
         accounts: A number for each row's account.
         weights: How many rows of the population each row stands for.
         amounts: The cost of a false negative on each row.
@@ -166,6 +173,7 @@ class OutOfFold:
     days: Ints | None = None
     dated: bool = False
     forward: bool = False
+    has_history: bool = False
     accounts: Ints | None = None
     amounts: Floats | None = None
     weights: Floats | None = None

@@ -133,7 +133,17 @@ class CrossValidation:
             if self.oof.split == "given":
                 others = [n for n in others if not _is_later(folds[n], folds[number])]
             tuning.append([n for n in others if repeats[n] == repeat] or others)
-        return tuning
+        if not (by_time and self.oof.has_history):
+            return tuning
+        # History features are nearly empty at the start of a log. A model that learnt from little
+        # else says nothing of a later one, so it is neither counted nor asked for a threshold.
+        half = [fold.train_rows / 2 for fold in folds]
+        return [
+            ([n for n in others if folds[n].train_rows >= half[number]] or others[-1:])
+            if folds[number].train_rows >= half[-1]
+            else []
+            for number, others in enumerate(tuning)
+        ]
 
     @cached_property
     def counted(self) -> list[int]:

@@ -6,17 +6,21 @@ scale on which a threshold to deploy and its probability are stated. An alert ra
 it rises with the prevalence, so holding it fixed loses the recall that the exported model keeps.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
+from harness.arrays import Ints
+from harness.data.splits import SplitRules
 from harness.predictions import FitInfo, Predictions, SplitKind
 from harness.score.fold_scores import FoldScores
 from harness.sorted_scores import ClassScores, SortedScores
 
 ALPHA = 0.001
+CLEAR_FACTOR = 1.3  # counts differ clearly if by this factor, and by more than chance
 GROSS = 2.5  # a fold has this many times more, or fewer, high scores than its share
 QUANTILES = (0.5, 0.9, 0.99)  # of the negatives' scores, at which the folds are compared
 QUANTILE_ROWS = 2000  # this many of a fold's sorted scores are enough to place them
@@ -58,6 +62,25 @@ def _score_unalike(folds: Sequence[SortedScores], grossly: bool) -> bool:
         return False
     dof = (found.shape[0] - 1) * (found.shape[1] - 1)
     return dof > 0 and bool(special.chdtrc(dof, ((found - expected) ** 2 / expected).sum()) < ALPHA)
+
+
+def clearly_more(rate: float, than: float, rows: float) -> bool:
+    """Whether `rate` exceeds `than` by `CLEAR_FACTOR`, and by more than chance on so many rows."""
+    by_chance = 1.25 / math.sqrt(rows)  # 2.5 standard errors of the root of a rate
+    return rate > CLEAR_FACTOR * than and math.sqrt(rate) - math.sqrt(than) > by_chance
+
+
+def hold_out(rows: Ints, y: Ints, rules: SplitRules, share: float, seed: int) -> tuple[Ints, Ints]:
+    """Split `rows` by the rules into those to fit on, and those that then measure the fit's scale.
+
+    Only negatives are needed for that, but only independent rows can spare their positives.
+    """
+    # Every training label is known by now, so no label delay applies.
+    fold = replace(rules.subset(rows), label_delay=0).set_aside(y[rows], share, seed)
+    if rules.times is not None or rules.groups is not None:
+        return rows[fold.train], rows[fold.test]
+    held = fold.test[y[rows[fold.test]] == 0]
+    return np.delete(rows, held), rows[held]
 
 
 def by_false_positive_rate(test: FoldScores) -> FoldScores:

@@ -173,17 +173,16 @@ class StrategyScores:
         """The threshold to deploy for each goal, and what to expect of it."""
         final = self.final_thresholds
         rounded = thresholds.rounded(np.array(list(final.values())), self.counted)
-        return {
-            goal: GoalThreshold(
-                stored(shown),
-                stored(exact),
-                self.at(shown),
-                self._expected(goal),
-                self._probability(exact),
-                self._nearest(goal),
-            )
-            for (goal, exact), shown in zip(final.items(), rounded, strict=True)
-        }
+        return {goal: self._goal(goal, shown) for goal, shown in zip(final, rounded, strict=True)}
+
+    def _goal(self, goal: Goal, shown: float) -> GoalThreshold:
+        exact, counts, expected = self.final_thresholds[goal], self.at(shown), self._expected(goal)
+        low, high = sorted(each.false_positive_rate for each in (counts, expected or counts))
+        negatives = self.cv.sample_size(counts.fp + counts.tn, self.cv.row_weights[0])
+        return GoalThreshold(
+            stored(shown), stored(exact), counts, expected, self._probability(exact),
+            self._nearest(goal), unstable=scales.clearly_more(high / 2, low, negatives),
+        )  # fmt: skip
 
     @cached_property
     def margin(self) -> bool:

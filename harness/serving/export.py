@@ -26,27 +26,19 @@ from harness.run.export import fit_for_export
 from harness.run.jobs import Plan
 from harness.run.protocol import Executor
 from harness.run.tasks import PickledPipeline
-from harness.score.calibration import calibrate, calibrate_strategy, probability_function
+from harness.score.calibration import calibrate_strategy, probability_function
 from harness.score.cross_validation import CrossValidation
 from harness.score.fold_scores import Counts
 from harness.score.strategy_scores import StrategyScores
 from harness.score.verdict import describe_goal
 from harness.serving.distributions import bloom_filter, histogram, id_hashes, row_hashes
-from harness.serving.final_fit import (
-    TOLERANCE,
-    FinalFit,
-    Reference,
-    clearly_more,
-    final_fit,
-    row_weights,
-)
+from harness.serving.final_fit import TOLERANCE, FinalFit, Reference, final_fit, row_weights
 from harness.serving.rates import RATES, measure
 from harness.session import DatasetRun
 from harness.steps.history import Log
 
 SAVED_READ_OPTIONS = ("no_header", "sep", "encoding", "sheet")
 SUMMARY_ROWS = 200_000  # enough for a histogram
-LATEST_FOLDS = 2
 MIN_SETTLED_SHARE = 0.1  # of the rows, to describe the history features by
 # For each Bloom filter, the values that it holds and the bits for each. With so few bits for an ID,
 # no one can tell whether a given customer was in the training rows.
@@ -102,10 +94,6 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     )  # fmt: skip
     if isinstance(final, Failure):
         return final
-    if oof.split == "time" and scored.scales_differ and final.score_map is None:
-        # Its own scores are served, and only the latest folds' models score like it.
-        latest = calibrate(reference.sorted_folds[-LATEST_FOLDS:], reference.margin)
-        final = replace(final, calibration=latest)
 
     fitted, dataset = final.pipeline, result.plan.dataset
     own = None if fitted.own_features is None else Log.of(dataset)
@@ -159,23 +147,13 @@ def _inputs(
 
 def _expected(chosen: GoalThreshold, final: FinalFit, reference: Reference) -> dict[str, float]:
     """The page's figures, unless they are not those of the saved model at the saved threshold."""
-    quoted = chosen.counts if _thresholds_differ(chosen, reference) else chosen.quoted
+    quoted = chosen.quoted
     if final.reached is not None:
         positives, negatives = quoted.tp + quoted.fn, quoted.fp + quoted.tn
         tp, fp = reference.recall_at(final.reached) * positives, final.reached * negatives
         counts = Counts(tp, fp, positives - tp, negatives - fp)
         quoted = ThresholdMetrics(*counts, counts.precision(), counts.recall(), counts.f1())
     return {name: getattr(quoted, name) for name in (*RATES, "f1")}
-
-
-def _thresholds_differ(chosen: GoalThreshold, reference: Reference) -> bool:
-    """Whether the page's figures are clearly those of other thresholds than the one to save.
-
-    The page counts each fold at a threshold from other folds. With few positives, or scores that
-    drift, those may have several times more or fewer false positives.
-    """
-    low, high = sorted(each.false_positive_rate for each in (chosen.counts, chosen.quoted))
-    return clearly_more(high / 2, low, len(reference.rows))
 
 
 def _sample_sizes(reference: Reference, final: FinalFit, options: Options) -> dict[str, float]:
@@ -271,11 +249,10 @@ def _warnings(
     if manifest.threshold is None:
         return ["It raises no alert, as that costs less than any threshold."]
     expected, found = manifest.expected, []
-    if _thresholds_differ(chosen, reference):
+    if chosen.unstable:
         found.append(
-            "A threshold did not carry over from fold to fold: the page expects "
-            f"{rate(chosen.quoted.false_positive_rate)} false positives. These figures are for the "
-            "saved one on the rows that it was tuned on, so are optimistic. Check the model soon."
+            "A threshold did not carry over from fold to fold, so these figures are from the rows "
+            "that chose it, and are optimistic. Check the model soon."
         )
     falls_short = (
         manifest.goal == "fpr"

@@ -8,7 +8,7 @@ the quantiles of the out-of-fold negatives. benchmarks/deployment.py measures th
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,10 +20,10 @@ from harness.predictions import CalibrationTable, OutOfFold
 from harness.run.jobs import Plan
 from harness.run.tasks import PickledPipeline
 from harness.score.calibration import calibrate
+from harness.score.scales import clearly_more, hold_out
 from harness.sorted_scores import ClassScores, SortedScores
 
 TOLERANCE = 0.15  # the relative difference within which two fits count as on one scale
-CLEAR_FACTOR = 1.3  # counts differ clearly if by this factor, and by more than chance
 # False positives among the held-out rows: as many as are wanted, and the fewest worth a refit.
 WANTED_ABOVE, FEWEST_ABOVE = 100, 15
 FEWEST_FOR_QUANTILE = 4
@@ -139,8 +139,11 @@ def final_fit(
     )
     if costly and not (tuned or _is_off_scale(in_sample, reference) or _folds_differ(reference)):
         return FinalFit(whole)
-    train, held = _hold_out(plan, rows, share)
     y = plan.dataset.y
+    if plan.dataset.split == "given":
+        train, held = plan.folds[-1].train, plan.folds[-1].test
+    else:
+        train, held = hold_out(rows, y, plan.rules, share, plan.fitting.seed)
     negatives, positives = held[y[held] == 0], rows[y[rows] == 1]
     if not len(negatives) or len(np.unique(y[train])) < 2:
         return FinalFit(whole)
@@ -164,12 +167,6 @@ def row_weights(plan: Plan, rows: Ints) -> Floats | None:
     """The `--weight` of these rows, or None if each counts once."""
     name = plan.dataset.roles.weight
     return None if name is None else plan.dataset.column(name).to_numpy(float)[rows]
-
-
-def clearly_more(rate: float, than: float, rows: float) -> bool:
-    """Whether `rate` exceeds `than` by `CLEAR_FACTOR`, and by more than chance on so many rows."""
-    by_chance = 1.25 / math.sqrt(rows)  # 2.5 standard errors of the root of a rate
-    return rate > CLEAR_FACTOR * than and math.sqrt(rate) - math.sqrt(than) > by_chance
 
 
 def _is_on_scale(in_sample: SortedScores, reference: Reference) -> bool:
@@ -205,20 +202,6 @@ def _folds_differ(reference: Reference) -> bool:
     folds = reference.sorted_folds[-1:] if reference.oof.split == "time" else reference.sorted_folds
     rates = ((reference.rate(fold.negatives), len(fold.negatives.scores)) for fold in folds)
     return any(clearly_more(max(r, pooled), min(r, pooled), rows) for r, rows in rates)
-
-
-def _hold_out(plan: Plan, rows: Ints, share: float) -> tuple[Ints, Ints]:
-    """Split the rows as the folds were split. Only independent rows can spare their positives."""
-    y, kind = plan.dataset.y[rows], plan.dataset.split
-    if kind == "given":
-        return plan.folds[-1].train, plan.folds[-1].test
-    # Every training label is known by now, so no label delay applies.
-    rules = replace(plan.rules.subset(rows), label_delay=0)
-    fold = rules.set_aside(y, share, plan.fitting.seed)
-    if kind != "stratified":
-        return rows[fold.train], rows[fold.test]
-    held = fold.test[y[fold.test] == 0]
-    return np.delete(rows, held), rows[held]
 
 
 def _quantile_map(own: SortedScores, reference: Reference) -> tuple[ScoreMap, float | None]:

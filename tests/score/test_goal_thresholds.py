@@ -141,6 +141,17 @@ def test_a_first_fold_that_is_not_counted_moves_no_probability():
     assert moved.goals["f1"].probability == plain.goals["f1"].probability
 
 
+def test_folds_that_had_little_history_lower_no_promise():
+    oof = log(has_history=True)
+    sizes = zip(oof.folds, [1600, 4600, 7600, 10_600, 13_600], strict=True)
+    oof = replace(oof, folds=[replace(fold, train_rows=rows) for fold, rows in sizes])
+    assert CrossValidation(oof, ScoreOptions()).tuning_folds == [[], [], [1], [2], [2, 3]]
+    plain, moved = (results_of(shifted(oof, [0, by, 0, 0, 0])).passed[0] for by in (-5, -15))
+    assert moved.goals["fpr"].quoted.recall == plain.goals["fpr"].quoted.recall
+    assert moved.goals["fpr"].probability == plain.goals["fpr"].probability
+    assert CrossValidation(replace(oof, has_history=False), ScoreOptions()).counted == [1, 2, 3, 4]
+
+
 def test_a_precision_threshold_that_catches_no_positive_is_none():
     y = np.tile([0] * 199 + [1], 3)
     scores = np.tile(np.arange(200.0), 3)

@@ -33,9 +33,10 @@ class Memorizes(harness.Strategy):
     model = DecisionTreeClassifier()
 
 
-def exported(frame, strategy, goal="fpr", **options):
-    run = harness.evaluate(frame, strategies=[strategy], jobs=1, quiet=True, **options)
-    return run, harness.load_model(run.export(goal=goal))
+def exported(frame, strategy, **options):
+    options |= {"rank_by": "recall_at_fpr", "jobs": 1, "quiet": True}
+    run = harness.evaluate(frame, strategies=[strategy], **options)
+    return run, harness.load_model(run.export())
 
 
 @pytest.mark.pitfall(106)
@@ -83,6 +84,39 @@ def test_the_promise_is_for_the_saved_threshold_when_the_folds_chose_unlike_ones
     assert model.manifest.expected["false_positive_rate"] <= 0.01
     assert model.manifest.expected["recall"] == goal["counts"]["recall"]
     assert "did not carry over" in model.manifest.warnings[0]
+    assert goal["unstable"]
+    assert re.search(rf"optimistic: .* catching {goal['counts']['tp']} of", repr(run))
+
+
+class Stretched(LogisticRegression):
+    """A model whose margins move with each size of training set."""
+
+    def fit(self, X, y):
+        self.shift_ = len(y) / 500
+        return super().fit(X, y)
+
+    def decision_function(self, X):
+        return super().decision_function(X) + self.shift_
+
+
+@pytest.mark.parametrize(("drift", "low", "high"), [(0, 0.5, 1.6), (3, 6, 100)])
+def test_a_holdouts_refit_is_put_on_the_folds_scale_without_hiding_drift(drift, low, high):
+    class Tuned(harness.Strategy):
+        model = Stretched()
+        grid = {"C": list(np.geomspace(0.003, 30, 9))}
+
+    frame = make_frame(5000, 250, seed=5).sample(frac=1, random_state=0)
+    frame["day"] = np.arange(5000) // 100
+    frame["a"] += drift * (frame.day >= 40)
+    options = {"time": "day", "drop": "day", "gap": 0, "folds": 2, "max_fpr": 0.05}
+    run = harness.evaluate(
+        frame, strategies=[Tuned], holdout=0.2, rank_by="recall_at_fpr", jobs=1, **options
+    )
+    [held] = run.results["holdout"]["strategies"]
+    assert held["rescaled"]
+    assert held["counts"]["fp"] + held["counts"]["tn"] == (frame.Class[frame.day >= 40] == 0).sum()
+    promised = run.results["strategies"][0]["goals"]["fpr"]["counts"]["false_positive_rate"]
+    assert low < held["counts"]["false_positive_rate"] / promised < high
 
 
 class SlowStart(LogisticRegression):

@@ -54,11 +54,11 @@ class LeaderScore:
 class HoldoutScore:
     """A strategy's scores on the holdout, and the metrics that cross-validation `predicted`.
 
-    `counts` are at `threshold`, which cross-validation tuned for `run.goal`. If the strategy's
-    `scales_differ` on a `run.random_holdout`, it is the refit's score at the same false positive
-    rate. The confidence intervals and `vs_leader` cover the sampling variance of the rows, but not
-    that of the one fit. The predicted cost is scaled to the holdout's rows, and `top_k` has no
-    prediction.
+    `counts` are at `threshold`, which cross-validation tuned for `run.goal`. If it is `rescaled`,
+    it is the refit's score at the same false positive rate: on a `run.random_holdout`'s own
+    negatives, or else on training rows that the refit left out. The confidence intervals and
+    `vs_leader` cover the sampling variance of the rows, but not that of the one fit. The predicted
+    cost is scaled to the holdout's rows, and `top_k` has no prediction.
     """
 
     name: str
@@ -68,6 +68,7 @@ class HoldoutScore:
     counts: ThresholdMetrics
     vs_leader: Comparison | None = None
     predicted: dict[str, float] = field(default_factory=dict)
+    rescaled: bool = False
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,8 @@ class GoalThreshold:
         nearest: Set if no threshold that catches a positive meets the goal, as when scores tie. It
             is what the threshold that comes nearest gives on the saved scores. If the top scores
             tie and outnumber a budget, that one is also the `threshold`.
+        unstable: Whether the folds' own thresholds gave clearly over twice, or under half, the
+            false positives of this one, so that `expected` does not describe it.
     """
 
     threshold: float | None
@@ -79,11 +81,12 @@ class GoalThreshold:
     expected: ExpectedMetrics | None
     probability: float | None = None
     nearest: ThresholdMetrics | None = None
+    unstable: bool = False
 
     @property
     def quoted(self) -> ThresholdMetrics:
-        """The figures to quote: the expected ones, or with only one fold the counts."""
-        return self.expected or self.counts
+        """The figures that the page and `export` quote: the expected ones, or else the counts."""
+        return self.counts if self.unstable else self.expected or self.counts
 
 
 @dataclass(frozen=True)
