@@ -244,8 +244,7 @@ class Session:
         from harness.record import build_results
         from harness.run.cache import versions
         from harness.run.out_of_fold import out_of_fold
-        from harness.run.runner import run_plan, unselected_run
-        from harness.score.holdout import contenders, with_holdout
+        from harness.run.runner import unselected_run
 
         names = {run.spec.name for run in fitted}
         others = (
@@ -260,14 +259,29 @@ class Session:
             selection=_selection_arguments(runs, len(runs) == len(self.collection.specs)),
             split_reason=plan.dataset.split_reason,
         )  # fmt: skip
-        if plan.holdout is not None and (leading := contenders(results)):
-            specs = [run.ranked_spec for name in leading for run in runs if run.spec.name == name]
-            refitted = run_plan(
-                plan.holdout, specs, self.cache, self.pool, progress, self._deadline
-            )
-            held = out_of_fold(plan.holdout, refitted, self._custom_metrics)
-            results = with_holdout(results, held, self.options.only(ScoreOptions))
+        if plan.holdout is not None and results.passed:
+            results = self._score_holdout(plan.holdout, runs, results, progress)
         return DatasetRun(plan, runs, oof, results)
+
+    def _score_holdout(
+        self, plan: Plan, runs: list[StrategyRun], results: Results, progress: Progress
+    ) -> Results:
+        from harness.run.out_of_fold import out_of_fold
+        from harness.run.runner import run_plan
+        from harness.score.holdout import contenders, needs_scale, scale_fold, with_holdout
+
+        def refit(plan: Plan, names: list[str]) -> OutOfFold:
+            specs = [run.ranked_spec for name in names for run in runs if run.spec.name == name]
+            refitted = run_plan(plan, specs, self.cache, self.pool, progress, self._deadline)
+            return out_of_fold(plan, refitted, self._custom_metrics)
+
+        leading, scaled = contenders(results), None
+        if names := [name for name in leading if needs_scale(results, name)]:
+            fold = scale_fold(plan.folds[0], plan.dataset.y, plan.rules, self.fitting.seed)
+            self._plans.append(replace(plan, folds=[fold]))
+            scaled = refit(self._plans[-1], names)
+        held = refit(plan, [name for name in leading if name not in names])
+        return with_holdout(results, held, self.options.only(ScoreOptions), scaled)
 
     def decision_regions(
         self, specs: Sequence[StrategySpec], points: Floats, y: Ints, box: Floats

@@ -74,6 +74,7 @@ def out_of_fold(
         days=days,
         dated=days is not None and time_scale_of(dataset).seconds > 0,
         forward=dataset.split == "given" and are_forward(plan.folds),
+        has_history=bool(roles.entity),
         weights=_weights(plan),
         accounts=None if roles.account is None else group_codes(dataset.column(roles.account)),
         amounts=as_numbers(dataset.column(c)) if isinstance(c := roles.cost_fn, str) else None,
