@@ -1,6 +1,8 @@
 """Whether an exported model keeps its promise, whether `check` can tell, and how fast it serves.
 
 python -m benchmarks.deployment [PART ...] [--seeds 0:20] [-k EXPR] [--log FILE] [--rows DIR]
+
+`export` uses a table of independent rows, `export-log` a small log, and `export-big` a larger log.
 """
 
 import argparse
@@ -40,7 +42,7 @@ LOG_OPTIONS: dict[str, Any] = {
     "entity": ["card", "terminal"],
     "amount": "amount",
 }
-PARTS = ("export", "export-log", "months", "one-row", "reasons")
+PARTS = ("export", "export-log", "export-big", "months", "one-row", "reasons")
 RUN: dict[str, Any] = {"jobs": 1, "quiet": True}
 
 
@@ -90,18 +92,18 @@ def delivered(
         }
 
 
-def promises(seeds: range, selection: str | None, on_log: bool, file: Path) -> pd.DataFrame:
-    """One row for each export: of every strategy on a table, or of the recipes for a log.
+def promises(seeds: range, selection: str | None, log_rows: int, file: Path) -> pd.DataFrame:
+    """One row for each export: of every strategy on a table, or of a log's recipes.
 
     Each seed's rows are added to `file` as they come, and a seed that it holds is not run again.
     """
-    write_recipes(on_log)
+    write_recipes(for_logs=log_rows > 0)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch()
     records = [json.loads(line) for line in file.read_text("utf-8").splitlines()]
     for seed in sorted(set(seeds) - {each["seed"] for each in records}):
-        if on_log:
-            log = simulated_log(24_000, 120, seed)
+        if log_rows:
+            log = simulated_log(log_rows, 120, seed)
             past = log[log["time"] < "2025-04-01"]
             run = harness.evaluate(past, strategies="strategies", k=selection, **LOG_OPTIONS, **RUN)
             found = delivered(run, log[len(past) :], log)
@@ -219,8 +221,9 @@ def main() -> None:
     seeds, log = range(*map(int, given.seeds.split(":"))), given.log and given.log.absolute()
     kept = given.rows.absolute() if given.rows else Path()
     parts: dict[str, Callable[[], None]] = {
-        "export": lambda: show_promises(promises(seeds, given.k, False, kept / "export.jsonl")),
-        "export-log": lambda: show_promises(promises(seeds, given.k, True, kept / "log.jsonl")),
+        "export": lambda: show_promises(promises(seeds, given.k, 0, kept / "table.jsonl")),
+        "export-log": lambda: show_promises(promises(seeds, given.k, 24_000, kept / "log.jsonl")),
+        "export-big": lambda: show_promises(promises(seeds, given.k, 120_000, kept / "big.jsonl")),
         "months": lambda: months(seeds),
         "one-row": lambda: one_row(log) if log else print("It needs --log."),
         "reasons": reasons,

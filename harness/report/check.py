@@ -132,9 +132,9 @@ class CheckedModel:
             x=Axis("Mean probability", 0, top),
             y=Axis("Share of positives", 0, top),
             series=[
-                Series("chance", [[(0, 0), (top, top)]], "grey"),
+                Series("chance", [[(0, 0), (top, top)]], "grey", "perfectly calibrated"),
                 Series("span", spans),
-                *line_and_dots(points),
+                *line_and_dots(points, label="observed"),
             ],
             note="with 95% confidence intervals",
         )

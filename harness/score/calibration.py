@@ -7,10 +7,11 @@ import numpy as np
 from harness.arrays import Floats
 from harness.logistic import expit, fit_logistic
 from harness.predictions import CalibrationTable, OutOfFold, Predictions
-from harness.score.scales import on_pooled_scale, scales_differ
+from harness.score.scales import on_pooled_scale, scales_differ, scores_tie
 from harness.sorted_scores import SortedScores
 
 EPSILON = 1e-7
+CLIPPED_LOGIT = 16  # just under the logit of 1 - EPSILON
 TABLE_STEPS = 1000
 QUANTILES = 100  # of each class: evenly spaced, and as many again towards each end
 RIDGE = 0.01  # on the sigmoid's slope, which would be infinite if the classes did not overlap
@@ -33,6 +34,10 @@ def calibrate(folds: Sequence[SortedScores], margin: bool) -> CalibrationTable:
     x = np.linspace(-1, 1, TABLE_STEPS + 1).clip(EPSILON - 1, 1 - EPSILON)
     scaled, grid = (margins - centre) / spread, x / (1 - np.abs(x))
     isotonic = np.interp(grid, scaled, _isotonic(positives, rows))
+    if not margin and len(inner := scaled[np.abs(margins) < CLIPPED_LOGIT]):
+        # A tree's probability of 0 or 1 has an infinite logit, which would flatten the sigmoid.
+        ends = inner[0] - 1 / spread, inner[-1] + 1 / spread
+        scaled, grid = scaled.clip(*ends), grid.clip(*ends)
     terms = np.array([np.ones(len(scaled)), scaled])
     intercept, slope = fit_logistic(terms, positives, rows, ridge=np.array([0, RIDGE]))
     # A higher score must never get a lower probability.
@@ -52,8 +57,12 @@ def calibrate_strategy(oof: OutOfFold, predictions: Sequence[Predictions]) -> Ca
 
 
 def calibrate_folds(folds: Sequence[SortedScores], margin: bool, unlike: bool) -> CalibrationTable:
-    """The same as `calibrate`, after putting folds whose scales are `unlike` on one."""
-    return calibrate(on_pooled_scale(folds) if unlike else folds, margin)
+    """The same as `calibrate`, after putting folds whose scales are `unlike` on one.
+
+    Scores that tie stay as they are: a tree's leaf spans too many ranks to be moved to one.
+    """
+    movable = unlike and not scores_tie(folds, len(folds[0].negatives.scores) // 10)
+    return calibrate(on_pooled_scale(folds) if movable else folds, margin)
 
 
 def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats, Floats]:

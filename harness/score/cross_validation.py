@@ -106,7 +106,11 @@ class CrossValidation:
         if oof.days is None or oof.split != "time" or not (oof.dated or self.options.daily_alerts):
             return None
         _, day, rows = np.unique(oof.days, return_inverse=True, return_counts=True)
-        return 1 / rows[day]
+        tested = np.bincount(day[np.concatenate([f.rows for f in oof.folds])], minlength=len(rows))
+        # The first day may begin before the first fold. Later rows go untested by `--skip-known`.
+        later = np.arange(len(rows)) > np.flatnonzero(tested)[0]
+        shares: Floats = 1 / np.where(later, tested.clip(1), rows)[day]
+        return shares
 
     def centred(self, fold: ScoringFold, block_sums: Floats) -> Floats:
         """Each block's influence, minus that of as many average rows of its fold.

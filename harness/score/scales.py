@@ -24,6 +24,7 @@ CLEAR_FACTOR = 1.3  # counts differ clearly if by this factor, and by more than 
 GROSS = 2.5  # a fold has this many times more, or fewer, high scores than its share
 QUANTILES = (0.5, 0.9, 0.99)  # of the negatives' scores, at which the folds are compared
 QUANTILE_ROWS = 2000  # this many of a fold's sorted scores are enough to place them
+FEWEST_FOR_TIES = 30
 COMMON = 0.05  # a score that this share of the negatives have will be found on new rows too
 
 
@@ -68,6 +69,12 @@ def clearly_more(rate: float, than: float, rows: float) -> bool:
     """Whether `rate` exceeds `than` by `CLEAR_FACTOR`, and by more than chance on so many rows."""
     by_chance = 1.25 / math.sqrt(rows)  # 2.5 standard errors of the root of a rate
     return rate > CLEAR_FACTOR * than and math.sqrt(rate) - math.sqrt(than) > by_chance
+
+
+def scores_tie(folds: Sequence[SortedScores], count: int) -> bool:
+    """Whether each fold's `count` highest negatives share few scores, as those of one tree do."""
+    tops = [fold.negatives.scores[-max(count, FEWEST_FOR_TIES) :] for fold in folds]
+    return 2 * sum(len(np.unique(top)) for top in tops) < sum(map(len, tops))
 
 
 def hold_out(rows: Ints, y: Ints, rules: SplitRules, share: float, seed: int) -> tuple[Ints, Ints]:

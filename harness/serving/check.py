@@ -224,8 +224,7 @@ def _check(
     model, manifest, oof = batch.model, batch.model.manifest, scorer.cv.oof
     X = batch.features.X[kept]
     values, alerts, probabilities = model.score(X)
-    threshold = np.inf if manifest.threshold is None else manifest.threshold
-    fixed: dict[Goal, float] = dict.fromkeys(get_args(Goal), threshold)
+    fixed: dict[Goal, float] = dict.fromkeys(get_args(Goal), manifest.cutoff)
     scores = StrategyScores(scorer.cv, [Predictions(values, alerts, probabilities)], fixed)
     estimates = scorer.estimates(scores)
     intervals, score_drift, drift = scorer.intervals(estimates), None, {}
@@ -244,17 +243,21 @@ def _check(
         }
     else:
         notes.append(
-            "It is from an earlier release, so drift is not measured, and training rows would not "
+            "Its file has an older format, so drift is not measured, and training rows would not "
             "be recognised. Export it again for those."
         )
     calibration = [] if probabilities is None else _calibration(oof, probabilities)
+    promises = [_promise(name, manifest, scores) for name in RATES]
+    metrics = {name: Figure(each.value, intervals[name]) for name, each in estimates.items()}
+    # A rate that the page shows twice must have one confidence interval.
+    metrics |= {p.name: p.delivered for p in promises if p.name in metrics and p.delivered}
     checked = CheckedModel(
         name=model.name,
         strategy=manifest.strategy,
         threshold=manifest.threshold,
         alerts=int(alerts.sum()),
-        promises=[_promise(name, manifest, scores) for name in RATES],
-        metrics={name: Figure(each.value, intervals[name]) for name, each in estimates.items()},
+        promises=promises,
+        metrics=metrics,
         unmet=gates.unmet(values_of(estimates)),
         overall=calibration[0] if calibration else None,
         calibration=calibration[1:],
@@ -291,7 +294,7 @@ def _promise(name: str, manifest: Manifest, scores: StrategyScores) -> Promise:
     shown = _figure(*delivered) if delivered[1] else None
     if name not in manifest.expected:
         return Promise(name, None, shown, False)
-    # An earlier release did not save the sample size, so it is taken to be this one's.
+    # An older format lacks the sample size, so it is taken to be this one's.
     promised = manifest.expected[name], manifest.sample_sizes.get(name, delivered[1])
     stated = _figure(*promised) if name in manifest.sample_sizes else Figure(promised[0], None)
     return Promise(name, stated, shown, is_broken(name, promised, delivered))

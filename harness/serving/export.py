@@ -16,7 +16,7 @@ from harness.data.schema import MOST_LEVELS, Schema
 from harness.description import Failure
 from harness.errors import UsageError, did_you_mean
 from harness.formats.model import Manifest, ModelFile
-from harness.formats.model.training import TrainingPeriod, TrainingSummary
+from harness.formats.model.training import Histogram, TrainingPeriod, TrainingSummary
 from harness.formats.results.thresholds import GoalThreshold, ThresholdMetrics
 from harness.options import Options, ScoreOptions
 from harness.predictions import Predictions
@@ -26,7 +26,7 @@ from harness.run.export import fit_for_export
 from harness.run.jobs import Plan
 from harness.run.protocol import Executor
 from harness.run.tasks import PickledPipeline
-from harness.score.calibration import calibrate_strategy, probability_function
+from harness.score.calibration import calibrate, calibrate_strategy, probability_function
 from harness.score.cross_validation import CrossValidation
 from harness.score.fold_scores import Counts
 from harness.score.strategy_scores import StrategyScores
@@ -35,6 +35,7 @@ from harness.serving.distributions import bloom_filter, histogram, id_hashes, ro
 from harness.serving.final_fit import TOLERANCE, FinalFit, Reference, final_fit, row_weights
 from harness.serving.rates import RATES, measure
 from harness.session import DatasetRun
+from harness.sorted_scores import ClassScores
 from harness.steps.history import Log
 
 SAVED_READ_OPTIONS = ("no_header", "sep", "encoding", "sheet")
@@ -80,13 +81,8 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     oof = replace(result.oof, folds=list(compress(result.oof.folds, counted)))
     folds = list(compress(next(s.folds for s in oof.strategies if s.about.name == name), counted))
     calibration = calibrate_strategy(oof, folds)
-    reference = Reference(
-        oof,
-        [each.scores.astype(float) for each in folds],
-        math.inf if chosen.exact is None else chosen.exact,
-        calibration.margin,
-        probability_function(calibration),
-    )
+    threshold = math.inf if chosen.exact is None else chosen.exact
+    reference = Reference(oof, [f.scores.astype(float) for f in folds], threshold, calibration)
     rows = _training_rows(plan, options)
     final = final_fit(
         lambda train, test: fit_for_export(plan, runs[name], train, test, worker),
@@ -94,6 +90,8 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     )  # fmt: skip
     if isinstance(final, Failure):
         return final
+    if final.reached is not None:  # its ties are not those of the folds
+        calibration = calibrate([final.served], calibration.margin)
 
     fitted, dataset = final.pipeline, result.plan.dataset
     own = None if fitted.own_features is None else Log.of(dataset)
@@ -102,7 +100,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     manifest = Manifest(
         strategy=name, target=dataset.target, positive=dataset.positive,
         negatives=list(dataset.negatives), threshold=chosen.exact, goal=goal, expected=expected,
-        calibration=final.calibration or calibration, schema=schema, features=features, log=log,
+        calibration=calibration, schema=schema, features=features, log=log,
         columns=dataset.shape[1], suffix=Path(dataset.origin or "").suffix.lower(),
         reading={option: getattr(options, option) for option in SAVED_READ_OPTIONS},
         data_sha256=dataset.digest, packages=sorted(fitted.packages),
@@ -115,7 +113,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     warnings = _warnings(manifest, chosen, final, reference, options.max_fpr)
     file = ModelFile(replace(manifest, warnings=warnings), fitted.pickled, fitted.sources)
     needs = [label.partition(":")[2] for label in fitted.reads]
-    return Exported(file, _summary(chosen, goal_text, expected, final), needs)
+    return Exported(file, _summary(manifest, chosen, goal_text, final), needs)
 
 
 def _training_rows(plan: Plan, options: Options) -> Ints:
@@ -191,13 +189,10 @@ def _summarize(
         pause = float(np.diff(np.sort(times)).max())
         column = dataset.schema.columns[roles.time]
         period = TrainingPeriod(roles.time, column, first, last, plan.rules.label_delay, pause)
-    tested, scores = reference.tested, np.concatenate(reference.folds)
-    if times is not None and final.score_map is None:  # the last fold's model is the most like it
-        tested, scores = reference.oof.folds[-1].rows, reference.folds[-1]
     return TrainingSummary(
         prevalence=float(dataset.y.mean()),
         inputs={n: histogram(X[n].iloc[at], row_weights(plan, at)) for n, at in described.items()},
-        scores=histogram(pd.Series(scores), reference.oof.weights_of(tested)),
+        scores=_score_histogram(final, reference),
         rows=bloom_filter(hashes, *ROW_FILTER),
         duplicate_rate=float(pd.Series(hashes).duplicated(keep=False).mean()),
         ids={
@@ -213,14 +208,22 @@ def _summarize(
     )
 
 
-def _summary(
-    chosen: GoalThreshold, goal_text: str, expected: dict[str, float], final: FinalFit
-) -> str:
-    if chosen.threshold is None or chosen.probability is None:
+def _score_histogram(final: FinalFit, reference: Reference) -> Histogram:
+    """The scores to expect on new rows, against which `check` measures drift."""
+    like = reference.pooled
+    if reference.ties:  # another fit's few scores would fall in other bins
+        like = final.served
+    elif reference.oof.split == "time" and final.score_map is None:
+        like = reference.sorted_folds[-1]
+    both = ClassScores.pooled([like.positives, like.negatives])
+    return histogram(pd.Series(both.scores), both.weights)
+
+
+def _summary(manifest: Manifest, chosen: GoalThreshold, goal_text: str, final: FinalFit) -> str:
+    if manifest.threshold is None or manifest.calibration is None:
         return f"no threshold ({goal_text} out of fold)."
-    probability = chosen.probability
-    if final.calibration is not None:
-        probability = probability_function(final.calibration)(np.array([chosen.exact]))[0]
+    expected = manifest.expected
+    [probability] = probability_function(manifest.calibration)(np.array([manifest.cutoff]))
     text = (
         f"the threshold {chosen.threshold} ({goal_text} out of fold), which is a calibrated "
         f"probability of {rate(probability)}. Expect precision {expected['precision']:.3f} "

@@ -19,8 +19,8 @@ from harness.formats.model import ScoreMap
 from harness.predictions import CalibrationTable, OutOfFold
 from harness.run.jobs import Plan
 from harness.run.tasks import PickledPipeline
-from harness.score.calibration import calibrate
-from harness.score.scales import clearly_more, hold_out
+from harness.score.calibration import probability_function
+from harness.score.scales import clearly_more, hold_out, scores_tie
 from harness.sorted_scores import ClassScores, SortedScores
 
 TOLERANCE = 0.15  # the relative difference within which two fits count as on one scale
@@ -45,8 +45,7 @@ class Reference:
     oof: OutOfFold
     folds: list[Floats]
     threshold: float
-    margin: bool
-    to_probabilities: Callable[[Floats], Floats]
+    calibration: CalibrationTable
 
     @cached_property
     def tested(self) -> Ints:
@@ -72,9 +71,7 @@ class Reference:
     @cached_property
     def ties(self) -> bool:
         """Whether the negatives near the threshold share few scores, as those of one tree do."""
-        count = max(2 * FEWEST_ABOVE, round(2 * self.false_positives / len(self.folds)))
-        tops = [fold.negatives.scores[-count:] for fold in self.sorted_folds]
-        return 2 * sum(len(np.unique(top)) for top in tops) < sum(map(len, tops))
+        return scores_tie(self.sorted_folds, round(2 * self.false_positives / len(self.folds)))
 
     @cached_property
     def sorted_folds(self) -> list[SortedScores]:
@@ -106,19 +103,20 @@ class FinalFit:
     """The pipeline to save.
 
     Attributes:
+        served: Its served scores, at the true prevalence: of its training rows, or with a
+            `score_map` of the held-out negatives and the training positives.
         score_map: What puts its scores on the out-of-fold scale, if they are not on it.
         held_out: The number of rows that were left out of the fit to estimate that map.
         negatives: The number of negatives among those.
         reached: Its false positive rate, if ties keep that from the out-of-fold one.
-        calibration: Its own calibration, if that of all the folds does not fit its scores.
     """
 
     pipeline: PickledPipeline
+    served: SortedScores
     score_map: ScoreMap | None = None
     held_out: int = 0
     negatives: int = 0
     reached: float | None = None
-    calibration: CalibrationTable | None = None
 
 
 def final_fit(
@@ -129,7 +127,7 @@ def final_fit(
         return whole
     in_sample = reference.sort(reference.rows, whole.scores)
     if _is_on_scale(in_sample, reference):
-        return FinalFit(whole)
+        return FinalFit(whole, in_sample)
     keeps_positives = plan.dataset.split == "stratified"
     most = MAX_SHARE if keeps_positives else MAX_SHARE_WITH_POSITIVES
     share = min(max(WANTED_ABOVE / (reference.false_positives or 1), MIN_SHARE), most)
@@ -138,7 +136,7 @@ def final_fit(
         not keeps_positives or reference.ties or share * reference.false_positives < FEWEST_ABOVE
     )
     if costly and not (tuned or _is_off_scale(in_sample, reference) or _folds_differ(reference)):
-        return FinalFit(whole)
+        return FinalFit(whole, in_sample)
     y = plan.dataset.y
     if plan.dataset.split == "given":
         train, held = plan.folds[-1].train, plan.folds[-1].test
@@ -146,14 +144,14 @@ def final_fit(
         train, held = hold_out(rows, y, plan.rules, share, plan.fitting.seed)
     negatives, positives = held[y[held] == 0], rows[y[rows] == 1]
     if not len(negatives) or len(np.unique(y[train])) < 2:
-        return FinalFit(whole)
+        return FinalFit(whole, in_sample)
     scored = np.concatenate([negatives, positives])
     if isinstance(part := fit(train, scored), Failure):
         return part
     own = SortedScores.of(y[scored], part.scores, row_weights(plan, scored))
     score_map, reached = _quantile_map(own, reference)
-    calibration = None if reached is None else _calibration(own, score_map, reference)
-    return FinalFit(part, score_map, len(rows) - len(train), len(negatives), reached, calibration)
+    served = _served(own, score_map, reference.pooled)
+    return FinalFit(part, served, score_map, len(rows) - len(train), len(negatives), reached)
 
 
 def apply_map(score_map: ScoreMap, scores: Floats) -> Floats:
@@ -173,8 +171,9 @@ def _is_on_scale(in_sample: SortedScores, reference: Reference) -> bool:
     """Whether a fit treats the rows as the folds did, so is neither shifted nor overfitted."""
     ours, theirs = in_sample.negatives, reference.pooled.negatives
     rate, promised = reference.rate(ours), reference.rate(theirs)
+    to_probabilities = probability_function(reference.calibration)
     mean, usual = (
-        float(np.average(reference.to_probabilities(each.scores), weights=each.weights))
+        float(np.average(to_probabilities(each.scores), weights=each.weights))
         for each in (ours, theirs)
     )
     return (
@@ -216,7 +215,7 @@ def _quantile_map(own: SortedScores, reference: Reference) -> tuple[ScoreMap, fl
     x = np.unique(held.highest(shares * held.total))
     middles = (held.above(x) + held.above(x, strictly=True)) / 2 / held.total
     y = target.highest(middles * target.total)
-    bounded = not reference.margin and x[0] >= 0 and x[-1] <= 1
+    bounded = not reference.calibration.margin and x[0] >= 0 and x[-1] <= 1
     slope = 0.0 if bounded else float(np.ptp(y) / np.ptp(x)) if np.ptp(x) and np.ptp(y) else 1.0
     if bounded:
         inner = (x > 0) & (x < 1)
@@ -240,16 +239,16 @@ def _quantile_map(own: SortedScores, reference: Reference) -> tuple[ScoreMap, fl
     return ScoreMap(x.tolist(), y.tolist(), slope if below.any() else slope or 1.0), reached
 
 
-def _calibration(own: SortedScores, score_map: ScoreMap, reference: Reference) -> CalibrationTable:
-    """Calibrate on the held-out negatives and the training positives, at the true prevalence."""
+def _served(own: SortedScores, score_map: ScoreMap, pooled: SortedScores) -> SortedScores:
+    """The mapped scores, with each class weighted to its size in `pooled`."""
 
     def served(scores: ClassScores, like: ClassScores) -> ClassScores:
         weights = np.ones(len(scores.scores)) if scores.weights is None else scores.weights
         return ClassScores(apply_map(score_map, scores.scores), weights * like.total / scores.total)
 
-    pooled = reference.pooled
-    both = served(own.positives, pooled.positives), served(own.negatives, pooled.negatives)
-    return calibrate([SortedScores(*both)], reference.margin)
+    return SortedScores(
+        served(own.positives, pooled.positives), served(own.negatives, pooled.negatives)
+    )
 
 
 def _increasing(x: Floats, y: Floats) -> tuple[Floats, Floats]:

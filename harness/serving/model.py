@@ -163,20 +163,19 @@ class Model:
         manifest = self.manifest
         if not len(X):
             return np.empty(0), np.empty(0, bool), np.empty(0)
-        threshold = np.inf if manifest.threshold is None else manifest.threshold
         with self._own_modules():
             if self._calibrate is None:
                 found = predict_all(self.pipeline, X)
-                return found.scores, found.scores >= threshold, found.probabilities
+                return found.scores, found.scores >= manifest.cutoff, found.probabilities
             scores = predict_scores(self.pipeline, X)
         if manifest.score_map is not None:
             scores = apply_map(manifest.score_map, scores)
-        return scores, scores >= threshold, self._calibrate(scores)
+        return scores, scores >= manifest.cutoff, self._calibrate(scores)
 
     def _reasons(self, X: pd.DataFrame, alerts: Bools, count: int) -> dict[str, object]:
         count = Options().updated({"reasons": count}).reasons or 0
         if (training := self.manifest.training) is None:
-            raise UsageError("This model is from a release without --reasons. Export it again.")
+            raise UsageError("This model's format is too old for --reasons. Export it again.")
         names = np.full((len(X), count), None)
         with self._own_modules():
             names[alerts] = top_reasons(

@@ -55,6 +55,13 @@ def test_its_mean_is_the_prevalence_and_it_never_falls(shape, margin):
     assert np.diff(found[np.argsort(scores)]).min() >= -1e-12
 
 
+def test_leaves_that_score_0_or_1_do_not_flatten_the_others():
+    scores = np.repeat([0, 0.1, 0.5, 0.9, 1], 1000)
+    rates = np.repeat([0.02, 0.1, 0.5, 0.9, 0.95], 1000)
+    y = (np.arange(5000) % 1000 < 1000 * rates).astype(int)
+    np.testing.assert_allclose(calibrated(y, scores, margin=False), rates, atol=0.02)
+
+
 def test_whole_weights_calibrate_as_repeated_rows():
     y, scores = sample(3000)
     weights = np.random.default_rng(1).integers(1, 9, 3000)

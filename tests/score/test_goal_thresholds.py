@@ -136,6 +136,13 @@ def test_a_rising_prevalence_costs_no_recall_across_unlike_scales():
     )
 
 
+def test_skipped_rows_do_not_shorten_a_day():
+    oof = log()
+    oof = replace(oof, folds=[replace(fold, rows=fold.rows[::2]) for fold in oof.folds])
+    days = [fold.days for fold in CrossValidation(oof, ScoreOptions()).folds]
+    assert days[1:] == pytest.approx([10] * 4)
+
+
 def test_a_first_fold_that_is_not_counted_moves_no_probability():
     plain, moved = (results_of(shifted(log(), [by, 0, 0, 0, 0])).passed[0] for by in (-5, -15))
     assert moved.goals["f1"].probability == plain.goals["f1"].probability

@@ -180,4 +180,4 @@ def test_a_model_of_an_earlier_release_is_checked_as_far_as_it_can_be():
     labels = [model.manifest.positive, model.manifest.negatives[0]]
     report = model.check(rows.assign(**{model.manifest.target: np.resize(labels, len(rows))}))
     assert report.table.promised.recall == model.manifest.expected["recall"]
-    assert "earlier release" in report.write_site().read_text("utf-8")
+    assert "older format" in report.write_site().read_text("utf-8")

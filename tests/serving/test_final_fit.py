@@ -153,6 +153,15 @@ def test_scores_that_tie_say_what_they_can_reach(project):
     assert delivered == pytest.approx(float(said[1]) / 100, rel=0.3)
 
 
+def test_a_tuned_trees_probability_and_score_drift_are_its_own():
+    _, model = exported(make_frame(4000, 800, seed=6), "undersample-tree", max_fpr=0.1, folds=3)
+    fresh = make_frame(10_000, 2000, seed=7)
+    found = model.predict(fresh)
+    top = found.score >= found.score.quantile(0.9)
+    assert found.probability[top].mean() == pytest.approx(fresh.Class[top].mean(), abs=0.07)
+    assert model.check(fresh).models[0].score_drift < 0.05
+
+
 @pytest.mark.pitfall(110)
 def test_export_saves_the_threshold_that_the_run_showed(project):
     project.write(

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -79,6 +80,11 @@ class Manifest:
     log_columns: list[str] = field(default_factory=list)
     training: TrainingSummary | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def cutoff(self) -> float:
+        """The `threshold`, or infinity if no score raises an alert."""
+        return math.inf if self.threshold is None else self.threshold
 
     @property
     def needs_history(self) -> bool:
