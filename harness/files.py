@@ -87,13 +87,11 @@ def remove_abandoned(folder: Path) -> None:
 
 def check_overwritable(path: Path, signature: bytes | None, option: str) -> None:
     """Refuse to overwrite a file that lacks the harness's `signature` near its start."""
-    blocker = next((parent for parent in path.parents if parent.is_file()), None)
-    if blocker is None and path.is_file():
+    if signature and path.is_file():
         with path.open("rb") as file:
-            blocker = None if signature and signature in file.read(4096) else path
-    elif blocker is None and path.exists():
-        blocker = path
-    if blocker is not None:
+            if signature in file.read(4096):
+                return
+    if blocker := path if path.exists() else next(filter(Path.is_file, path.parents), None):
         raise UsageError(
             f"{blocker} was not written by the harness, and is in the way. Move it, or choose "
             f"another place with {option}."

@@ -14,9 +14,7 @@ from harness.errors import UsageError, did_you_mean
 
 DEFAULT_SECONDS = 900.0  # the time limit on one fit
 OptionSubset = TypeVar("OptionSubset")
-# The best F1; the most recall at `min_precision`; the most recall within `max_fpr`; the most recall
-# within `top_k` alerts; the least cost.
-Goal = Literal["f1", "precision", "fpr", "budget", "cost"]
+Goal = Literal["f1", "precision", "fpr", "budget", "cost"]  # what a threshold is chosen for
 # The sections of --help, in order.
 GROUPS = ("selection", "input", "reading", "splitting", "logs", "running", "reporting", "serving", "gates", "python")
 # Options that mean nothing without another.
@@ -210,7 +208,7 @@ class Options(TerminalOptions, GateOptions, FitOptions, WorkerOptions, SplitOpti
                 raise UsageError(f"{flag(name)} takes a name or a path, not a table.")
             try:
                 if isinstance(default, bool):
-                    changes[name] = parsers.choice("True", "False")(repr(value)) == "True"
+                    changes[name] = parsers.choice("True", "False")(str(value)) == "True"
                 elif isinstance(default, tuple):
                     several = value if _is_collection(value) else [value]
                     changes[name] = tuple(parse(str(item)) for item in several)

@@ -67,7 +67,7 @@ def duration(text: str) -> float:
 def separator(text: str) -> str:
     """One character, or the name of one."""
     text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(text.encode()) != 1 or text in '"\r\n':
+    if len(text) != 1 or text in '"\r\n':
         raise ValueError("one character, 'tab' or 'space'")
     return text
 

@@ -53,7 +53,7 @@ def check_drift(frame: pd.DataFrame, schema: Schema) -> DriftReport:
 
 
 def _check_range(label: str, values: Floats, column: ColumnSchema, report: DriftReport) -> int:
-    """Report values further outside the training range than its width. Count the NaNs."""
+    """Report values far outside the training range, and return the number of missing values."""
     if column.low is not None and column.high is not None:
         width = column.high - column.low
         low, high = column.low - width, column.high + width
@@ -98,7 +98,7 @@ def _check_unseen_levels(
     if not new:
         return
     text = f"{label} has {levels:,} level(s) that training lacked, in {new:,} of {filled:,} rows."
-    # By the time this many are new, chance is out of the question.
+    # Chance does not make nine in ten of 20 values new, where under half are expected to be.
     surprising = column.new_share is not None and column.new_share < 0.5
     conclusive = filled >= MIN_VALUES and (len(known) <= MOST_LEVELS or levels >= MIN_UNSEEN_LEVELS)
     refused = surprising and conclusive and new >= REFUSED_UNSEEN_SHARE * filled

@@ -1,6 +1,5 @@
 """Column roles: resolve the options that name columns, and split a table's columns by role."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
@@ -20,15 +19,8 @@ from harness.read.table import RawTable
 
 # Options that name one column, and options that name any number.
 ONE_COLUMN_ROLES = (
-    "baseline_score",
-    "group",
-    "time",
-    "fold_column",
-    "amount",
-    "account",
-    "cost_fn",
-    "weight",
-)
+    "baseline_score", "group", "time", "fold_column", "amount", "account", "cost_fn", "weight",
+)  # fmt: skip
 MANY_COLUMN_ROLES = ("keep", "drop", "categorical", "entity", "by", "carry")
 
 
@@ -86,7 +78,7 @@ def stated_kinds(roles: ColumnRoles, table: RawTable) -> dict[str, Kind | None]:
 def exclusion_reasons(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str | None]:
     """For each column, why it is not a feature, or None if it is one."""
     role_of: dict[str | None, str] = {
-        **dict.fromkeys([*roles.entity], "an entity"),
+        **dict.fromkeys(roles.entity, "an entity"),
         roles.group: "the group",
         roles.time: "the time of the split",
         roles.fold_column: "the fold",
@@ -97,11 +89,9 @@ def exclusion_reasons(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str 
     def reason(name: str) -> str | None:
         if name in roles.drop:
             return "by --drop"
-        why = (
-            None
-            if name in roles.keep
-            else role_of.get(name) or reason_to_leave_out(name, frame[name])
-        )
+        if name in roles.keep:
+            return None
+        why = role_of.get(name) or reason_to_leave_out(name, frame[name])
         return why and f"as {why}"
 
     return {name: reason(name) for name in frame.columns}
@@ -109,15 +99,12 @@ def exclusion_reasons(frame: pd.DataFrame, roles: ColumnRoles) -> dict[str, str 
 
 def left_out_notes(reasons: dict[str, str | None]) -> list[Note]:
     """One note for each reason why columns are left out of the features."""
-    left_out: dict[str, list[str]] = defaultdict(list)
-    for name, reason in reasons.items():
-        if reason:
-            left_out[reason].append(name)
-    undo = " --keep uses a column all the same."
-    return [
-        Note("left-out", f"Left out {why}: {join_names(names)}.{undo * (why != 'by --drop')}")
-        for why, names in left_out.items()
-    ]
+    notes = []
+    for why in dict.fromkeys(filter(None, reasons.values())):
+        names = join_names(name for name, reason in reasons.items() if reason == why)
+        undo = "" if why == "by --drop" else " --keep uses a column all the same."
+        notes.append(Note("left-out", f"Left out {why}: {names}.{undo}"))
+    return notes
 
 
 def check_roles(frame: pd.DataFrame, labels: Floats, roles: ColumnRoles, unit: str) -> None:

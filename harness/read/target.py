@@ -47,7 +47,7 @@ def find_target(table: RawTable, wanted: str | None) -> str:
     raise UsageError(f"Name the column to predict with --target. {hint}")
 
 
-def read_labels(cells: pd.Series, wanted: str | None, unit: str = "line") -> Labels:
+def read_labels(cells: pd.Series, wanted: str | None, unit: str) -> Labels:
     """Encode a target. The positive label is `wanted`, or else the rarer of two."""
     codes, classes = _encode_classes(cells)
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))

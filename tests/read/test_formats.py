@@ -60,7 +60,15 @@ def test_uneven_rows_keep_their_order_and_lines():
 
 
 def test_any_character_can_be_named_as_the_separator():
-    assert cells("a§y\n1§0\n2§1\n", sep="§").a.tolist() == ["1", "2"]
+    assert load("a§y\n1.5§0\n2.5§1\n3.5§0\n", sep="§").X.a.tolist() == [1.5, 2.5, 3.5]
+
+
+def test_files_that_were_joined_may_each_have_a_byte_order_mark():
+    assert cells('\ufeff"a","y"\n1,0\n2,1\n' * 2).a.tolist() == ["1", "2", "1", "2"]
+
+
+def test_names_in_angle_brackets_are_not_html():
+    assert list(cells("<OPEN>,<VOL>\n1,0\n2,1\n")) == ["<OPEN>", "<VOL>"]
 
 
 def test_a_guessed_encoding_is_said_with_the_line():

@@ -85,6 +85,8 @@ def test_an_amount_is_not_a_date(name):
         *("20/Apr/2024:23:30:00 +0200", "2024-04-20T21:30:00Z", "20240420T213000"),
         *("4/20/24 9:30 PM", "Sat, 20 Apr 2024 21:30:00 GMT", "20-APR-24 21:30", "2024/4/20 21:30"),
         *("April 20th, 2024 at 9:30pm", "20.04.2024, 21.30", "2024-04-20 21:30:00.000000000"),
+        *("Sat Apr 20 21:30:00 2024", "Sat Apr 20 23:30:00 CEST 2024"),
+        "Sat Apr 20 22:30:00 +0100 2024",
     ],
 )
 def test_formats_of_a_datetime_beside_the_year_9999(text):
@@ -262,6 +264,28 @@ def test_a_named_time_zone_gives_the_right_moment(text, utc):
 
 
 @pytest.mark.pitfall(93)
+@pytest.mark.parametrize("form", ["%b-%Y", "%B %Y", "%Y-%m"])
+def test_a_month_with_its_year_is_its_first_day(form):
+    months = pd.date_range("1998-01", periods=60, freq="MS")
+    assert column(months.strftime(form)).tolist() == months.tolist()
+
+
+@pytest.mark.parametrize("cell", ["Jan {:2} 10:15:00", "{:02} Jan 10:15:00", "20{0}-{1}"])
+def test_times_with_no_year_and_seasons_are_not_dates(cell):
+    assert column([cell.format(n, n + 1) for n in range(10, 20)]).dtype == "category"
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [
+        (["12:30 AM", "9:00 am", "12:00 PM", "11:30:00PM"], [0.5, 9, 12, 23.5]),
+        (["-1 days +18:00:00", "-1 day, 23:00:00", "2 Days 01:00:00"], [-6, -1, 49]),
+    ],
+)
+def test_times_of_day_and_durations_become_seconds(cells, hours):
+    assert (column(cells) / 3600).tolist() == hours
+
+
 def test_a_time_zone_with_several_meanings_is_refused():
     with pytest.raises(harness.UsageError, match="IST has several meanings"):
         column(["2024-10-26 12:00:00 IST"] * 3)

@@ -67,7 +67,9 @@ def find_dialect(lines: list[str], stated: str | None) -> Dialect:
     text = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*"(?![^\s,;|])', '"x"', "".join(filled))
     sample = "\n".join(row[:SAMPLE_WIDTH] for row in text.splitlines()[:SAMPLE_LINES])
     marks = [mark for mark in SEPARATORS if mark in sample] or [" "]
-    from clevercsv import Detector  # slow to import, and only text files need it
+    if len(marks) == 1 and "'" not in sample:
+        return Dialect(marks[0])
+    from clevercsv import Detector  # slow to import
 
     found = Detector().detect(sample, delimiters=marks)
     if found is None or not found.delimiter:
@@ -91,7 +93,7 @@ def _quotes_are_text(text: bytes, dialect: Dialect) -> bool:
     return widths[-1] > 0 and first < len(widths) / 2 and len(set(widths[first:])) == 1
 
 
-def records(lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
+def _records(lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
     """Each row that is not blank, with the line on which it starts."""
     spanned: list[str] = []
 
@@ -103,14 +105,14 @@ def records(lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
     line = 1
     for cells in dialect.split(remembered()):
         if len(spanned) > 1:
-            check_quotes_close(spanned, line, dialect)
+            _check_quotes_close(spanned, line, dialect)
         if any(map(str.strip, cells)):
             yield line, cells
         line += len(spanned)
         spanned.clear()
 
 
-def check_quotes_close(lines: list[str], line: int, dialect: Dialect) -> None:
+def _check_quotes_close(lines: list[str], line: int, dialect: Dialect) -> None:
     """Refuse a row of several lines that is really several rows, swallowed by a stray quote."""
     try:
         width = len(next(dialect.split(lines, strict=True)))
@@ -140,7 +142,7 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
         text, dialect = text.replace(dialect.separator.encode(), b"\x1f"), Dialect("\x1f")
     if _quotes_are_text(text, dialect):
         dialect = Dialect(dialect.separator, quote="")
-    layout = find_layout(list(islice(records(lines(), dialect), HEAD_ROWS)), options)
+    layout = find_layout(list(islice(_records(lines(), dialect), HEAD_ROWS)), options)
     start = sum(len(line.encode()) for line in islice(lines(), layout.first_line - 1))
     end = len(text)
     while text[end - 1] in b"\r\n\x1a":
@@ -224,7 +226,7 @@ def _with_ragged_rows(
     starts = np.cumsum(spans) - spans
     for start, span in zip(starts[spans > 1], spans[spans > 1], strict=True):
         spanned = [line.decode() for line in lines[start : start + span]]
-        check_quotes_close(spanned, layout.first_line + start, dialect)
+        _check_quotes_close(spanned, layout.first_line + start, dialect)
     starts += layout.first_line
     if ragged:
         texts = zip(starts[is_ragged], ragged.values(), strict=True)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from io import BytesIO
 from itertools import islice
-from typing import Any
+from typing import cast
 
 import pandas as pd
 from python_calamine import (
@@ -23,7 +23,7 @@ from harness.read.infer.texts import as_text
 from harness.read.table import RawTable, check_cells
 
 SMALLEST_TABLE = 10  # rows; a shorter sheet is taken for a cover or for notes
-Rows = list[list[Any]]
+Rows = list[list[object]]
 
 
 def read_excel(raw: bytes, options: ReadOptions) -> RawTable:
@@ -33,7 +33,7 @@ def read_excel(raw: bytes, options: ReadOptions) -> RawTable:
     except CalamineError as error:
         raise UsageError(f"The workbook cannot be read: {error}") from None
     check_cells(sheet.total_height, sheet.total_width)
-    rows: Rows = sheet.to_python(skip_empty_area=False)
+    rows = cast(Rows, sheet.to_python(skip_empty_area=False))
     merged = sheet.merged_cell_ranges or []
     # Spread sideways, a title would look like a header, so that waits until the header is found.
     for (top, left), (bottom, _) in merged:
@@ -59,7 +59,7 @@ def _text(cell: object) -> str:
     return as_text(cell.total_seconds() if isinstance(cell, timedelta) else cell)
 
 
-def _column(cells: tuple[Any, ...]) -> pd.Series:
+def _column(cells: tuple[object, ...]) -> pd.Series:
     values = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {timedelta}:

@@ -25,6 +25,7 @@ from harness.read.table import RawTable, check_bytes, column_names, max_bytes
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".parquet", ".xlsx", ".xls"}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 START_BYTES = 4096
+BINARY = "The file is binary, or text in an encoding that --encoding must name."
 # Among every code page, a few accents in a table of numbers are mostly guessed wrong.
 DETECTED_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -90,10 +91,10 @@ def _parse(raw: bytes, options: ReadOptions, compressed: bool = False) -> RawTab
 def _parse_text(text: bytes, options: ReadOptions) -> RawTable:
     start = text[: 1 << 18].decode(errors="replace")
     if re.search(r"[\0-\x08\x0e-\x19]", start):
-        raise UsageError("This is a binary file. Use delimited text, Parquet, Excel or ARFF.")
+        raise UsageError(f"{BINARY} Use delimited text, Parquet, Excel or ARFF.")
     if re.match(r"(\s*%[^\r\n]*[\r\n])*\s*@(relation|attribute)\s", start, re.IGNORECASE):
         return read_arff(text.decode())
-    if re.match(r'\s*(<[!?a-z]|\{\s*"|\[\s*[{\[])', start, re.IGNORECASE):
+    if re.match(r'\s*(<(?!\w+>[,;\t])[!?a-z]|\{\s*"|\[\s*[{\[])', start, re.IGNORECASE):
         raise UsageError("This is HTML, XML or JSON. Use delimited text, Parquet, Excel or ARFF.")
     return read_delimited(text, options)
 
@@ -114,21 +115,19 @@ def _only_table(archive: zipfile.ZipFile) -> bytes:
 def as_utf8(raw: bytes, stated: str | None) -> tuple[bytes, list[Note]]:
     """The text in UTF-8 with no byte-order mark, and a note if its encoding was a guess."""
     encoding = stated or _detect_encoding(raw)
-    if encoding == DETECTED_ENCODINGS[0] and not stated:
-        return raw.removeprefix(codecs.BOM_UTF8), []
     try:
-        text = raw.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+        text = raw if not stated and encoding == "utf_8" else raw.decode(encoding).encode()
     except LookupError:
         raise UsageError(f"--encoding: there is no text encoding named {encoding!r}.") from None
     except UnicodeError:
         line = _first_bad_line(raw, encoding)
         raise UsageError(f"--encoding: line {line} is not valid {encoding}.") from None
+    text = text.replace(codecs.BOM_UTF8, b"")  # files that were joined have one each
     if stated or encoding != "cp1252":
         return text, []
     warning = (
-        f"Line {_first_bad_line(raw, 'utf-8')} is not UTF-8, so the file was read in the encoding "
-        "Windows-1252 (cp1252). If letters look wrong, fix that line or name another with "
-        "--encoding."
+        f"Line {_first_bad_line(raw, 'utf-8')} is not UTF-8, so the file was read as Windows-1252. "
+        "If letters look wrong, fix that line or name another encoding with --encoding."
     )
     return text, [Note("encoding", warning, "warning")]
 
@@ -136,10 +135,8 @@ def as_utf8(raw: bytes, stated: str | None) -> tuple[bytes, list[Note]]:
 def _detect_encoding(raw: bytes) -> str:
     matches = charset_normalizer.from_bytes(raw, cp_isolation=DETECTED_ENCODINGS, threshold=1.0)
     if not matches:
-        raise UsageError(
-            f"Line {_first_bad_line(raw, 'utf-8')} is not UTF-8. The file is binary, or text in an "
-            "encoding that --encoding must name."
-        )
+        line = _first_bad_line(raw, "utf-8")
+        raise UsageError(f"Line {line} is not UTF-8. {BINARY}")
     return min((match.encoding for match in matches), key=DETECTED_ENCODINGS.index)
 
 

@@ -44,7 +44,7 @@ def find_layout(head: list[Record], options: ReadOptions) -> HeaderLayout:
     body = rows[len(rows) // 2 :]
     width = mode(map(len, body))
     usual = median(map(_filled, body))
-    full = [
+    full = [  # the rows that are filled about as well as the data, unlike a title or a comment
         number
         for number, row in enumerate(rows)
         if _filled(row) >= max(2, 0.6 * usual)
@@ -75,7 +75,10 @@ def find_layout(head: list[Record], options: ReadOptions) -> HeaderLayout:
 def _header_rows(
     rows: list[list[str]], full: list[int], body: list[list[str]], lines: list[int]
 ) -> tuple[int, int]:
-    """The row that holds the names, and the last row above the data."""
+    """The row that holds the names, and the last row above the data.
+
+    A header has words over the columns of numbers. Unlike data, its words do not recur below.
+    """
     width = max(map(len, body))
     sampled = range(0, width, max(1, width // SAMPLE_COLUMNS))
     numeric = [n for n in sampled if _mostly_numbers([row[n] for row in body if n < len(row)])]
@@ -104,8 +107,8 @@ def _header_rows(
         return max(reversed(header_like), key=lambda n: len(set(rows[n]) - {""})), header_like[-1]
     first = rows[full[0]]
     named = sum(map(_is_word, first[:: sampled.step]))
-    counted = first == [str(number) for number in range(len(first))]
-    if counted or 2 * recurring_words(first) < named or len(first) < min(map(len, body)):
+    numbered = first == [str(number) for number in range(len(first))]
+    if numbered or 2 * recurring_words(first) < named or len(first) < min(map(len, body)):
         return full[0], full[0]
     raise UsageError(
         f"Line {lines[full[0]]} looks like data, not column names. Pass --no-header, or "

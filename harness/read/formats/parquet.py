@@ -74,9 +74,9 @@ def _read(sources: list[Path | bytes]) -> tuple[dict[str, Any], list[int]]:
             parts.append(_Part(source, file.metadata))
             schemas.append(file.schema_arrow)
     column_names(schemas[0].names, "The header")
-    names = [name for name in schemas[0].names if not name.startswith("__index_level_")]
-    for source, schema in zip(sources, schemas, strict=True):
-        if {name for name in schema.names if not name.startswith("__index_level_")} != {*names}:
+    names, *others = ([n for n in s.names if not n.startswith("__index_level_")] for s in schemas)
+    for source, other in zip(sources[1:], others, strict=True):
+        if set(other) != set(names):
             raise UsageError(f"The parts {sources[0]!s} and {source!s} have different columns.")
     lengths = [part.metadata.num_rows for part in parts]
     if not sum(lengths) or not names:

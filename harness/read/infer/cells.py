@@ -22,7 +22,8 @@ class RawColumn:
 
     def __init__(self, raw: pd.Series) -> None:
         self.name = str(raw.name)
-        self.raw = _without_objects(raw) if raw.dtype == object else raw
+        only_strings = raw.dtype == object and types.infer_dtype(raw) == "string"
+        self.raw = raw.astype("str") if only_strings else raw
         self.is_text = isinstance(self.raw.dtype, pd.StringDtype)
 
     @cached_property
@@ -96,7 +97,7 @@ class RawColumn:
         values = self.numbers(column.decimal)
         if self.is_plain_numeric:
             return numbers.finite(values), None
-        no_statistics = column.missing_rate is None
+        no_statistics = column.missing_rate is None  # the schema of a model of format 1
         if column.clock or no_statistics:
             values = np.where(np.isnan(values), numbers.duration_seconds(self.texts), values)
         if no_statistics or {column.low, column.high} <= {0, 1}:
@@ -123,16 +124,11 @@ class RawColumn:
         datetimes = self.date_parser.read(
             column.date_order or "dmy", column.last_year or dates.LAST_YEAR
         )
-        filled = (self.texts.filled & ~self.texts.matching(dates.PLACEHOLDER_DATE))[
-            self.texts.codes
-        ]
+        placeholders = self.texts.matching(dates.PLACEHOLDER_DATE)
+        filled = (self.texts.filled & ~placeholders)[self.texts.codes]
         if (rest := np.isnat(datetimes) & filled).any():
             datetimes[rest] = _from_numbers(RawColumn(self.raw[rest]).numbers(), column)
         return datetimes, np.isnat(datetimes) & filled
-
-
-def _without_objects(raw: pd.Series) -> pd.Series:
-    return raw.astype("str") if types.infer_dtype(raw) == "string" else raw
 
 
 def _from_numbers(counts: Floats, column: ColumnSchema) -> Datetimes:

@@ -22,9 +22,16 @@ DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 YEAR = r"(\d{4}|\d\d)"
 YEAR_FIRST = rf"(\d{{4}}[-/.](?:\d{{1,2}}|{MONTH})[-/.]\d{{1,2}}){TIME_OF_DAY}"
 YEAR_LAST = rf"(\d{{1,2}})[-/.] ?(\d{{1,2}})[-/.] ?{YEAR}{TIME_OF_DAY}"
-NAMED_MONTH = rf"(?:[a-z]+,? )?({DAY}[ /-]?{MONTH}|{MONTH}[ /-]{DAY})[ ,/-]*{YEAR}{TIME_OF_DAY}"
-COMPACT = r"\d{8}t\d{4,6}z?|\d{4}-\d\d-\d\d[t ]\d\d"
-DATE = f"{YEAR_FIRST}|{YEAR_LAST}|{NAMED_MONTH}|{COMPACT}"
+WEEKDAY = r"(?:[a-z]+,? )?"
+DAY_AND_MONTH = rf"({DAY}[ /-]?{MONTH}|{MONTH}(?: +|[/-]){DAY})"
+NAMED_MONTH = rf"{WEEKDAY}{DAY_AND_MONTH}[ ,/-]*{YEAR}{TIME_OF_DAY}"
+# Forms with one reading, which pandas parses: 20240131T1030, 2024-01-31 10, 2024-01, Jan-2024, and
+# Wed Jan 31 10:30:00 2024.
+MONTH_ONLY = rf"(?:19|20)\d\d-(?:0[1-9]|1[0-2])|{MONTH}[ ,/-]+\d{{4}}"
+TIME_AFTER_MONTH = rf"{WEEKDAY}{DAY_AND_MONTH} \d\d:\d\d.*"
+UNAMBIGUOUS = (
+    rf"\d{{8}}t\d{{4,6}}z?|\d{{4}}-\d\d-\d\d[t ]\d\d|{MONTH_ONLY}|{TIME_AFTER_MONTH} \d{{4}}"
+)
 PLACEHOLDER_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
 NAMED_ZONE = r" ?\(?([a-z]{3,4})\)?(?: ?([-+])(\d\d?):?(\d\d)?)?$"
 # Hours ahead of UTC. The North American names mean what they do in e-mail (RFC 5322).
@@ -40,6 +47,16 @@ LAST_YEAR = 2068  # as the C library reads two digits
 
 UNIX_SERIAL, LAST_SERIAL = 25_569, 73_050  # 1970 and 2099, as a spreadsheet counts days
 PLACEHOLDER_NUMBERS = [-1, 0, 1, 9999, 99_999, 2_958_465, 99_990_101, 99_991_231, 99_999_999]
+
+
+def look_like_dates(texts: TextCells) -> Bools:
+    """Which distinct texts have the form of a date with a year."""
+    return texts.matching(f"{YEAR_FIRST}|{YEAR_LAST}|{UNAMBIGUOUS}") | _have_named_month(texts)
+
+
+def _have_named_month(texts: TextCells) -> Bools:
+    # Otherwise Jan-2024 would be 20 January of 24, and Jan 5 10:15:00 a day of the year 10.
+    return texts.matching(NAMED_MONTH) & ~texts.matching(f"{MONTH_ONLY}|{TIME_AFTER_MONTH}")
 
 
 def parse_iso(cells: "pd.Series[str]") -> Datetimes | None:
@@ -63,7 +80,8 @@ class DateParser:
     def __init__(self, texts: TextCells) -> None:
         self._texts = texts
         self._numeric = _parts(texts, YEAR_LAST, ["first", "second", "year", "time"])
-        self._named_month = _parts(texts, NAMED_MONTH, ["day", "year", "time"])
+        named_month = _parts(texts, NAMED_MONTH, ["day", "year", "time"])
+        self._named_month = named_month[_have_named_month(texts)[named_month.index]]
         first, second = (self._numeric[part].to_numpy(int) for part in ("first", "second"))
         self._day_first = (first > 12) & (second <= 12)
         self._month_first = (second > 12) & (first <= 12)
@@ -93,7 +111,11 @@ class DateParser:
             (named_month["day"] + " " + _full_years(named_month["year"], last_year), named_month),
         ]
         whole = [day + " " + _normalize_time(parts["time"]) for day, parts in days if len(parts)]
-        text = pd.concat([*whole, self._texts.distinct[self._texts.matching(COMPACT)]])
+        if (places := self._texts.matching(UNAMBIGUOUS)).any():
+            plain = self._texts.distinct[places].str.lower()
+            year_first = plain.str.replace(r" (\d\d:.*) (\d{4})$", r" \2 \1", regex=True)
+            whole.append(_normalize_time(year_first))
+        text = pd.concat([self._texts.distinct[:0], *whole])
         datetimes = np.full(len(self._texts.distinct), np.datetime64("NaT", "us"))
         datetimes[text.index] = _parse(text.str.strip().str.upper())
         return datetimes[self._texts.codes]

@@ -1,5 +1,6 @@
 """Tell free text, in any script, from identifiers, names, codes and repeated categories."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -32,7 +33,7 @@ def is_free_text(texts: TextCells) -> bool:
         return False
     if len(present) < 0.2 * counts.sum() and (counts == 1).sum() < 0.05 * counts.sum():
         return False  # the values repeat, so new rows will have the same ones
-    sample = present[:: -(-len(present) // SAMPLE_TEXTS)]
+    sample = present[:: math.ceil(len(present) / SAMPLE_TEXTS)]
     words = _words(pc.utf8_slice_codeunits(texts.original.take(sample), 0, MAX_CHARACTERS))
     if np.mean([_is_phrase(each) for each in words]) < 0.3:
         return False

@@ -1,7 +1,6 @@
 """Infer what a column is from its cells and its name: its kind, and whether it is an ID."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -64,21 +63,16 @@ def infer_column(cells: RawColumn, kind: Kind | None) -> ColumnSchema:
         return ColumnSchema(kind, clock=clock, missing_rate=0.0, low=-np.inf, high=np.inf)
     if kind == "flag":
         booleans, _ = cells.as_booleans()
-        return ColumnSchema(
-            kind, blank_is_false=bool(np.isnan(booleans).any() and 0 not in booleans)
-        )
-    column = ColumnSchema(kind)
-    if kind != "date" or cells.native_datetimes is not None:
-        return column
-    if cells.is_plain_numeric:
-        return replace(
-            column, serial_dates=bool(np.isnat(dates.from_yyyymmdd(cells.numbers())).all())
-        )
-    if years := cells.date_parser.short_years():
-        return replace(
-            column, last_year=dates.choose_last_year(years, suggests_birth_date(cells.name))
-        )
-    return column
+        only_yes_or_blank = bool(np.isnan(booleans).any() and 0 not in booleans)
+        return ColumnSchema(kind, blank_is_false=only_yes_or_blank)
+    if kind == "date" and cells.native_datetimes is None:
+        if cells.is_plain_numeric:
+            serials = bool(np.isnat(dates.from_yyyymmdd(cells.numbers())).all())
+            return ColumnSchema(kind, serial_dates=serials)
+        if years := cells.date_parser.short_years():
+            last_year = dates.choose_last_year(years, suggests_birth_date(cells.name))
+            return ColumnSchema(kind, last_year=last_year)
+    return ColumnSchema(kind)
 
 
 def _infer_kind(cells: RawColumn) -> Kind:
@@ -95,7 +89,7 @@ def _infer_kind(cells: RawColumn) -> Kind:
         return "number"
     if _is_flag(texts):
         return "flag"
-    if _mostly_fit(texts, texts.matching(dates.DATE), texts.matching(dates.PLACEHOLDER_DATE)):
+    if _mostly_fit(texts, dates.look_like_dates(texts), texts.matching(dates.PLACEHOLDER_DATE)):
         return "date"
     if _is_duration(texts):
         return "number"
@@ -118,8 +112,8 @@ def _has_letter_codes(cells: RawColumn) -> bool:
 
 
 def _kind_of_numbers(name: str, values: Floats) -> Kind:
-    start = values[:FEW_LEVELS]
-    if ((start == 1) | np.isnan(start)).all():
+    start = values[:PEEK_ROWS]
+    if ((start == 1) | np.isnan(start)).all():  # a column of 1 or blank is a flag
         missing = np.isnan(values)
         if missing.any() and not missing.all() and (values[~missing] == 1).all():
             return "flag"
@@ -147,8 +141,7 @@ def _is_flag(texts: TextCells) -> bool:
     # F or N alone is a letter, such as a sex or a direction.
     if not worded.any() or set(texts.lowercase.filter(worded).to_pylist()) in ({"f"}, {"n"}, {"t"}):
         return False
-    others = answers & np.isnan(texts.booleans())
-    return not others.any()
+    return not (answers & np.isnan(texts.booleans())).any()
 
 
 def _is_duration(texts: TextCells) -> bool:
@@ -190,8 +183,6 @@ def is_repeating_id(name: str, numbers: Floats) -> bool:
 def reason_to_leave_out(name: str, values: pd.Series) -> str | None:
     """Why a typed column is not a feature, in words to follow "left out as", or None."""
     kind = kind_of(values)
-    if kind == "category":
-        return _category_reason(values)
     if kind == "number":  # the first rows clear most columns
         start = values.to_numpy()[:PEEK_ROWS]
         start = start[~np.isnan(start)]
@@ -203,16 +194,9 @@ def reason_to_leave_out(name: str, values: pd.Series) -> str | None:
     # One value beside missing values still tells rows apart.
     if len(present) == len(values) and (present == present.iloc[0]).all():
         return "constant"
+    if kind == "category" and (levels := present.nunique()) > FEW_LEVELS:
+        return "an identifier" if nearly_unique(levels, len(present)) else None
     return _number_reason(name, present.to_numpy()) if kind == "number" else None
-
-
-def _category_reason(values: pd.Series) -> str | None:
-    levels, present = values.nunique(), values.count()
-    if not present:
-        return "empty"
-    if levels == 1 and present == len(values):
-        return "constant"
-    return "an identifier" if levels > FEW_LEVELS and nearly_unique(levels, present) else None
 
 
 def _number_reason(name: str, numbers: Floats) -> str | None:

@@ -12,7 +12,7 @@ from harness.arrays import Bools, Floats
 from harness.read.infer.texts import MISSING_NUMBER, TextCells
 
 CURRENCY = r"(?:(?:US|[ACR])?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|kr\.?|zł)"
-DURATION = r"(?:(\d+) days?,? )?(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?"
+DURATION = r"(?:(-?\d+) days?,? \+?)?(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?(?: ?([ap])m)?"
 ONE_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"  # its point may group thousands
 MISSING_TEXTS = pa.array(sorted(MISSING_NUMBER), pa.large_string())
 PEEK_ROWS = 20
@@ -87,9 +87,9 @@ class FormattedNumberParser:
         bare = texts.distinct.str.replace("\u2212", "-")
         for pattern, replacement in (
             (rf"^([-+(']?) ?{CURRENCY} ?| ?{CURRENCY}(\)?)$", r"\1\2"),
-            (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),
+            (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),  # an accountant's negatives, (5) and 5-
             (r"^[+']", ""),
-            *[("(\\d)[ '\u2019](\\d{3})", r"\1\2")] * 2,
+            *[("(\\d)[ '\u2019](\\d{3})", r"\1\2")] * 2,  # 1 234 567; twice, as matches overlap
             (r" %$", "%"),
         ):
             bare = bare.str.replace(pattern, replacement, regex=True)
@@ -130,6 +130,9 @@ def finite(values: Floats) -> Floats:
 
 def duration_seconds(texts: TextCells) -> Floats:
     """Each row's time of day or duration in seconds, and NaN for any other cell."""
-    parts = texts.distinct.str.extract(f"^{DURATION}$").astype(float).fillna({0: 0, 3: 0})
+    parts = texts.distinct.str.lower().str.extract(f"^{DURATION}$")
+    half_day = parts.pop(4)
+    parts = parts.astype(float).fillna({0: 0, 3: 0})
+    parts[1] = parts[1].where(half_day.isna(), parts[1] % 12 + 12 * (half_day == "p"))
     seconds: Floats = parts.to_numpy() @ np.array([86_400.0, 3600.0, 60.0, 1.0])
     return seconds[texts.codes]

@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
+from pandas.api.extensions import ExtensionArray
 
 from harness.arrays import Bools, Floats, Ints
 from harness.errors import UsageError
@@ -43,10 +43,10 @@ def clean(text: str) -> str:
     return (quoted[1] or quoted[2] or "").strip() if quoted else plain
 
 
-def factorize(cells: pd.Series) -> tuple[Ints, Any]:
+def factorize(cells: pd.Series) -> tuple[Ints, ExtensionArray]:
     """Each cell's position among the distinct values, or -1 if missing, and those values."""
     try:
-        return pd.factorize(cells.array)
+        return cells.array.factorize()
     except (TypeError, pa.ArrowNotImplementedError):
         raise UsageError(f"Column {cells.name!r} holds lists or records. --drop it.") from None
 

@@ -4,7 +4,6 @@ Ambiguous text, such as 1,234 or 01/02/2024, is settled here: by an option, by t
 cells or by the other columns. If none of them settles it, the user is asked.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
@@ -29,7 +28,6 @@ from harness.read.infer.kinds import (
     nearly_unique,
     suggests_birth_date,
 )
-from harness.read.infer.levels import match_levels
 from harness.read.table import RawTable
 
 FEW_CELLS = 50_000
@@ -73,15 +71,14 @@ def infer_types(
     def finish(cells: RawColumn, column: ColumnSchema, fmt: str | None) -> None:
         column = _with_format(column, fmt)
         values[cells.name] = _parse_column(table, cells, column, notes)
-        columns[cells.name] = with_statistics(cells.name, column, values[cells.name])
+        columns[cells.name] = _with_statistics(cells.name, column, values[cells.name])
 
     undecided: dict[RawColumn, ColumnSchema] = {}
     for name, kind in kinds.items():
         cells = RawColumn(table.frame[name])
         column = infer_column(cells, kind)
         parser = cells.parser(column.kind)
-        fmt = _format_for(stated, column.kind) if parser else None
-        fmt = fmt or (_evident_format(parser) if parser else None)
+        fmt = (_format_for(stated, column.kind) or _evident_format(parser)) if parser else None
         if parser and not fmt and parser.ambiguous.any():
             if any(parser.votes.values()):
                 _raise_ambiguous(table, cells, column.kind, "the cells are written both ways, so ")
@@ -102,7 +99,7 @@ def apply_schema(
 ) -> TypedTable:
     """Read the schema's columns as it says. No row has any bearing on another's value.
 
-    Unless they must be `finite`, columns of floats are not searched for infinity to make it NaN.
+    With `finite=False`, infinities in columns that are floats already stay, which saves a pass.
     """
     frame = _select(table.frame, list(schema.columns))
     stated = TextFormat(reading.decimal, reading.date_order)
@@ -112,15 +109,14 @@ def apply_schema(
     for name in _columns_to_parse(frame, schema, finite):
         column, raw = schema.columns[name], frame[name]
         if column.kind == "category":
-            changed[name] = match_levels(raw, column)
+            changed[name] = levels.match_levels(raw, column)
             continue
         cells, kind = RawColumn(raw), column.kind
         if cells.parser(kind):
             formats = (_format_for(each, kind) for each in (stated, column, schema.spelling))
             fmt = next(filter(None, formats), None)
-            column = _with_format(
-                column, fmt or _default_format(table, cells, kind, table.separator != ";")
-            )
+            fmt = fmt or _default_format(table, cells, kind, table.separator != ";")
+            column = _with_format(column, fmt)
             if not _format_for(stated, kind):
                 presumed[cells] = column
         changed[name] = _parse_column(table, cells, column, notes)
@@ -167,11 +163,10 @@ def _columns_to_parse(frame: pd.DataFrame, schema: Schema, finite: bool) -> list
 
 def _has_dtype(column: ColumnSchema, dtype: object) -> bool:
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = dtype.categories
-        return column.kind == "category" and column.level_set.issuperset(levels.tolist())
+        return column.kind == "category" and column.level_set.issuperset(dtype.categories.tolist())
     if column.kind == "flag" and column.missing_rate and not column.blank_is_false:
         return isinstance(dtype, pd.BooleanDtype)
-    return isinstance(dtype, np.dtype) and dtype == DTYPES.get(column.kind, "V")
+    return isinstance(dtype, np.dtype) and column.kind in DTYPES and dtype == DTYPES[column.kind]
 
 
 def _parse_column(
@@ -182,9 +177,7 @@ def _parse_column(
         return as_free_text(cells.texts)
     if column.kind == "category":
         if cells.raw.dtype.kind == "f" and (abs(cells.numbers()) >= MAX_EXACT_FLOAT).any():
-            text = (
-                f"Column {cells.name!r} came as floats, which lose the last digits of long codes."
-            )
+            text = f"Column {cells.name!r} came as floats, which lose long codes' last digits."
             notes.append(Note("lost-digits", f"{text} Store it as text or integers.", "warning"))
         return levels.infer_levels(cells.texts, isinstance(cells.raw.dtype, pd.CategoricalDtype))
     values: NDArray[Any]
@@ -222,12 +215,11 @@ def _unparsed_note(table: RawTable, cells: RawColumn, unparsed: Bools) -> Note:
         f"Column {cells.name!r} has {len(found):,} unreadable cell(s), taken as missing: "
         f"{table.unit} {join_names(found.index, 5)}."
     )
-    return Note(
-        "stray-cells", text, "warning", f"They hold {join_names(map(repr, found.unique()), 3)}."
-    )
+    quoted = join_names(map(repr, found.unique()), 3)
+    return Note("stray-cells", text, "warning", f"They hold {quoted}.")
 
 
-def with_statistics(name: str, column: ColumnSchema, values: Values) -> ColumnSchema:
+def _with_statistics(name: str, column: ColumnSchema, values: Values) -> ColumnSchema:
     """Add the levels, range and missing rate that new rows are compared with."""
     missing = missing_mask(column, values)
     share = float(missing.mean()) if len(missing) else 1.0
@@ -272,8 +264,10 @@ def _format_for(source: TextFormat | ColumnSchema, kind: Kind) -> str | None:
 
 def _evident_format(parser: Parser) -> str | None:
     """The format that the cells show, unless they show none or plenty of both."""
-    (best, most), (_, fewer) = Counter({"": 0, " ": 0, **parser.votes}).most_common(2)
-    return best if most > fewer and fewer <= max(1, 0.1 * most) else None
+    most = max(parser.votes.values())
+    others = sum(parser.votes.values()) - most
+    is_clear = most > others and others <= max(1, 0.1 * most)
+    return max(parser.votes, key=parser.votes.__getitem__) if is_clear else None
 
 
 def _shared_format(columns: Iterable[ColumnSchema]) -> TextFormat:
@@ -286,7 +280,7 @@ def _shared_format(columns: Iterable[ColumnSchema]) -> TextFormat:
 def _default_format(table: RawTable, cells: RawColumn, kind: Kind, points: bool) -> str | None:
     """The format when nothing shows it: None if it makes no difference, or else raise.
 
-    With `points`, 1.234 is taken as a program would write it.
+    With `points`, the point of 1.234 is taken for a decimal point, as programs write it.
     """
     parser = cells.parser(kind)
     if parser is None or not parser.ambiguous.any():
@@ -308,27 +302,22 @@ def _raise_ambiguous(table: RawTable, cells: RawColumn, kind: Kind, why: str = "
     )
 
 
-def _votes_against(parser: Parser, used: str | None) -> int:
+def _votes_against(parser: Parser, used: str) -> int:
     """The number of cells that only a format other than `used` can read."""
-    return sum(count for fmt, count in parser.votes.items() if used not in (None, fmt))
+    return sum(count for fmt, count in parser.votes.items() if fmt != used)
 
 
-def _check_same_format(table: RawTable, read: Mapping[RawColumn, ColumnSchema]) -> None:
+def _check_same_format(table: RawTable, presumed: Mapping[RawColumn, ColumnSchema]) -> None:
     """Raise if new rows differ in format from training, and some cell would be misread."""
-    leads: dict[RawColumn, int] = {}
-    for cells, column in read.items():
-        if (parser := cells.parser(column.kind)) is not None:
-            used = _format_for(column, column.kind)
-            leads[cells] = _votes_against(parser, used) - parser.votes.get(used or "", 0)
-    for cells, lead in leads.items():
-        kind = read[cells].kind
-        if not lead:
-            lead = sum(other for each, other in leads.items() if read[each].kind == kind)
-        parser, used = cells.parser(kind), _format_for(read[cells], kind)
-        if lead > 1 and used and parser is not None and parser.ambiguous.any():
-            _raise_ambiguous(
-                table,
-                cells,
-                kind,
-                f"{FORMAT_NAMES[used]} was expected, but other cells differ, so ",
-            )
+    parsers = {cells: parser for cells, c in presumed.items() if (parser := cells.parser(c.kind))}
+    excess: dict[RawColumn, int] = {}  # the cells against the format in use, less those for it
+    for cells, parser in parsers.items():
+        if used := _format_for(presumed[cells], presumed[cells].kind):
+            excess[cells] = _votes_against(parser, used) - parser.votes.get(used, 0)
+    for cells, own in excess.items():
+        kind = presumed[cells].kind
+        in_file = sum(count for other, count in excess.items() if presumed[other].kind == kind)
+        if (own or in_file) > 1 and parsers[cells].ambiguous.any():
+            expected = FORMAT_NAMES[_format_for(presumed[cells], kind) or ""]
+            why = f"{expected} was expected, but other cells differ, so "
+            _raise_ambiguous(table, cells, kind, why)
