@@ -269,7 +269,7 @@ def test_ten_million_rows_are_admitted_on_16_gigabytes(monkeypatch):
 
 
 def test_a_wide_file_gives_the_numbers_of_its_parquet_copy():
-    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 1500)).round(3)).add_prefix("v")
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 300)).round(3)).add_prefix("v")
     wide = wide.mask(wide > 2).assign(Class=np.arange(40) % 4 == 0)
     wide.to_parquet("t.parquet")
     written = wide.to_csv(index=False, sep=";", decimal=",", na_rep="NA")

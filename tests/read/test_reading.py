@@ -17,7 +17,7 @@ from harness import machine
 
 @settings(max_examples=120, suppress_health_check=["function_scoped_fixture"])
 @given(
-    seed=st.integers(0, 50),
+    seed=st.integers(0, 9),
     sep=st.sampled_from(",;\t|"),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),

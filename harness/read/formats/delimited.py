@@ -65,11 +65,13 @@ def find_dialect(lines: list[str], stated: str | None) -> Dialect:
     filled = [line for line in lines if line.strip() and not line.startswith("#")] or lines
     # What is in quotes says nothing of the separator, and a sample might end inside them.
     text = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*"(?![^\s,;|])', '"x"', "".join(filled))
-    sample = "\n".join(row[:SAMPLE_WIDTH] for row in text.splitlines()[:SAMPLE_LINES])
+    rows = text.splitlines()[:SAMPLE_LINES]
+    sample = "\n".join(row[:SAMPLE_WIDTH] for row in rows)
     marks = [mark for mark in SEPARATORS if mark in sample] or [" "]
+    marks = [mark for mark in marks if len({row.count(mark) for row in rows}) == 1] or marks
     if len(marks) == 1 and "'" not in sample:
         return Dialect(marks[0])
-    from clevercsv import Detector  # slow to import
+    from clevercsv import Detector  # takes seconds on a wide file
 
     found = Detector().detect(sample, delimiters=marks)
     if found is None or not found.delimiter:

@@ -23,7 +23,7 @@ class RawColumn:
     def __init__(self, raw: pd.Series) -> None:
         self.name = str(raw.name)
         only_strings = raw.dtype == object and types.infer_dtype(raw) == "string"
-        self.raw = raw.astype("str") if only_strings else raw
+        self.raw: pd.Series = raw.astype("str") if only_strings else raw
         self.is_text = isinstance(self.raw.dtype, pd.StringDtype)
 
     @cached_property

@@ -81,7 +81,7 @@ def match_levels(cells: pd.Series, column: ColumnSchema) -> "pd.Categorical[str]
     """Match each cell to a training level. One that matches none is a level of its own."""
     codes, values = factorize(cells)
     known = column.level_set
-    texts = values.tolist() if values.dtype == "str" else map(as_text, values)
+    texts = values.tolist() if values.dtype.name == "str" else map(as_text, values)
     found = [text if text in known else _level(text, column) for text in texts]
     places = {level: place for place, level in enumerate({*found} - {None})}
     merged = np.array([*(places.get(level, -1) for level in found), -1])

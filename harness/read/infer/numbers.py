@@ -131,8 +131,8 @@ def finite(values: Floats) -> Floats:
 def duration_seconds(texts: TextCells) -> Floats:
     """Each row's time of day or duration in seconds, and NaN for any other cell."""
     parts = texts.distinct.str.lower().str.extract(f"^{DURATION}$")
-    half_day = parts.pop(4)
-    parts = parts.astype(float).fillna({0: 0, 3: 0})
+    half_day = parts[4]  # "a" or "p"
+    parts = parts.iloc[:, :4].astype(float).fillna({0: 0, 3: 0})
     parts[1] = parts[1].where(half_day.isna(), parts[1] % 12 + 12 * (half_day == "p"))
     seconds: Floats = parts.to_numpy() @ np.array([86_400.0, 3600.0, 60.0, 1.0])
     return seconds[texts.codes]

@@ -46,9 +46,10 @@ def clean(text: str) -> str:
 def factorize(cells: pd.Series) -> tuple[Ints, ExtensionArray]:
     """Each cell's position among the distinct values, or -1 if missing, and those values."""
     try:
-        return cells.array.factorize()
+        codes, values = cells.array.factorize()
     except (TypeError, pa.ArrowNotImplementedError):
         raise UsageError(f"Column {cells.name!r} holds lists or records. --drop it.") from None
+    return codes, values
 
 
 def matching(texts: pa.Array, pattern: str) -> Bools:
