@@ -2,7 +2,7 @@
 addEventListener("DOMContentLoaded", () => {
   // A long name wraps between its words, as in TX_AMOUNT.mean or NumberOfLoans.
   const between = /(?<=_)|(?<=[\p{P}\p{Sm}])(?<!['’])(?=\p{L})|(?<=\p{Ll})(?=\p{Lu})/u;
-  for (const name of document.querySelectorAll("table bdi, .heat thead th")) {
+  for (const name of document.querySelectorAll(":is(table, .chart) bdi, .heat thead th")) {
     const words = name.textContent.split(between);
     name.replaceChildren(...words.flatMap((word) => [document.createElement("wbr"), word]).slice(1));
   }

@@ -70,6 +70,12 @@ class Axis:
             clipped, low, high = math.log(clipped), math.log(low), math.log(high)
         return (clipped / 2 - low / 2) / (high / 2 - low / 2 or 1)
 
+    def value_at(self, position: float) -> float:
+        """The reverse of `position`."""
+        if self.log:
+            return float(self.low ** (1 - position) * self.high**position)
+        return self.low * (1 - position) + self.high * position
+
     def ticks(self, max_chars: float = math.inf) -> Ticks:
         """Each tick's position and label, with few enough labels to fit in `max_chars`."""
         ticks = self.fixed_ticks
@@ -142,11 +148,11 @@ class Chart:
 
     @property
     def legend(self) -> dict[str, list[Series]]:
-        """The series that each label stands for, in the order of their colours."""
+        """A series of each mark that a label stands for, in the order of their colours."""
         entries: dict[str, list[Series]] = {}
-        for each in sorted(self.series, key=lambda each: (each.mark == "chance", each.colour)):
-            if each.label:
-                entries.setdefault(each.label, []).append(each)
+        distinct = {(each.label, each.mark): each for each in self.series if each.label}
+        for each in sorted(distinct.values(), key=lambda s: (s.mark == "chance", s.colour)):
+            entries.setdefault(each.label, []).append(each)
         return entries
 
     def _on_square(self, series: Series) -> list[list[tuple[int, int]]]:

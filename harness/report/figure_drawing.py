@@ -127,18 +127,13 @@ def _draw(chart: Chart | HeatMap, ax: Axes, alone: bool) -> None:
         titles = chart.x.title, chart.y.title
         _draw_chart(chart, ax, text, alone)
     ax.set_xlabel(_wrapped(titles[0]), **text)
-    short_side = isinstance(chart, Chart) and chart.y.named
-    ax.set_ylabel(_wrapped(titles[1], 24 if short_side else 44), **text)
+    ax.set_ylabel(_wrapped(titles[1], 44), **text)
 
 
 def _draw_chart(chart: Chart, ax: Axes, text: dict[str, Any], alone: bool) -> None:
     artists = {id(series): _draw_series(series, ax) for series in chart.series}
-    last = (math.inf, math.inf)
-    for x, y, label in sorted(chart.labels, key=lambda label: -label[1]):
-        at = chart.x.position(x), chart.y.position(y)
-        offset = (0, -13) if math.dist(at, last) < 0.06 else (0, 6)  # clear of the one above
-        ax.annotate(label, (x, y), offset, textcoords="offset points", ha="center", **text)
-        last = at
+    for x, y, label in chart.labels:
+        ax.text(x, y, label, ha="center", va="bottom", **text)
     ax.set_xscale("log" if chart.x.log else "linear")
     ax.set(xlim=_limits(chart.x), ylim=_limits(chart.y))
     _set_ticks(chart.x, ax.xaxis, text)

@@ -29,7 +29,7 @@ NEEDS = {
     "learning_curve": "a run with learning_curves=True",
     "importance": "a run with explain=True",
     "training_loss": "a model that records its loss",
-    "expected_confusion_matrix": "two or more folds",
+    "expected_confusion_matrix": "two or more folds, and a threshold that meets the goal",
     "samplers": "a model that was tried with two or more samplers",
 }
 

@@ -105,5 +105,5 @@ def exact(value: float | None) -> str:
 
 
 def p_value(p: float) -> str:
-    """A p-value, with its "p =" or "p <"."""
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    """A p-value, with its "p =" or "p <". One just under 5% does not round to that."""
+    return "p < 0.001" if p < 0.001 else "p < 0.05" if 0.0495 <= p < 0.05 else f"p = {p:.3f}"

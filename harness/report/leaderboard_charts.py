@@ -143,7 +143,7 @@ def learning_curve(run: RunRecord, strategy: ScoredStrategy) -> Chart | None:
         series += line_and_dots([(n, mean) for n, mean, _ in curve], colour, label)
     x_axis = Axis("Training rows", 0, points[-1].rows * 1.06)
     y_axis = score_axis(run.metrics[run.curve_metric], ends, 0.3)
-    return Chart(f"Learning curve of {strategy.name}", x_axis, y_axis, series, "± 1 SD")
+    return Chart(f"Learning curve of {strategy.name}", x_axis, y_axis, series, "±\xa01\xa0SD")
 
 
 def importance(
@@ -166,7 +166,11 @@ def importance(
 def confusion_matrix(run: RunRecord, strategy: ScoredStrategy, tuned: bool) -> HeatMap | None:
     """A strategy's counts at the model's own threshold, or those to expect at the `tuned` one."""
     chosen = strategy.goals.get(run.goal)
-    counts = (chosen and chosen.expected) if tuned else strategy.confusion
+    counts = (
+        (chosen and chosen.threshold is not None and chosen.expected)
+        if tuned
+        else strategy.confusion
+    )
     if not counts:
         return None
     cells = [[counts.tp, counts.fn], [counts.fp, counts.tn]]
@@ -174,6 +178,7 @@ def confusion_matrix(run: RunRecord, strategy: ScoredStrategy, tuned: bool) -> H
     note = "at the model's own threshold"
     if tuned:
         note = f"expected at the threshold for {describe_goal(run, run.goal)}"
+        note += ", without the first fold" * any(not fold.counted for fold in run.fold_details)
     return HeatMap(
         f"Confusion matrix of {strategy.name}",
         "Predicted",
@@ -264,23 +269,36 @@ def pareto_front(results: Results) -> list[ScoredStrategy]:
 
 def score_against_time(results: Results) -> Chart:
     """Each strategy's score against its time. Those on the Pareto front show their rank."""
-    metric, front = results.run.rank_by, {strategy.rank for strategy in pareto_front(results)}
-    strategies = fitted_strategies(results)[::-1]  # the best is drawn last, on top
-    points = [(max(strategy.seconds, 1e-3), strategy.metrics[metric]) for strategy in strategies]
-    seconds, scores = zip(*points, strict=True)
+    metric, front = results.run.rank_by, pareto_front(results)
+    strategies = fitted_strategies(results)
+    points = {s.name: (max(s.seconds, 1e-3), s.metrics[metric]) for s in strategies}
+    seconds, scores = zip(*points.values(), strict=True)
     x_axis = Axis("Seconds per fold", min(seconds) / 3.2, max(seconds) * 3.2, log=True)
-    series, labels = [], []
-    for strategy, (x, y) in zip(strategies, points, strict=True):
-        tooltip = f"{strategy.name}: {score(y)} in {short(x)} s"
-        dot = Series("dots", [[(x, y)]], "grey", "a faster strategy ranks higher", tooltip)
-        if strategy.rank in front:
-            dot = replace(
-                dot, mark="big dots", colour="c0", label=f"{strategy.rank}: {strategy.name}"
-            )
-            labels.append((x, y, str(strategy.rank)))
-        series.append(dot)
     y_axis = score_axis(results.run.metrics[metric], scores)
-    return Chart("Score against time", x_axis, y_axis, series, labels=labels)
+    y_axis = replace(y_axis, high=y_axis.value_at(1.08))  # room for a number
+
+    def dot(strategy: ScoredStrategy) -> Series:
+        x, y = points[strategy.name]
+        tooltip = f"{strategy.name}: {score(y)} in {short(x)} s"
+        if any(strategy is each for each in front):
+            return Series(
+                "big dots", [[(x, y)]], "c0", f"{strategy.rank}: {strategy.name}", tooltip
+            )
+        return Series("dots", [[(x, y)]], "grey", "a faster strategy ranks higher", tooltip)
+
+    # Each number is joined to its dot by a line, and moves left until it is clear of the last.
+    labels, lines, last = [], [], (2.0, 2.0)
+    for strategy in front:
+        x, y = points[strategy.name]
+        across, up = x_axis.position(x), y_axis.position(y) + 0.06
+        last = min(across, last[0] - 0.07) if abs(up - last[1]) < 0.08 else across, up
+        place = x_axis.value_at(last[0]), y_axis.value_at(up)
+        labels.append((*place, str(strategy.rank)))
+        lines.append([(x, y), place])
+    dots = sorted(map(dot, strategies), key=lambda each: each.mark == "big dots")
+    return Chart(
+        "Score against time", x_axis, y_axis, [Series("rule", lines), *dots], labels=labels
+    )
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,8 @@ def _threshold_columns(run: RunRecord, passed: list[ScoredStrategy]) -> Iterator
         return count(total / run.repeats)
 
     def expected(field: str, text: Callable[[float], str], strategy: ScoredStrategy) -> TableCell:
-        value = getattr(strategy.goals[run.goal].quoted, field)
+        chosen = strategy.goals[run.goal]  # with no threshold, its counts are those of no alerts
+        value = getattr(chosen.counts if chosen.threshold is None else chosen.quoted, field)
         return TableCell(text(value), value)
 
     if not passed or any(run.goal not in strategy.goals for strategy in passed):

@@ -191,9 +191,12 @@ def corners(left, bottom, right, top):
     return [(x, y) for x in (left, right) for y in (bottom, top)]
 
 
-def around(*values):
-    margin = 0.03 * (max(values) - min(values))
-    return min(values) - margin, max(values) + margin
+def around(*columns, tail=0.005):
+    """The axis for some columns. Whole numbers have half a bar more at each end."""
+    ends = pd.concat([column.quantile([tail, 1 - tail]) for column in columns])
+    half = 0.5 * all(column.dropna().mod(1).eq(0).all() for column in columns)
+    margin = half + 0.03 * (ends.max() - ends.min() + 2 * half)
+    return ends.min() - margin, ends.max() + margin
 
 
 def iqr_bounds(column):
@@ -212,8 +215,8 @@ def box_plot(column, x, y, half):
     ]
 
 
-def box_plots(groups, caption=()):
-    x = around(*(end for column in groups.values() for end in column.quantile([0.005, 0.995])))
+def box_plots(groups, caption=(), tail=0.005):
+    x = around(*groups.values(), tail=tail)
     series = [s for n, c in enumerate(groups.values()) for s in box_plot(c.dropna(), x, -n, 0.28)]
     return Drawing(x, (-1.5, 0.5), series, list(groups), caption)
 
@@ -229,13 +232,13 @@ def histogram(column, x, bins):
 
 
 def distribution(column, caption):
-    bars, tallest = histogram(column, x := around(*column.quantile([0.005, 0.995])), 36)
+    bars, tallest = histogram(column, x := around(column), 36)
     top = tallest / 0.76
     return Drawing(x, (0, top), [bars, *box_plot(column, x, 0.9 * top, 0.06 * top)], [], caption)
 
 
 def normal_fit(column):
-    bars, tallest = histogram(column, x := around(column.min(), column.max()), 24)
+    bars, tallest = histogram(column, x := around(column, tail=0), 24)
     xs = np.linspace(*x, 80)
     heights = norm.pdf(xs, column.mean(), column.std()) * (x[1] - x[0]) / 24
     return Drawing(x, (0, tallest / 0.7), [bars, ("rule", np.column_stack([xs, heights]))])
@@ -243,7 +246,7 @@ def normal_fit(column):
 
 def before_and_after(column):
     bounds = iqr_bounds(column)
-    drawing = box_plots({"before": column, "after": column[column.between(*bounds)]})
+    drawing = box_plots({"before": column, "after": column[column.between(*bounds)]}, tail=0)
     inside = [x for x in bounds if drawing.x[0] < x < drawing.x[1]]
     drawing.series.append(("chance", [(x, y) for x in inside for y in drawing.y]))
     return drawing
@@ -494,6 +497,10 @@ class Published:
         figures, by_id = self.page.findall(".//figure/div/svg/../.."), {}
         for figure, (kind, name, drawing) in zip(figures, drawings, strict=True):
             assert kind == "resampled" or figure.findtext("figcaption/bdi") == name
+            if kind in ("by_class", "distributions") and not drawing.tooltips:
+                title = self.json["charts"][kind][name]["x"].pop("title")
+                assert title == f"{name} (middle 99%)"
+                strike_text(figure.find("p[@class='axis x repeated']"), title)
             drawing.strike_from_page(figure, by_id)
             drawing.strike_from_json(self.json["charts"][kind][name])
 

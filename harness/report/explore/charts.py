@@ -1,7 +1,7 @@
 """The explore page's charts: distributions of columns, 2D embeddings and decision regions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import NormalDist
@@ -27,23 +27,18 @@ CLASSES = ("negatives", "positives")
 MAX_LABELLED_CELLS = 13  # the most columns at which a correlation matrix prints its numbers
 
 
-def _axis(title: str, kind: DisplayType, values: Sequence[float]) -> Axis:
-    axis = Axis.around(title, values, margin=0.03)
-    if kind == "number":
+def _axis(name: str, kind: DisplayType, groups: Iterable[Floats], tails: bool = False) -> Axis:
+    """An axis for the groups' values. The far `tails` would squeeze the rest into one bar."""
+    groups = list(groups)
+    ends = [end for values in groups for end in quantiles(values, 0.005, 0.995)]
+    if tails := tails or min(ends) == max(ends):
+        ends = [end for values in groups for end in quantiles(values, 0, 1)]
+    low, high = min(ends), max(ends)
+    half = 0.5 * all((values % 1 == 0).all() for values in groups)  # of a whole number's bar
+    axis = Axis.around(name + " (middle 99%)" * (not tails), [low - half, high + half], 0.03)
+    if kind in ("number", "text"):
         return axis
-    low, high = min(values), max(values)
     return replace(axis, fixed_ticks=[(x, format_value(kind, x, high - low)) for x in {low, high}])
-
-
-def _central_range(values: Floats) -> list[float]:
-    """The range of all but the far tails, which would squeeze the rest into one bar."""
-    ends = quantiles(values, 0.005, 0.995)
-    return ends if ends[0] < ends[1] else quantiles(values, 0, 1)
-
-
-def _value_at(axis: Axis, position: float) -> float:
-    """The reverse of `Axis.position`."""
-    return axis.low * (1 - position) + axis.high * position
 
 
 def _histogram(axis: Axis, values: Floats, bins: int) -> tuple[list[Points], float, float]:
@@ -56,7 +51,7 @@ def _histogram(axis: Axis, values: Floats, bins: int) -> tuple[list[Points], flo
         step = math.ceil((high - low) / bins)
         edges = (np.arange(math.floor(low + 0.5) - 0.5, high + step, step) - low) / (high - low)
     counts, _ = np.histogram((inside / 2 - low / 2) / (high / 2 - low / 2), edges)
-    sides = pairwise(_value_at(axis, edge) for edge in edges.tolist())
+    sides = pairwise(axis.value_at(edge) for edge in edges.tolist())
     shares = (counts / len(values)).tolist()
     bars = [box(a, 0, b, top) for (a, b), top in zip(sides, shares, strict=True) if top]
     return bars, max(*shares, 1 / len(values)), float(edges[1] - edges[0])
@@ -86,7 +81,7 @@ def _box_plot(
 
 def distribution(name: str, kind: DisplayType, values: Floats) -> Chart:
     """A histogram, with its box plot above."""
-    axis = _axis(name, kind, _central_range(values))
+    axis = _axis(name, kind, [values])
     bars, tallest, _ = _histogram(axis, values, bins=36)
     high = tallest / 0.76
     above = _box_plot(axis, values, 0.9 * high, 0.06 * high, "c0")
@@ -107,34 +102,27 @@ def level_bars(
             series.append(Series("area", [bar], f"c{index}", group, tooltip))
     longest = max([1e-4, *(share for lengths in shares.values() for share in lengths)])
     x_axis = Axis.of_shares("Share of rows", longest)
-    return Chart(name, x_axis, Axis.of_names(name, labels), series, note)
+    return Chart(name, x_axis, Axis.of_names("Level", labels), series, note)
 
 
-def box_plots(
-    name: str,
-    kind: DisplayType,
-    groups: Mapping[str, Floats],
-    colours: Sequence[str],
-    y_title: str = "Class",
-) -> Chart:
-    """A box plot for each group that has values, the first at the top."""
-    drawn = {index: values for index, values in enumerate(groups.values()) if len(values)}
-    axis = _axis(name, kind, [end for values in drawn.values() for end in _central_range(values)])
-    labels = [CLASSES[colour == "c1"] for colour in colours]
-    boxes = (
-        _box_plot(axis, values, -i, 0.28, colours[i], labels[i]) for i, values in drawn.items()
-    )
-    return Chart(name, axis, Axis.of_names(y_title, groups), [s for each in boxes for s in each])
+def by_class(name: str, kind: DisplayType, negative: Floats, positive: Floats) -> Chart:
+    """A box plot for each class that has values."""
+    drawn = {label: values for label, values in enumerate([negative, positive]) if len(values)}
+    axis = _axis(name, kind, drawn.values())
+    series = [
+        s for y, v in drawn.items() for s in _box_plot(axis, v, -y, 0.28, f"c{y}", CLASSES[y])
+    ]
+    return Chart(name, axis, Axis.of_names("Class", ["neg.", "pos."]), series)
 
 
 def normal_fit(column: OutlierBounds) -> Chart:
     """The positives' histogram, under a fitted normal curve."""
     values = column["before"]
-    axis = _axis(column["name"], "number", quantiles(values, 0, 1))
+    axis = _axis(column["name"], "number", [values], tails=True)
     bars, tallest, width = _histogram(axis, values, bins=24)
     normal = NormalDist(*mean_and_sd(np.array([axis.position(v) for v in values.tolist()])))
     xs = np.linspace(0, 1, 80).tolist() if normal.variance else []
-    curve = [(_value_at(axis, x), normal.pdf(x) * width) for x in xs]
+    curve = [(axis.value_at(x), normal.pdf(x) * width) for x in xs]
     series = [Series("area", bars, "c1", CLASSES[1]), Series("rule", [curve], label="normal fit")]
     y_axis = _share_axis("Share of positives", tallest, tallest / 0.7)
     return Chart(column["name"], axis, y_axis, series)
@@ -143,11 +131,14 @@ def normal_fit(column: OutlierBounds) -> Chart:
 def before_and_after(column: OutlierBounds) -> Chart:
     """The positives' box plots, with and without their outliers."""
     groups = {"before": column["before"], "after": column["after"]}
-    chart = box_plots(column["name"], "number", groups, ["c1", "c1"], "Outlier removal")
-    inside = (x for x in (column["low"], column["high"]) if 0 < chart.x.position(x) < 1)
-    bounds = [[(x, chart.y.low), (x, chart.y.high)] for x in inside]
-    label = "IQR bounds" if bounds else ""
-    return replace(chart, series=[*chart.series, Series("chance", bounds, label=label)])
+    axis = _axis(column["name"], "number", groups.values(), tails=True)
+    y_axis, series = Axis.of_names("Outlier removal", groups), []
+    for row, values in enumerate(groups.values()):
+        series += _box_plot(axis, values, -row, 0.28, "c1", CLASSES[1])
+    inside = (x for x in (column["low"], column["high"]) if 0 < axis.position(x) < 1)
+    bounds = [[(x, y_axis.low), (x, y_axis.high)] for x in inside]
+    series.append(Series("chance", bounds, label="IQR bounds" * bool(bounds)))
+    return Chart(column["name"], axis, y_axis, series)
 
 
 def correlations(
@@ -215,7 +206,7 @@ def _region(chart: Chart, alerts: Bools) -> Series:
     """The cells of a square grid that are predicted positive, as one box for each run of them."""
     side = math.isqrt(len(alerts))
     xs, ys = (
-        [_value_at(axis, (edge - 0.5) / (side - 1)) for edge in range(side + 1)]
+        [axis.value_at((edge - 0.5) / (side - 1)) for edge in range(side + 1)]
         for axis in (chart.x, chart.y)
     )
     steps = np.diff(alerts.reshape(side, side).astype(int), prepend=0, append=0)

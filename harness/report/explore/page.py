@@ -95,7 +95,7 @@ def _distributions(dataset: Dataset, profiled: DataProfile, names: list[str]) ->
         elif plain.values is not None:
             values = drop_missing(plain.values[profiled.original.indices])
             if len(values):
-                chart = charts.distribution(name, "number" if kind == "text" else kind, values)
+                chart = charts.distribution(name, kind, values)
                 yield replace(chart, note=_note(plain.label, plain.values))
 
 
@@ -111,9 +111,9 @@ def _by_class(dataset: Dataset, profiled: DataProfile, name: str) -> Chart:
     assert encoding.values is not None
     rows = profiled.sampled
     negative, positive = (drop_missing(encoding.values[rows.indices[rows.y == y]]) for y in (0, 1))
-    groups = {"neg.": negative, "pos.": positive}
-    chart = charts.box_plots(name, "number" if kind == "text" else kind, groups, ["c0", "c1"])
-    return replace(chart, note=_note(label, encoding.values))
+    return replace(
+        charts.by_class(name, kind, negative, positive), note=_note(label, encoding.values)
+    )
 
 
 def _note(label: str, values: Floats) -> str:
