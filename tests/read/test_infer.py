@@ -286,6 +286,11 @@ def test_times_of_day_and_durations_become_seconds(cells, hours):
     assert (column(cells) / 3600).tolist() == hours
 
 
+def test_a_day_that_does_not_exist_is_missing_and_noon_is_told_from_midnight():
+    found = column(["31 Feb 2024 10:00", "1 Mar 2024 12:05:00 AM", "1 Mar 2024 12:05 PM"])
+    assert found.tolist() == [pd.NaT, datetime(2024, 3, 1, 0, 5), datetime(2024, 3, 1, 12, 5)]
+
+
 def test_a_time_zone_with_several_meanings_is_refused():
     with pytest.raises(harness.UsageError, match="IST has several meanings"):
         column(["2024-10-26 12:00:00 IST"] * 3)

@@ -43,6 +43,8 @@ ZONES = {
     "awst": 8, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11,
 }  # fmt: skip
 AMBIGUOUS_ZONES = {"ist", "ast", "gst"}
+# Tried in turn. "mixed" reads them all, but 20 times as slowly.
+PANDAS_FORMATS = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed")
 LAST_YEAR = 2068  # as the C library reads two digits
 
 UNIX_SERIAL, LAST_SERIAL = 25_569, 73_050  # 1970 and 2099, as a spreadsheet counts days
@@ -100,7 +102,7 @@ class DateParser:
 
     def read(self, order: str, last_year: int) -> Datetimes:
         """Parse each row, or give NaT. `order` decides only the ambiguous cells."""
-        numeric, named_month = self._numeric, self._named_month
+        numeric, named = self._numeric, self._named_month
         day_first = ~self._month_first if order == "dmy" else self._day_first
         day = numeric["first"].where(day_first, numeric["second"])
         month = numeric["second"].where(day_first, numeric["first"])
@@ -108,7 +110,7 @@ class DateParser:
         days = [
             (iso["day"], iso),
             (_full_years(numeric["year"], last_year) + "-" + month + "-" + day, numeric),
-            (named_month["day"] + " " + _full_years(named_month["year"], last_year), named_month),
+            (_iso_days(named["day"] + " " + _full_years(named["year"], last_year)), named),
         ]
         whole = [day + " " + _normalize_time(parts["time"]) for day, parts in days if len(parts)]
         if (places := self._texts.matching(UNAMBIGUOUS)).any():
@@ -135,6 +137,15 @@ def _parts(texts: TextCells, pattern: str, names: list[str]) -> pd.DataFrame:
 def _full_years(years: "pd.Series[str]", last_year: int) -> "pd.Series[str]":
     full = {f"{year % 100:02}": str(year) for year in range(last_year - 99, last_year + 1)}
     return years.map(full).astype("str").fillna(years)
+
+
+def _iso_days(days: "pd.Series[str]") -> "pd.Series[str]":
+    """31 jan 2024 as 2024-01-31. Each distinct day is parsed once, as a month's name is slow."""
+    if days.empty:
+        return days
+    codes, distinct = pd.factorize(days)
+    iso = np.datetime_as_string(_parse(pd.Series(distinct)), "D")
+    return pd.Series(iso[codes], days.index, dtype="str")
 
 
 def _offset(zone: re.Match[str]) -> str:
@@ -166,13 +177,14 @@ def _normalize_time(times: "pd.Series[str]") -> "pd.Series[str]":
 def _parse(text: "pd.Series[str]") -> Datetimes:
     if (datetimes := parse_iso(text)) is not None:
         return datetimes
-    datetimes = in_utc(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)).copy()
-    # The lenient parser would take a month of 13 for the day.
-    rest = np.isnat(datetimes) & ~text.str.contains(r"^\d{4}[-/.](?:1[3-9]|[2-9]\d)").to_numpy()
-    with warnings.catch_warnings(action="ignore"):
-        datetimes[rest] = in_utc(
-            pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True)
-        )
+    datetimes = np.full(len(text), np.datetime64("NaT", "us"))
+    # The "mixed" parser would take a month of 13 for the day.
+    possible = ~text.str.contains(r"^\d{4}[-/.](?:1[3-9]|[2-9]\d)").to_numpy()
+    for form in PANDAS_FORMATS:
+        if (rest := possible & np.isnat(datetimes)).any():
+            with warnings.catch_warnings(action="ignore"):
+                parsed = pd.to_datetime(text[rest], format=form, errors="coerce", utc=True)
+            datetimes[rest] = in_utc(parsed)
     return datetimes
 
 
