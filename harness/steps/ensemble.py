@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.arrays import Floats, Ints
 from harness.data.splits import Fold, SplitRules
+from harness.logistic import expit, fit_logistic
 
 INNER_FOLDS = 4
 TIME_EDGES = (0.6, 0.8)  # the inner test blocks start at these quantiles of the training times
@@ -44,10 +45,6 @@ def is_usable(inner: Fold, y: Ints, training_rows: int) -> bool:
     return test > 0 and train >= MIN_TRAIN_SHARE * training_rows and bool(np.ptp(y[inner.train]))
 
 
-def _expit(values: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -values))
-
-
 @dataclass(frozen=True)
 class PlattScaling:
     """A logistic curve from a member's scores to probabilities.
@@ -60,7 +57,7 @@ class PlattScaling:
     intercept: float = 0.0
 
     def __call__(self, scores: Floats) -> Floats:
-        return _expit(self.slope * self._log_odds(scores) + self.intercept)
+        return expit(self.slope * self._log_odds(scores) + self.intercept)
 
     def _log_odds(self, scores: Floats) -> Floats:
         if self.smoothing is None:
@@ -70,35 +67,20 @@ class PlattScaling:
 
     @classmethod
     def fit(cls, scores: Floats, margin: bool, y: Ints, weights: Floats) -> Self:
-        """Fit by Newton's method, to Platt's smoothed targets, which make separable scores safe."""
+        """Fit it to Platt's smoothed targets, which make separable scores safe."""
         votes = (scores <= 0).any() or (scores >= 1).any()
         plain = cls(None if margin else VOTE_SMOOTHING if votes else SMOOTHING)
         if not _has_both_classes(y, weights):
             return plain
         values = plain._log_odds(scores)
         centre, spread = values.mean(), values.std() or 1.0
-        design = np.stack([(values - centre) / spread, np.ones(len(y))])
+        terms = np.stack([np.ones(len(y)), (values - centre) / spread])
         weights = weights / weights[y == 1].mean()
         negatives, positives = np.bincount(y, weights)
         target = np.where(y == 1, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-
-        def loss(coefficients: Floats) -> float:
-            logits = coefficients @ design
-            return float(weights @ (np.logaddexp(0, logits) - target * logits))
-
-        prior = np.log(positives / negatives)
-        found = np.array([0.0, prior])
-        lowest = loss(found)
-        for _ in range(50):
-            p = _expit(found @ design)
-            hessian = (design * (weights * p * (1 - p))) @ design.T + 1e-6 * np.eye(2)
-            step = np.linalg.solve(hessian, design @ (weights * (p - target)))
-            while np.abs(step).max() > 1e-4 and (now := loss(found - step)) > lowest:
-                step /= 2
-            if not np.abs(step).max() > 1e-4:
-                break
-            found, lowest = found - step, now
-        slope, intercept = found if found[0] > MIN_SLOPE else (MIN_SLOPE, prior)
+        intercept, slope = fit_logistic(terms, weights * target, weights)
+        if slope <= MIN_SLOPE:
+            intercept, slope = np.log(positives / negatives), MIN_SLOPE
         return cls(plain.smoothing, slope / spread, intercept - slope * centre / spread)
 
 
