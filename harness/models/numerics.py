@@ -1,8 +1,7 @@
 """Array routines and types that the estimators and samplers share."""
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
 from typing import TypeAlias
 
 import numpy as np
@@ -53,6 +52,12 @@ def squared_norms(rows: Floats) -> Floats:
     return norms
 
 
+def as_float32(values: Floats) -> Floats:
+    """The values as float32, with no warning for those that become infinite."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32)
+
+
 def approximate_median(rows: Floats) -> Floats:
     """Each column's median on a subsample. Centring on it reduces rounding error in products."""
     median: Floats = np.median(rows[:: max(1, len(rows) // 1000)], axis=0)
@@ -67,25 +72,16 @@ def rounding_factor(width: int) -> float:
     return 1 - 4 * (width + 8) * float(np.finfo(np.float32).eps)
 
 
-@dataclass(frozen=True)
-class KMeansClusters:
-    """A clustering of rows: each cluster's centre, and the positions of its rows."""
-
-    centres: Floats
-    members: Sequence[Ints]
-
-
-def kmeans_clusters(points: Floats, count: int, rows: Ints | None = None) -> KMeansClusters:
-    """Group `rows` (by default all) into at most `count` non-empty clusters, by rough k-means.
+def kmeans_clusters(points: Floats, count: int, rows: Ints) -> list[tuple[Floats, Ints]]:
+    """The centre and the rows of at most `count` non-empty clusters of `rows`, by rough k-means.
 
     One distance bound can then rule out a whole cluster. A row goes to the centre that is nearest
     in float32, so a bound may not assume that its centre is exactly the nearest.
     """
-    rows = np.arange(len(points)) if rows is None else rows
     sample = points[np.random.default_rng(0).permutation(rows)[: 30 * max(1, count)]]
     origin = np.median(sample, axis=0)
     if count <= 1:
-        return KMeansClusters(origin[None], [rows])
+        return [(origin, rows)]
     unit = float(np.abs(sample - origin).max()) or 1.0
 
     def normalised(values: Floats) -> Floats:
@@ -103,7 +99,7 @@ def kmeans_clusters(points: Floats, count: int, rows: Ints | None = None) -> KMe
             labels[part] = (normalised(points[rows[part]]) @ columns).argmin(axis=1)
     sizes = np.bincount(labels, minlength=count)
     members = np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(sizes[sizes > 0])[:-1])
-    return KMeansClusters(origin + unit * centres[sizes > 0].astype(np.float64), members)
+    return list(zip(origin + unit * centres[sizes > 0].astype(np.float64), members, strict=True))
 
 
 def float_matrix(X: ArrayLike | pd.DataFrame) -> Floats:

@@ -17,14 +17,22 @@ class Fingerprint:
 
     Attributes:
         packages: The libraries that the object is made from.
-        complete: Whether it is free of the user's own code, which the digest mostly only names.
-        exact: Whether the digest and the source of that code together leave nothing out.
+        library_only: Whether it is free of the user's own code, which the digest mostly only names.
+        lossless: Whether the digest and the source of that code together leave nothing out.
     """
 
     digest: str
     packages: frozenset[str]
-    complete: bool
-    exact: bool
+    library_only: bool
+    lossless: bool
+
+    @property
+    def complete(self) -> bool:
+        return self.library_only
+
+    @property
+    def exact(self) -> bool:
+        return self.lossless
 
 
 class _HashingPickler(pickle.Pickler):
@@ -34,12 +42,12 @@ class _HashingPickler(pickle.Pickler):
         super().__init__(file, protocol=4)
         self.fast = True  # without a memo, equal objects hash alike whether or not they are shared
         self.packages: set[str] = set()
-        self.complete = self.exact = True
+        self.library_only = self.lossless = True
         self._seen_functions: list[object] = []
 
     def persistent_id(self, item: object) -> object:
         if isinstance(item, ModuleType):
-            self.complete = False
+            self.library_only = False
             return item.__name__
         if isinstance(item, CodeType):
             return [item.co_code, item.co_consts, item.co_names]
@@ -57,7 +65,7 @@ class _HashingPickler(pickle.Pickler):
                 self.packages.update(getattr(item, "requires", ()))
             if "<" not in item.__qualname__:
                 return f"{name}:{item.__qualname__}"
-        self.complete = False
+        self.library_only = False
         parts = item.__qualname__.split(".")
         found: object = reduce(lambda owner, part: getattr(owner, part, None), parts, module)
         importable = found is item
@@ -65,7 +73,7 @@ class _HashingPickler(pickle.Pickler):
             self._seen_functions.append(item)  # a closure may hold itself
             captured = [cell.cell_contents for cell in item.__closure__ or ()]
             return [name, item.__code__, captured, item.__defaults__, item.__kwdefaults__]
-        self.exact &= importable or isinstance(item, FunctionType)
+        self.lossless &= importable or isinstance(item, FunctionType)
         return f"{name}:{item.__qualname__}"
 
 
@@ -76,6 +84,6 @@ def fingerprint(item: object) -> Fingerprint:
     try:
         pickler.dump(item)
     except Exception:  # a parameter may be any object, with any way to refuse pickling
-        pickler.complete = pickler.exact = False
+        pickler.library_only = pickler.lossless = False
     digest = hashlib.sha256(buffer.getvalue()).hexdigest()
-    return Fingerprint(digest, frozenset(pickler.packages), pickler.complete, pickler.exact)
+    return Fingerprint(digest, frozenset(pickler.packages), pickler.library_only, pickler.lossless)

@@ -17,12 +17,19 @@ from sklearn.utils.metaestimators import available_if
 from harness.arrays import Floats, Ints
 from harness.data.splits import Fold, SplitRules
 from harness.errors import StrategyError, StrategyWarning
+from harness.models.svm.svc import FastSVC
 from harness.sorted_scores import SortedScores
 from harness.steps.estimators import Matrix, with_params
 from harness.steps.fingerprint import fingerprint
 from harness.steps.pipeline import fit_inputs
 from harness.steps.predict import predict_scores
-from harness.steps.training import FitParams, FittedPipeline, FoldTrainer, ReusePolicy
+from harness.steps.training import (
+    FitParams,
+    FittedPipeline,
+    FoldTrainer,
+    ReusePolicy,
+    step_positions,
+)
 
 Grid: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
 
@@ -132,24 +139,26 @@ class GridSearch(ClassifierMixin, BaseEstimator):
         reuse: ReusePolicy,
     ) -> Floats:
         """Each candidate's score, summed over the inner folds, or NaN if it failed."""
-        # Candidates with equal steps before the model run in a row, so those stay in the cache.
-        keys = [fingerprint(with_params(self.pipeline, c).steps[:-1]).digest for c in candidates]
         y = (outer.y == self.classes_[-1]).astype(int)
         scores = np.zeros(len(candidates))
         errors: dict[int, Exception] = {}
+        groups = self._groups(candidates, reuse)
         for fold in inner_folds(fit_params.rules, y, self.random_state):
             train, test = outer.train[fold.train], outer.train[fold.test]
             inner = FoldTrainer(outer.table, train, y[fold.train], test, outer.seed)
-            inner_params = fit_params.subset(fold.train)
-            for number in sorted(set(range(len(candidates))) - set(errors), key=keys.__getitem__):
+            inputs = inner, fit_params.subset(fold.train), reuse, y[fold.test]
+            waiting = [[number for number in group if number not in errors] for group in groups]
+            for group in filter(None, waiting):
                 try:
                     # Only the best candidate's warnings matter, and its refit repeats them.
                     with warnings.catch_warnings(action="ignore"):
-                        pipeline = with_params(self.pipeline, candidates[number])
-                        fitted = inner.fit(pipeline, inner_params, reuse)
-                        scores[number] += self._score(fitted, y[fold.test])
+                        pipelines = [with_params(self.pipeline, candidates[n]) for n in group]
+                        scores[group] += self._scores(pipelines, *inputs)
                 except Exception as error:
-                    errors[number], scores[number] = error, np.nan
+                    if len(group) > 1:  # to find which of them fail
+                        waiting += [[number] for number in group]
+                    else:
+                        errors[group[0]], scores[group] = error, np.nan
         if len(errors) == len(candidates):
             first = errors[0]
             why = first if isinstance(first, StrategyError) else type(first).__name__
@@ -161,12 +170,47 @@ class GridSearch(ClassifierMixin, BaseEstimator):
             warnings.warn(text, StrategyWarning, stacklevel=1)
         return scores
 
-    def _score(self, fitted: FittedPipeline, y: Ints) -> float:
+    def _groups(self, candidates: list[dict[str, object]], reuse: ReusePolicy) -> list[list[int]]:
+        """The candidates' numbers, with the support vector machines that differ only in C together.
+
+        Those with equal steps before the model come in a row, so that the steps stay in the cache.
+        """
+        groups: dict[tuple[str, str], list[int]] = {}
+        for number, candidate in enumerate(candidates):
+            pipeline = with_params(self.pipeline, candidate)
+            before, model, key = fingerprint(pipeline.steps[:-1]), pipeline[-1], f"{number:09}"
+            if (
+                type(model) is FastSVC
+                and self.scoring == "average_precision"
+                and before.lossless
+                and reuse.libraries_unpatched
+                and not (pipeline.weight or pipeline.validation)
+            ):
+                key = fingerprint(model.set_params(C=1)).digest
+            groups.setdefault((before.digest, key), []).append(number)
+        return [groups[key] for key in sorted(groups)]
+
+    def _scores(
+        self, group: list[Pipeline], trainer: FoldTrainer, fit_params: FitParams,
+        reuse: ReusePolicy, y: Ints,
+    ) -> list[float]:  # fmt: skip
+        """The score of each of a group's pipelines on the trainer's test rows, labelled `y`."""
+        if len(group) > 1:
+            positions, model = step_positions(group[0])
+            steps = [steps[n][1] for steps, n in positions]
+            last = trainer.fit_steps(steps, reuse, rules=fit_params.rules)[-1]
+            path = model.decision_path(last.X, last.y, [p[-1].C for p in group], last.held_out[0])
+            if not np.isfinite(path).all():
+                raise StrategyError("Its scores are not finite.")
+            return [SortedScores.of(y, scores).average_precision() for scores in path]
+        fitted = trainer.fit(group[0], fit_params, reuse)
         if self.scoring == "average_precision":
-            return SortedScores.of(y, predict_scores(fitted.model, fitted.test)).average_precision()
+            return [
+                SortedScores.of(y, predict_scores(fitted.model, fitted.test)).average_precision()
+            ]
         if not np.isfinite(score := get_scorer(self.scoring)(fitted.model, fitted.test, y)):
             raise StrategyError("Its score is not finite.")
-        return float(score)
+        return [float(score)]
 
 
 def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:

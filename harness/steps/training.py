@@ -152,7 +152,7 @@ class FoldTrainer:
         if size := pipeline.validation:
             split = _validation_split(rules, self.y, size, self.seed)
         positions, model = step_positions(pipeline)
-        fitted = self.stages([steps[n][1] for steps, n in positions], reuse, split, rules)
+        fitted = self.fit_steps([steps[n][1] for steps, n in positions], reuse, split, rules)
         for (steps, n), each in zip(positions, fitted, strict=False):
             steps[n] = steps[n][0], each.step
         last, start = fitted[-1], time.perf_counter()
@@ -172,7 +172,7 @@ class FoldTrainer:
         counts = np.unique_counts(last.y).counts.tolist()
         return FittedPipeline(pipeline, model, test, counts, seconds)
 
-    def stages(
+    def fit_steps(
         self,
         steps: list[BaseEstimator],
         reuse: ReusePolicy,
@@ -192,23 +192,28 @@ class FoldTrainer:
         cache = self._cache
         for depth, step in enumerate(steps):
             hashed = fingerprint(step)
-            code = "" if hashed.complete else reuse.user_code_key(step)
+            code = "" if hashed.library_only else reuse.user_code_key(step)
             key = hashed.digest + code if code is not None and reuse.libraries_unpatched else None
             if key is not None and depth < len(cache) and cache[depth].key == key:
                 reuse.record_inputs(cache[depth].inputs_read)
                 continue
             del cache[depth:]
-            state, read_before = "" if hashed.complete else reuse.user_state(), reuse.inputs_read()
+            state, read_before = (
+                "" if hashed.library_only else reuse.user_state(),
+                reuse.inputs_read(),
+            )
             seed_globals(self.seed)
             cache.append(self._fit_next(step, validation, rules, reuse.libraries_unpatched))
             cache[-1].inputs_read = dict(reuse.inputs_read().items() - read_before.items())
-            if hashed.complete or state == reuse.user_state():
+            if hashed.library_only or state == reuse.user_state():
                 cache[-1].key = key
         fitted = cache[: len(steps)] or [self._untransformed(validation, rules)]
         for each in (warning for step in fitted for warning in step.caught_warnings):
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         seed_globals(self.seed)
         return fitted
+
+    stages = fit_steps
 
     def _fit_next(
         self, step: BaseEstimator, validation: Fold | None, rules: SplitRules | None, lazy: bool

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from harness import models
 from harness.models import (
     FastKNN,
+    FastSMOTE,
     FastSVC,
     FastTree,
     ScratchLogisticRegression,
@@ -95,6 +97,31 @@ def test_svc_meets_the_optimality_conditions_on_rows_that_a_bound_cleared():
     assert abs(model.dual_coef_.sum()) < 1e-8
 
 
+def test_svc_meets_the_optimality_conditions_on_rows_that_others_span(monkeypatch):
+    monkeypatch.setattr(rbf, "REDUCE_MIN_ROWS", 1000)
+    monkeypatch.setattr("harness.models.svm.kernel.REDUCE_MIN_CENTRES", 1000)
+    X, y = np.random.default_rng(0).normal(size=(3000, 12)), (np.arange(3000) < 8).astype(int)
+    X, y = FastSMOTE(k_neighbors=2, random_state=0).fit_resample(X, y)
+    model = FastSVC(gamma=0.003).fit(X, y)
+    assert model._reduced_set is not None
+    coef = np.bincount(model.support_, model.dual_coef_[0], len(y))
+    sums = rbf_kernel(X, model.support_vectors_, gamma=0.003) @ model.dual_coef_[0]
+    margins = (2 * y - 1) * (sums + model.intercept_)
+    assert margins[np.abs(coef) < 1].min() > 1 - 2e-3
+    assert margins[coef != 0].max() < 1 + 2e-3
+
+
+@pytest.mark.parametrize("name", svc.KERNELS)
+@pytest.mark.parametrize("fast_from", [0, 2500])
+def test_a_path_over_c_gives_the_scores_of_separate_fits(name, fast_from, monkeypatch):
+    monkeypatch.setattr(svc, "FAST_MIN_ROWS", fast_from)
+    X, y = awkward("overlapping", 500, 0)
+    path = FastSVC(kernel=name).decision_path(X[:400], y[:400], [0.3, 2], X[400:])
+    for C, scores in zip([0.3, 2], path, strict=True):
+        alone = FastSVC(kernel=name, C=C).fit(X[:400], y[:400]).decision_function(X[400:])
+        np.testing.assert_allclose(scores, alone, atol=1e-4)
+
+
 def test_the_taylor_approximation_stays_within_its_stated_error():
     random = np.random.default_rng(0)
     augmented = augment(0.2 * random.normal(size=(4000, 3)))
@@ -138,6 +165,7 @@ def test_knn_finds_the_nearest_rows_and_breaks_ties_by_order(shape, seed, k, clu
     squared = np.square(queries[:, None] - X[None, :700]).sum(axis=2)
     assert (rows == np.argsort(squared, axis=1, kind="stable")[:, :k]).all()
     np.testing.assert_allclose(distances, np.sort(cdist(queries, X[:700]))[:, :k])
+    assert (model.predict_proba(queries)[:, 1] == y[rows].mean(axis=1)).all()
     if shape in ("plain", "wide", "overlapping"):
         theirs = KNeighborsClassifier(k).fit(X[:700], y[:700])
         assert (model.predict_proba(X) == theirs.predict_proba(X)).all()

@@ -7,11 +7,11 @@ and float type, which the user sets for the whole process, cannot change it.
 import math
 import os
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from harness.arrays import Floats, chunks
+from harness.arrays import Floats
 from harness.models.keras.training import Tensor, default_logits, forward
 from harness.models.numerics import Matrix
 
@@ -25,7 +25,7 @@ import tensorflow as tf
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7  # the defaults of keras.optimizers.Adam
 
 Shapes = tuple[tuple[int, ...], ...]
-State = tuple[Tensor, ...]  # the tensors, or lists of them, that training updates
+State = tuple[Tensor, ...]  # the tensors that training updates
 Step = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
@@ -59,23 +59,24 @@ def loop_over_batches(step: Step) -> Step:
 class DefaultNetwork:
     """The default network of `KerasMLP` while it trains.
 
-    Its state is one flat vector, as TensorFlow has a large overhead for each argument of a call.
+    Its weights are one flat vector, as XLA takes long to compile an update for each layer.
     """
 
     dtype = "float32"
 
     def __init__(self, weights: list[Floats], learning_rate: float) -> None:
         self._shapes = tuple(each.shape for each in weights)
-        zeros = [np.zeros_like(each) for each in weights]
-        self._state = _flatten((weights, zeros, zeros, np.float32(learning_rate), np.float32(0)))
-        self._loop = _default_loop(self._shapes)
+        flat = np.concatenate([each.ravel() for each in weights])
+        start = flat, 0 * flat, 0 * flat, np.float32(learning_rate), np.float32(0)
+        self._state = tuple(map(tf.constant, start))
 
     def train(self, block: Floats, count: int) -> float:
-        self._state, total = self._loop(self._state, block, np.array(count, np.int32))
+        loop = _default_loop(self._shapes)
+        self._state, total = loop(self._state, block, np.array(count, np.int32))
         return float(total)
 
     def weights(self) -> list[Floats]:
-        return [each.numpy() for each in _unflatten(self._state, self._shapes)[0]]
+        return [each.numpy() for each in _unflatten(self._state[0], self._shapes)]
 
     def losses(self, X: Matrix, y: Floats) -> Floats:
         scores = default_logits(self.weights(), X)
@@ -86,43 +87,26 @@ class DefaultNetwork:
 @lru_cache(maxsize=8)
 def _default_loop(shapes: Shapes) -> Step:
     """Compiled once for each shape, and shared by its fits: the function holds no state."""
-    loop = loop_over_batches(_adam_step)
-
-    def run(vector: Tensor, block: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
-        state, total = loop(_unflatten(vector, shapes), block, count)
-        return _flatten(state), total
-
-    return compiled(run)
+    return compiled(loop_over_batches(partial(_adam_step, shapes)))
 
 
-def _flatten(state: State) -> Tensor:
-    return tf.concat([tf.reshape(each, [-1]) for each in tf.nest.flatten(state)], 0)
+def _unflatten(flat: Tensor, shapes: Shapes) -> list[Tensor]:
+    return list(map(tf.reshape, tf.split(flat, [math.prod(each) for each in shapes]), shapes))
 
 
-def _unflatten(vector: Tensor, shapes: Shapes) -> State:
-    """The weights, Adam's two moments of each, the learning rate and the number of steps."""
-    all_shapes = [*shapes * 3, (), ()]
-    parts = list(
-        map(tf.reshape, tf.split(vector, [math.prod(each) for each in all_shapes]), all_shapes)
-    )
-    return *(parts[part] for part in chunks(3 * len(shapes), len(shapes))), *parts[-2:]
-
-
-def _adam_step(state: State, rows: Tensor, n_real: Tensor) -> tuple[State, Tensor]:
-    weights, means, squares, learning_rate, steps = state
+def _adam_step(shapes: Shapes, state: State, rows: Tensor, n_real: Tensor) -> tuple[State, Tensor]:
+    flat, mean, square, learning_rate, steps = state  # `mean` and `square` are Adam's moments
+    weights = _unflatten(flat, shapes)
     with tf.GradientTape() as tape:
         tape.watch(weights)
         scores = forward(weights, rows[:, :-2], tf.nn.relu)
         losses = tf.nn.sigmoid_cross_entropy_with_logits(rows[:, -2:-1], scores)[:, 0]
         summed = tf.reduce_sum(losses * rows[:, -1])
-        mean = summed / n_real
-    gradients = tape.gradient(mean, weights)
-    time = steps + 1
-    alpha = learning_rate * tf.sqrt(1 - BETA_2**time) / (1 - BETA_1**time)
-    means = [m + (g - m) * (1 - BETA_1) for m, g in zip(means, gradients, strict=True)]
-    squares = [v + (g * g - v) * (1 - BETA_2) for v, g in zip(squares, gradients, strict=True)]
-    weights = [
-        w - m * alpha / (tf.sqrt(v) + EPSILON)
-        for w, m, v in zip(weights, means, squares, strict=True)
-    ]
-    return (weights, means, squares, learning_rate, time), summed
+        loss = summed / n_real
+    gradient = tf.concat([tf.reshape(each, [-1]) for each in tape.gradient(loss, weights)], 0)
+    steps += 1
+    alpha = learning_rate * tf.sqrt(1 - BETA_2**steps) / (1 - BETA_1**steps)
+    mean += (gradient - mean) * (1 - BETA_1)
+    square += (gradient * gradient - square) * (1 - BETA_2)
+    flat -= mean * alpha / (tf.sqrt(square) + EPSILON)
+    return (flat, mean, square, learning_rate, steps), summed

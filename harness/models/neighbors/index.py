@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from harness.arrays import Floats, Ints, chunks
+from harness.arrays import Bools, Floats, Ints, chunks
 from harness.models.numerics import (
     VALUES_PER_CHUNK,
     approximate_median,
+    as_float32,
     kmeans_clusters,
     rounding_factor,
     squared_norms,
 )
 
-CLUSTER_ROWS = 800
+CLUSTER_ROWS = 1200
 MAX_CLUSTERS = 768
 TILE_VALUES = 1 << 18
 QUERY_CHUNK = 1 << 15
@@ -35,12 +37,13 @@ class _Cluster:
     centre: Floats
     radius: float
     columns: Floats  # float32 (-2x, |x|², 1) of the rows, measured from the centre
+    label: int = -1  # the class of all its rows; -1 if they may differ
 
 
 class NeighborIndex:
-    """A search index that finds the `k` nearest of `points` to any query."""
+    """A search index that finds the `k` nearest of `points`, of the classes `labels`."""
 
-    def __init__(self, points: Floats, k: int) -> None:
+    def __init__(self, points: Floats, labels: Ints, k: int) -> None:
         self.k = k
         self._points = points
         self._origin = approximate_median(points)
@@ -48,21 +51,30 @@ class NeighborIndex:
         # A power of two keeps the squares inside float32's range without rounding anything.
         self._scale = 2.0 ** -np.frexp(max(points.max(), -points.min()))[1]
         self._rounding = rounding_factor(points.shape[1])
-        clusters = kmeans_clusters(points, min(MAX_CLUSTERS, len(kept) // CLUSTER_ROWS), kept)
-        self._centres = self._normalised(clusters.centres)
         self._clusters = []
-        for centre, rows in zip(self._centres, clusters.members, strict=True):
-            local = self._normalised(points.take(rows, axis=0)) - centre
-            norms = squared_norms(local)
-            columns = np.ones((points.shape[1] + 2, len(rows)), np.float32)
-            columns[:-2], columns[-2] = -2 * local.T, self._rounding * norms
-            self._clusters.append(_Cluster(rows, centre, float(np.sqrt(norms.max())), columns))
+        for label in np.unique(labels[kept]):
+            members = kept[labels[kept] == label]
+            count = min(MAX_CLUSTERS * len(members) // len(kept), len(members) // CLUSTER_ROWS)
+            for centre, rows in kmeans_clusters(points, count, members):
+                self._clusters.append(self._cluster(rows, self._normalised(centre), label))
+        self._centres = np.array([cluster.centre for cluster in self._clusters])
 
-    def query(self, queries: Floats) -> tuple[Floats, Ints]:
-        """The distances to, and the positions of, each query's k nearest rows, nearest first."""
-        entries = [self._search(queries[part]) for part in chunks(len(queries), QUERY_CHUNK)]
-        squared, rows = (np.vstack(parts) for parts in zip(*entries, strict=True))
-        return np.sqrt(squared), rows
+    def query(self, queries: Floats, labels: Ints | None = None) -> tuple[Floats, Ints]:
+        """The distances to, and the positions of, each query's k nearest rows, nearest first.
+
+        With the `labels` of the points, a query whose k nearest are all of one class may get any k
+        of that class. They vote alike, and are found much sooner.
+        """
+        parts = chunks(len(queries), QUERY_CHUNK)
+        entries = np.vstack([self._search(queries[part], labels) for part in parts])
+        return np.sqrt(entries.real), entries.imag.astype(np.intp)
+
+    def _cluster(self, rows: Ints, centre: Floats, label: int) -> _Cluster:
+        local = self._normalised(self._points.take(rows, axis=0)) - centre
+        norms = squared_norms(local)
+        columns = np.ones((len(centre) + 2, len(rows)), np.float32)
+        columns[:-2], columns[-2] = -2 * local.T, self._rounding * norms
+        return _Cluster(rows, centre, float(np.sqrt(norms.max())), columns, label)
 
     def _normalised(self, rows: Floats) -> Floats:
         normalised: Floats = (rows - self._origin) * self._scale
@@ -99,27 +111,32 @@ class NeighborIndex:
             bound -= (bound[np.arange(len(bound)), nearest] + slack)[:, None]
             bound += offset[nearest]
             bound *= slope[nearest]
-            with np.errstate(over="ignore"):
-                lower_bounds[:, part] = bound.T
+            lower_bounds[:, part] = as_float32(bound).T
         return nearest_cluster, lower_bounds
 
-    def _search(self, queries: Floats) -> tuple[Floats, Ints]:
+    def _search(self, queries: Floats, labels: Ints | None) -> NDArray[np.complex128]:
+        """Scan each query's nearest cluster, then the other classes', then the rest of its own."""
         best = _RunningNeighbors(self._points, queries, self.k)
         normalised = self._normalised(queries)
         nearest_cluster, lower_bounds = self._lower_bounds(normalised)
+        nearest_label = np.array([cluster.label for cluster in self._clusters])[nearest_cluster]
         for number, cluster in enumerate(self._clusters):
             self._scan(cluster, np.flatnonzero(nearest_cluster == number), normalised, best)
         best.flush()
-        for number, cluster in enumerate(self._clusters):
-            if number % 16 == 0:  # the k-th distances change slowly
-                with np.errstate(over="ignore"):
-                    radius = (np.sqrt(best.kth_squared) * self._scale * (1 + 1e-6) + 1e-30).astype(
-                        "f4"
+        undecided = np.ones(len(queries), bool)
+        for own_class in (False, True):
+            for number, cluster in enumerate(self._clusters):
+                if number % 16 == 0:  # the k-th distances change slowly
+                    radius = as_float32(
+                        np.sqrt(best.kth_squared) * self._scale * (1 + 1e-6) + 1e-30
                     )
-            query_ids = np.flatnonzero(~(lower_bounds[number] > radius))
-            self._scan(cluster, query_ids[nearest_cluster[query_ids] != number], normalised, best)
-        best.flush()
-        return best.entries.real, best.entries.imag.astype(np.intp)
+                ids = np.flatnonzero(undecided & ((nearest_label == cluster.label) == own_class))
+                ids = ids[~(lower_bounds[number, ids] > radius[ids])]
+                self._scan(cluster, ids[nearest_cluster[ids] != number], normalised, best)
+            best.flush()
+            if labels is not None:
+                undecided = ~best.all_of_class(labels, nearest_label)
+        return best.entries
 
     def _scan(
         self, cluster: _Cluster, query_ids: Ints, normalised: Floats, best: "_RunningNeighbors"
@@ -180,6 +197,11 @@ class _RunningNeighbors:
         self._n_pending += len(ids)
         if self._n_pending > MAX_PENDING:
             self.flush()
+
+    def all_of_class(self, labels: Ints, wanted: Ints) -> Bools:
+        """Whether each query has k rows, all with its `wanted` label."""
+        rows = np.nan_to_num(self.entries.imag, posinf=0).astype(np.intp)
+        return np.isfinite(self.kth_squared) & (wanted == labels[rows].T).all(axis=0)
 
     def flush(self) -> None:
         """Measure the pending candidates exactly, and merge them into `entries`."""

@@ -42,15 +42,20 @@ class FastKNN(ClassifierMixin, BaseEstimator):
         if len(points) < self.n_neighbors:
             raise ValueError(f"n_neighbors={self.n_neighbors} is more than n_samples={len(points)}")
         self.classes_, self.labels_ = np.unique(y, return_inverse=True)
-        self.index_ = NeighborIndex(points, self.n_neighbors)
+        self.index_ = NeighborIndex(points, self.labels_, self.n_neighbors)
         return self
 
     def kneighbors(self, X: ArrayLike) -> tuple[Floats, Ints]:
         check_is_fitted(self)
-        return self.index_.query(validate_data(self, X, dtype=np.float64, order="C", reset=False))
+        return self._query(X, None)
+
+    def _query(self, X: ArrayLike, labels: Ints | None) -> tuple[Floats, Ints]:
+        queries = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        return self.index_.query(queries, labels)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        distances, rows = self.kneighbors(X)
+        check_is_fitted(self)
+        distances, rows = self._query(X, self.labels_)
         weights = np.ones_like(distances)
         if self.weights == "distance":
             exact_match = distances == 0

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from harness._compat import safe_indexing
 from harness.arrays import Ints, chunks
+from harness.description import NegativesLimit
 from harness.models.numerics import RandomState, float_matrix
 
 Features = TypeVar("Features", np.ndarray, pd.DataFrame)
@@ -47,11 +48,15 @@ class ThinNegatives(BaseEstimator):
         self.per_positive = per_positive
         self.random_state = random_state
 
+    @property
+    def negatives_limit(self) -> NegativesLimit:
+        """How many negatives it keeps."""
+        return NegativesLimit(float(self.negatives), float(self.per_positive), PER_ROOT_ROW)
+
     def fit(self, X: Features, y: ArrayLike) -> Self:
         """Choose the rows to keep, as `sample_indices_`."""
         positive = np.asarray(y) == np.max(y)
-        growing = PER_ROOT_ROW * np.sqrt(len(positive))
-        limit = int(max(self.negatives, self.per_positive * positive.sum(), growing))
+        limit = self.negatives_limit.at(len(positive), int(positive.sum()))
         self.sample_indices_: Ints = np.arange(len(positive))
         if np.count_nonzero(~positive) <= limit:
             return self

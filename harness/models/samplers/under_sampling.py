@@ -14,6 +14,7 @@ from sklearn.utils import (
 
 from harness._compat import ResampleMixin, RowFilterMixin
 from harness.arrays import Bools, Floats, Ints
+from harness.description import NegativesLimit
 from harness.models.numerics import RandomState, to_dense
 
 
@@ -115,6 +116,11 @@ class CappedRandomUnderSampler(ResampleMixin, RandomUnderSampler):
     def __init__(self, per_positive: float = 10, *, random_state: RandomState = None) -> None:
         self.per_positive = per_positive
         self.random_state = random_state
+
+    @property
+    def negatives_limit(self) -> NegativesLimit:
+        """How many negatives it keeps."""
+        return NegativesLimit(per_positive=float(self.per_positive))
 
     def _resample(self, X: Floats, y: Ints) -> tuple[Floats, Ints]:
         check_scalar(

@@ -12,11 +12,11 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 from scipy.special import gammainc
 
-from harness.arrays import Bools, Floats, Ints, chunks
+from harness.arrays import Floats, Ints, chunks
 from harness.models.numerics import (
     TILE_CENTRES,
     TILE_ROWS,
-    KMeansClusters,
+    as_float32,
     kmeans_clusters,
     score_in_fixed_blocks,
     squared_norms,
@@ -30,6 +30,7 @@ REDUCE_MIN_CENTRES = 4000
 CLUSTER_ROWS = 160
 MAX_CLUSTERS = 1024
 MAX_GROUP_ROWS = 512
+TRIAL_GROUPS = 10  # a class with no dependency in this many is given up
 CHOLESKY_TOLERANCE = 1e-13
 MAX_REDUCED_WEIGHT = 20.0  # a centre's approximation error is multiplied by its weight
 FLOAT64_COST = 3  # a float64 centre costs about this many in float32
@@ -46,11 +47,11 @@ def tiled_sums(
 ) -> Floats:
     """`kernel_function(rows @ centres.T) @ weights`, in tiles that stay in the CPU cache.
 
-    `kernel_function` works in place. With `batch_invariant`, a row's sum has the same bits whatever
-    rows come with it.
+    `kernel_function` works in place. `weights` may have a column for each of several sums. With
+    `batch_invariant`, a row's sum has the same bits whatever rows come with it.
     """
     if not len(rows) or not len(centres):
-        return np.zeros(len(rows))
+        return np.zeros((len(rows), *weights.shape[1:]))
     height = TILE_ROWS * min(8, max(1, TILE_CENTRES // len(centres)))
     buffer = np.empty(height * min(TILE_CENTRES, len(centres)), rows.dtype)
     tiles = [
@@ -59,7 +60,7 @@ def tiled_sums(
     ]
 
     def block_sums(block: Floats) -> Floats:
-        total = np.zeros(len(block))
+        total = np.zeros((len(block), *weights.shape[1:]))
         for columns, tile_weights in tiles:
             tile = buffer[: len(block) * len(tile_weights)].reshape(len(block), -1)
             kernel_function(np.matmul(block, columns, out=tile))
@@ -109,7 +110,7 @@ class RbfEvaluator:
         self.augmented, self._batch_invariant = augmented, batch_invariant
         self._weight_limit = FLOAT32_WEIGHT_LIMIT if allow_float32 else -1
         self._far = np.flatnonzero(augmented[:, -2] < -FLOAT32_NORM_LIMIT)
-        self._float32 = _as_float32(augmented)
+        self._float32 = as_float32(augmented)
         self._float32[self._far, :-1] = 0
 
     def sums(self, centres: Floats, weights: Floats) -> Floats:
@@ -118,7 +119,7 @@ class RbfEvaluator:
             return self.exact_sums(centres, weights)
         # Beyond this norm a centre's kernel with every near row is under 1e-60.
         in_range = centres[:, -2] > -16 * FLOAT32_NORM_LIMIT
-        factors = _as_float32(_right_factor(centres[in_range]))
+        factors = as_float32(_right_factor(centres[in_range]))
         sums = tiled_sums(self._float32, factors, weights[in_range], _exp, self._batch_invariant)
         if len(self._far):
             sums[self._far] = self.exact_sums(centres, weights, self._far)
@@ -133,11 +134,6 @@ class RbfEvaluator:
             _exp_clipped,
             self._batch_invariant,
         )
-
-
-def _as_float32(values: Floats) -> Floats:
-    with np.errstate(over="ignore"):  # only far rows overflow, and they are summed in float64
-        return values.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -160,40 +156,41 @@ class ReducedSet:
 
 
 def reduce_centres(centres: Floats, weights: Floats) -> ReducedSet | None:
-    """Drop the centres that are linear combinations of others. None if that saves little.
-
-    SMOTE's rows lie on lines, and a few on a line span the rest in the kernel's feature space. A
-    pivoted Cholesky factor finds those few in each cluster. What they leave of a centre is shorter
-    than the root of `CHOLESKY_TOLERANCE`, so the sum moves by less than its float32 rounding.
-    """
+    """Drop the centres that are linear combinations of others. None if that saves little."""
     if len(centres) < REDUCE_MIN_CENTRES:
         return None
-    safe = (np.abs(weights) <= MAX_REDUCED_WEIGHT) & (centres[:, -2] > -FLOAT32_NORM_LIMIT)
     unchanged = np.ones(len(centres), bool)
-    basis, basis_weights = [], []
-    for group in _groups(centres, weights, safe):
-        factor, pivots, rank, _ = dpstrf(rbf_matrix(centres[group]), tol=CHOLESKY_TOLERANCE)
-        if FLOAT64_COST * rank < len(group):
-            first, rest = np.split(group[pivots - 1], [rank])
-            spanned = factor[:rank, rank:] @ weights[rest]
-            basis_weights.append(weights[first] + solve_triangular(factor[:rank, :rank], spanned))
-            basis.append(first)
-            unchanged[group] = False
-    if unchanged.sum() + FLOAT64_COST * sum(map(len, basis)) > 0.9 * len(centres):
+    bases, new_weights = [], []
+    signs = np.sign(weights) * (np.abs(weights) <= MAX_REDUCED_WEIGHT)
+    for basis, rest, combinations in linear_dependencies(centres, signs):
+        bases.append(basis)
+        new_weights.append(weights[basis] + combinations @ weights[rest])
+        unchanged[basis] = unchanged[rest] = False
+    if unchanged.sum() + FLOAT64_COST * sum(map(len, bases)) > 0.9 * len(centres):
         return None
-    return ReducedSet(
-        np.flatnonzero(unchanged), np.concatenate(basis), np.concatenate(basis_weights)
-    )
+    return ReducedSet(np.flatnonzero(unchanged), np.concatenate(bases), np.concatenate(new_weights))
 
 
-def _groups(centres: Floats, weights: Floats, safe: Bools) -> Iterator[Ints]:
-    """Centres near each other and of one class, as often only one class lies on lines."""
-    for side in (weights < 0, weights > 0):
-        rows = np.flatnonzero(safe & side)
-        if len(rows):
-            count = min(MAX_CLUSTERS, len(rows) // CLUSTER_ROWS)
-            for members in kmeans_clusters(centres[:, :-2], count, rows).members:
-                yield from (members[part] for part in chunks(len(members), MAX_GROUP_ROWS))
+def linear_dependencies(augmented: Floats, signs: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """A few rows, many that they span in the kernel's feature space, and the combinations that do.
+
+    SMOTE's rows lie on lines, and a few on a line span the rest. A pivoted Cholesky factor finds
+    those few in each cluster. What they leave of a row is shorter than the root of
+    `CHOLESKY_TOLERANCE`. Often only one class lies on lines, so clusters do not mix `signs`.
+    """
+    for sign in (-1, 1):
+        rows = np.flatnonzero((signs == sign) & (augmented[:, -2] > -FLOAT32_NORM_LIMIT))
+        count = min(MAX_CLUSTERS, len(rows) // CLUSTER_ROWS)
+        clusters = kmeans_clusters(augmented[:, :-2], count, rows) if count else []
+        groups = (each[part] for _, each in clusters for part in chunks(len(each), MAX_GROUP_ROWS))
+        found = False
+        for number, group in enumerate(groups):
+            factor, pivots, rank, _ = dpstrf(rbf_matrix(augmented[group]), tol=CHOLESKY_TOLERANCE)
+            if FLOAT64_COST * rank < len(group):
+                found, (basis, rest) = True, np.split(group[pivots - 1], [rank])
+                yield basis, rest, solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
+            elif number >= TRIAL_GROUPS and not found:
+                break
 
 
 class TaylorApproximation:
@@ -203,7 +200,7 @@ class TaylorApproximation:
     exp(-|u|²), exp(-|v|²) and exp(2 u·v). Truncating the last factor after its quadratic term turns
     the sum over every z into one quadratic form. The remainder is an inner product in the kernel's
     feature space, so by Cauchy-Schwarz it is at most |w| times the root of P(Poisson(2|u|²) > 2),
-    where |w| is the norm of the whole sum there.
+    where |w| is the norm there of the whole sum, less the terms that were kept.
     """
 
     def __init__(self, augmented: Floats) -> None:
@@ -213,33 +210,29 @@ class TaylorApproximation:
         self._min_rows = 3 * width + 20
         clusters = min(MAX_TAYLOR_CLUSTERS, count // (8 * self._min_rows))
         self._clusters = (
-            kmeans_clusters(self._points, clusters)
-            if clusters > 1
-            else KMeansClusters(augmented[:0], [])
+            kmeans_clusters(self._points, clusters, np.arange(count)) if clusters > 1 else []
         )
         self._tail = np.ones(count)
-        for centre, members in zip(self._clusters.centres, self._clusters.members, strict=True):
+        for centre, members in self._clusters:
             self._tail[members] = gammainc(3, 2 * squared_norms(self._points[members] - centre))
 
     def sums(self, centres: Floats, weights: Floats, norm: float) -> tuple[Floats, Floats]:
         """Each row's estimate and its largest possible error, which is inf where there is none."""
         estimate, error = np.zeros(len(self._points)), np.full(len(self._points), np.inf)
-        bound = norm * np.sqrt(self._tail)
-        clusters = [
-            (centre, rows)
-            for centre, members in zip(self._clusters.centres, self._clusters.members, strict=True)
-            if len(rows := members[bound[members] < MAX_USEFUL_ERROR]) >= self._min_rows
-        ]
+        useful = norm * np.sqrt(self._tail) < MAX_USEFUL_ERROR
+        clusters = [each for each in self._clusters if useful[each[1]].sum() >= self._min_rows]
         if not clusters:
             return estimate, error
         moments = _moments(augment(np.array([centre for centre, _ in clusters])), centres, weights)
         for (centre, rows), moment in zip(clusters, moments, strict=True):
+            to_v = np.column_stack([np.eye(len(centre)), -centre])  # maps (z, 1) to v
+            constant, linear, quadratic = moment[-1, -1], to_v @ moment[-1], to_v @ moment @ to_v.T
+            kept = constant**2 + 2 * (linear @ linear + np.square(quadratic).sum())
             u = self._points[rows] - centre
-            against = np.column_stack([u, -u @ centre])  # its product with (z, 1) is u·v
-            slope = against @ moment + moment[-1]
-            series = moment[-1, -1] + 2 * np.einsum("ij,ij->i", slope, against)
-            estimate[rows], error[rows] = np.exp(-squared_norms(u)) * series, bound[rows]
-        return estimate, error
+            series = constant + 2 * np.einsum("ij,ij->i", u @ quadratic + linear, u)
+            estimate[rows] = np.exp(-squared_norms(u)) * series
+            error[rows] = np.sqrt(max(norm**2 - kept, 0) * self._tail[rows])
+        return estimate, np.where(error < MAX_USEFUL_ERROR, error, np.inf)
 
 
 def _moments(clusters: Floats, centres: Floats, weights: Floats) -> Floats:

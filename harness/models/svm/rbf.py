@@ -14,7 +14,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from harness.arrays import Floats, Ints
-from harness.models.svm.kernel import RbfEvaluator, TaylorApproximation, rbf_matrix, reduce_centres
+from harness.models.svm.kernel import (
+    RbfEvaluator,
+    TaylorApproximation,
+    linear_dependencies,
+    rbf_matrix,
+    reduce_centres,
+)
 
 MAX_LIBSVM_ROWS = 1500  # libsvm solves a subsample of up to this many rows
 SUBSAMPLE_RATIO = 4  # each subsample is this many times smaller
@@ -109,13 +115,25 @@ class _ActiveSet:
         return part
 
     def _sums(self, at: Ints, support: Ints) -> Floats:
-        rows = RbfEvaluator(self.dual.augmented[at])
-        terms = self.dual.augmented[support], self.dual.coef[support]
+        """The kernel sums at some rows, from fewer centres and rows where those span the rest."""
+        rows, terms = (
+            self.dual.augmented[at],
+            (self.dual.augmented[support], self.dual.coef[support]),
+        )
+        reduced = None
         if self._reducible and len(at) >= REDUCE_MIN_ROWS:
-            if reduced := reduce_centres(*terms):
-                return reduced.sums(rows, *terms)
-            self._reducible = False
-        return rows.sums(*terms)
+            reduced = reduce_centres(*terms)
+            self._reducible = reduced is not None
+        if reduced is None:
+            return RbfEvaluator(rows).sums(*terms)
+        sums, dependencies = np.zeros(len(at)), list(linear_dependencies(rows, self.signs[at]))
+        direct = np.ones(len(at), bool)
+        for _, rest, _ in dependencies:
+            direct[rest] = False
+        sums[direct] = reduced.sums(RbfEvaluator(rows[direct]), *terms)
+        for basis, rest, combinations in dependencies:
+            sums[rest] = sums[basis] @ combinations
+        return sums
 
 
 def _check_every_row(problem: _ActiveSet, taylor: TaylorApproximation, tolerance: float) -> None:
@@ -244,7 +262,7 @@ def optimise(dual: DualProblem, tolerance: float, budget: StepBudget) -> None:
         violation = rising.max() - falling.min()
         if violation < tolerance:
             return
-        chosen = _working_set(dual, rising, falling, moved, size)
+        chosen = _working_set(rising, falling, moved, size)
         part = dual.take(chosen)
         if size == SMO_ROWS:
             _smo(part, max(0.8 * tolerance, 0.1 * violation), budget)
@@ -258,9 +276,7 @@ def optimise(dual: DualProblem, tolerance: float, budget: StepBudget) -> None:
         dual.residual -= rows.sums(dual.augmented[moved], change[change != 0])
 
 
-def _working_set(
-    dual: DualProblem, rising: Floats, falling: Floats, moved: Ints, size: int
-) -> Ints:
+def _working_set(rising: Floats, falling: Floats, moved: Ints, size: int) -> Ints:
     """The worst violators on each side, with the free and last moved rows against zigzagging."""
     half = size // 2
     worst = [np.argpartition(-rising, half)[:half], np.argpartition(falling, half)[:half]]

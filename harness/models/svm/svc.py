@@ -1,7 +1,8 @@
 """A support vector classifier that reaches `SVC`'s optimum sooner on many rows."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Self, cast
 
 import numpy as np
@@ -12,17 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from harness._compat import (
-    validate_params,
-)
+from harness._compat import validate_params
 from harness.arrays import Floats, chunks, stratified_sample
-from harness.models.numerics import (
-    ClassWeight,
-    Labels,
-    approximate_median,
-)
+from harness.models.numerics import ClassWeight, Labels, approximate_median
 from harness.models.svm.kernel import RbfEvaluator, ReducedSet, augment, reduce_centres, tiled_sums
 from harness.models.svm.linear import solve_linear
 from harness.models.svm.rbf import TooManyStepsError, solve_rbf
@@ -35,6 +30,7 @@ MAX_PRECOMPUTED_ROWS = 9000  # 650 MB
 TRIAL_ROWS = 400
 # libsvm computes kernel rows only for support vectors, which is faster where those are few.
 MIN_SUPPORT_SHARE = 0.4
+KernelMatrix = Callable[[Floats], Floats]
 
 
 class FastSVC(ClassifierMixin, BaseEstimator):
@@ -75,50 +71,35 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        libsvm = SVC(**self.get_params())
-        validate_params(libsvm)
-        X, y = cast(tuple[Floats, Labels], validate_data(self, X, y, dtype=np.float64, order="C"))
-        check_classification_targets(y)
-        self.classes_: Labels = np.unique(y)
-        self.gamma_ = self._resolve_gamma(X)
-        self.libsvm_: SVC | None = None
-        self._reduced_set: ReducedSet | None = None
-        if (
-            len(self.classes_) == 2
-            and len(X) >= FAST_MIN_ROWS
-            and (found := self._solve(libsvm, X, y))
-        ):
-            self._set_solution(X, *found)
-            return self
-        self.libsvm_ = libsvm.fit(X, y)
-        self.support_, self.support_vectors_ = libsvm.support_, libsvm.support_vectors_
-        self.dual_coef_, self.intercept_ = libsvm.dual_coef_, libsvm.intercept_
-        return self
+        return self._fit(X, y, self._kernel_matrix)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         X = cast(Floats, validate_data(self, X, dtype=np.float64, order="C", reset=False))
-        vectors, weights = self.support_vectors_, self.dual_coef_[0]
-        sums: Floats
         if len(self.classes_) > 2 or self.kernel not in KERNELS:
             assert self.libsvm_ is not None
-            sums = self.libsvm_.decision_function(X)
-            return sums
-        if self.kernel == "rbf":
-            centre = approximate_median(vectors)
-            terms = self._augment(vectors, centre), weights
-            # float32 is worth its rounding only for a large model.
-            rows = RbfEvaluator(
-                self._augment(X, centre), allow_float32=self.libsvm_ is None, batch_invariant=True
-            )
-            sums = self._reduced_set.sums(rows, *terms) if self._reduced_set else rows.sums(*terms)
-        elif self.kernel == "linear":
-            sums = np.einsum("ij,j->i", X, weights @ vectors)
-        else:
-            sums = tiled_sums(
-                X, self.gamma_ * vectors, weights, self._apply_kernel, batch_invariant=True
-            )
+            return cast(Floats, self.libsvm_.decision_function(X))
+        sums = self._sums(X, self.support_vectors_, self.dual_coef_[0], self._reduced_set)
         return sums + float(self.intercept_[0])
+
+    def decision_path(
+        self, X: ArrayLike, y: ArrayLike, Cs: Iterable[float], test: ArrayLike
+    ) -> Floats:
+        """For each C, the decision values at `test` of a binary classifier fitted on `X` and `y`.
+
+        The kernel is computed once for them all, which makes a search over C several times faster.
+        """
+        models = [clone(self).set_params(C=C) for C in Cs]
+        first, X = models[0], check_array(X, dtype=np.float64, order="C")
+        matrix = cache(lambda: first._kernel_matrix(X))
+        coef = np.zeros((len(X), len(models)))
+        for column, model in zip(coef.T, models, strict=True):
+            model._fit(X, y, lambda _: matrix())
+            [column[model.support_]] = model.dual_coef_
+        support = coef.any(axis=1)
+        test = check_array(test, dtype=np.float64, order="C")
+        sums = first._sums(test, X[support], coef[support])
+        return sums.T + np.array([model.intercept_ for model in models])
 
     def predict(self, X: ArrayLike) -> Labels:
         return self.answer(X)[1]
@@ -129,6 +110,39 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         if self.libsvm_ is not None and len(self.classes_) > 2:
             return scores, self.libsvm_.predict(validate_data(self, X, reset=False)), None
         return scores, self.classes_[(scores >= 0).astype(int)], None
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, kernel_matrix: KernelMatrix) -> Self:
+        libsvm = SVC(**self.get_params())
+        validate_params(libsvm)
+        X, y = cast(tuple[Floats, Labels], validate_data(self, X, y, dtype=np.float64, order="C"))
+        check_classification_targets(y)
+        self.classes_: Labels = np.unique(y)
+        self.gamma_ = self._resolve_gamma(X)
+        self.libsvm_: SVC | None = None
+        self._reduced_set: ReducedSet | None = None
+        large = len(self.classes_) == 2 and len(X) >= FAST_MIN_ROWS
+        if large and (found := self._solve(libsvm, X, y, kernel_matrix)):
+            self._set_solution(X, *found)
+            return self
+        self.libsvm_ = libsvm.fit(X, y)
+        self.support_, self.support_vectors_ = libsvm.support_, libsvm.support_vectors_
+        self.dual_coef_, self.intercept_ = libsvm.dual_coef_, libsvm.intercept_
+        return self
+
+    def _sums(
+        self, X: Floats, vectors: Floats, weights: Floats, reduced: ReducedSet | None = None
+    ) -> Floats:
+        """The weighted sum of the kernel over `vectors`, or one for each column of `weights`."""
+        one = weights.ndim == 1
+        if self.kernel == "linear":
+            return cast(Floats, np.einsum("ij,...j->i...", X, weights.T @ vectors))
+        if self.kernel != "rbf":
+            return tiled_sums(X, self.gamma_ * vectors, weights, self._apply_kernel, one)
+        centre = approximate_median(vectors)
+        terms = self._augment(vectors, centre), weights
+        # float32 is worth its rounding only for a large model.
+        rows = RbfEvaluator(self._augment(X, centre), self.libsvm_ is None, batch_invariant=one)
+        return reduced.sums(rows, *terms) if reduced else rows.sums(*terms)
 
     def _resolve_gamma(self, X: Floats) -> float:
         if self.gamma == "scale":
@@ -148,7 +162,9 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         """Turn gamma times the dot products into the polynomial or sigmoid kernel, in place."""
         tile += self.coef0
         if self.kernel == "sigmoid":
-            np.tanh(tile, out=tile)
+            with np.errstate(over="ignore"):  # 1 - 2 / (exp(2x) + 1) takes half of np.tanh's time
+                np.exp(np.add(tile, tile, out=tile), out=tile)
+            np.subtract(1, np.divide(2, np.add(tile, 1, out=tile), out=tile), out=tile)
             return
         base = tile.copy()
         if not self.degree:
@@ -156,7 +172,16 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         for _ in range(self.degree - 1):  # many times faster than np.power
             tile *= base
 
-    def _solve(self, libsvm: SVC, X: Floats, y: Labels) -> tuple[Floats, float] | None:
+    def _kernel_matrix(self, X: Floats) -> Floats:
+        matrix, columns = np.empty((len(X), len(X))), np.ascontiguousarray(self.gamma_ * X.T)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for part in chunks(len(X), max(16, X.shape[1])):
+                self._apply_kernel(np.matmul(X[part], columns, out=matrix[part]))
+        return matrix
+
+    def _solve(
+        self, libsvm: SVC, X: Floats, y: Labels, kernel_matrix: KernelMatrix
+    ) -> tuple[Floats, float] | None:
         """Each row's coefficient and the intercept, or None to leave the problem to libsvm."""
         costs = self.C * compute_sample_weight(self.class_weight, y)
         if self.kernel not in KERNELS or not (np.isfinite(costs) & (costs > 0)).all():
@@ -173,7 +198,7 @@ class FastSVC(ClassifierMixin, BaseEstimator):
             coef[solution.support] = solution.weights
             return coef, solution.intercept
         if self.kernel != "linear":
-            return _solve_precomputed(libsvm, X, y, self.gamma_, self._apply_kernel)
+            return _solve_precomputed(libsvm, X, y, kernel_matrix)
         narrow = len(X) >= MIN_ROWS_PER_FEATURE * X.shape[1]
         return solve_linear(X, signs, costs, self.tol) if narrow else None
 
@@ -188,20 +213,16 @@ class FastSVC(ClassifierMixin, BaseEstimator):
 
 
 def _solve_precomputed(
-    libsvm: SVC, X: Floats, y: Labels, scale: float, kernel_function: Callable[[Floats], object]
+    libsvm: SVC, X: Floats, y: Labels, kernel_matrix: KernelMatrix
 ) -> tuple[Floats, float] | None:
     """Each row's dual coefficient and the intercept, from libsvm on a precomputed kernel matrix.
 
-    The kernel is `kernel_function` of `scale` times the dot products. None means that plain libsvm
-    is the better choice. libsvm takes the same steps either way, which matters for the sigmoid
-    kernel: its problem has many optima, and another solver would find another.
+    None means that plain libsvm is the better choice. libsvm takes the same steps either way, which
+    matters for the sigmoid kernel: its problem has many optima, and another solver finds another.
     """
     if len(X) > MAX_PRECOMPUTED_ROWS or _support_share(libsvm, X, y) < MIN_SUPPORT_SHARE:
         return None
-    matrix, columns = np.empty((len(X), len(X))), np.ascontiguousarray(scale * X.T)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for part in chunks(len(X), max(16, X.shape[1])):
-            kernel_function(np.matmul(X[part], columns, out=matrix[part]))
+    matrix = kernel_matrix(X)
     if not np.isfinite(matrix.diagonal()).all():
         return None
     with config_context(assume_finite=True):
