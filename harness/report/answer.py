@@ -125,8 +125,9 @@ def _threshold(run: RunRecord, strategy: ScoredStrategy) -> str:
     start = f"For {describe_goal(run, run.goal)}, alert when {strategy.name} gives {level} or more."
     if not strategy.in_use and not _beats_chance(strategy):
         start = f"If you deploy it all the same: f{start[1:]}"
-    if chosen.expected is None:
-        return f"{start} On the one fold that chose it, which is optimistic: {figures}."
+    if quoted is chosen.counts:
+        rows = "rows" if chosen.unstable else "one fold"
+        return f"{start} On the {rows} that chose it, which is optimistic: {figures}."
     return f"{start} {'In the weighted population, expect' if run.weight else 'Expect'} {figures}."
 
 
@@ -201,14 +202,15 @@ def describe_folds(run: RunRecord) -> str:
 
 def uncounted(run: RunRecord) -> str:
     """A sentence on the rows that the figures at a threshold leave out, if there are any."""
-    fold = next((each for each in run.fold_details if not each.counted), None)
-    if fold is None:
+    folds = [each for each in run.fold_details if not each.counted]
+    if not folds:
         return ""
-    period = ", {} to {}".format(*fold.test_period) if fold.test_period else ""
-    return (
-        f"The first fold ({plural(fold.rows, 'row')}{period}) is left out, "
-        "as no earlier fold could choose its threshold."
-    )
+    first, last = folds[0].test_period, folds[-1].test_period
+    rows = plural(sum(each.rows for each in folds), "row")
+    rows += f", {first[0]} to {last[1]}" if first and last else ""
+    if len(folds) > 1:
+        return f"The first {len(folds)} folds ({rows}) are left out, as they had little history."
+    return f"The first fold ({rows}) is left out, as no earlier fold could choose its threshold."
 
 
 def holdout_runs(results: Results) -> int:

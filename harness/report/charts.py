@@ -171,18 +171,14 @@ class Chart:
         return "".join(f"M{' '.join(part)}{end}" for part in parts if part)
 
     def as_shown(self) -> "Chart":
-        """The same picture in the page's coordinates, which tell no more of the data than it."""
+        """The chart, without `labels`, in the page's coordinates, which tell no more than it."""
         size = VIEWBOX_SIZE
         x, y = (
             Axis(a.title, 0, size, False, [(round(size * at), t) for at, t in a.ticks(44)], a.named)
             for a in (self.x, self.y)
         )
         series = [replace(each, parts=self._on_square(each)) for each in self.series]
-        labels = [
-            (round(size * self.x.position(a)), round(size * self.y.position(b)), text)
-            for a, b, text in self.labels
-        ]
-        return Chart(self.title, x, y, series, self.note, labels)
+        return Chart(self.title, x, y, series, self.note)
 
 
 @dataclass(frozen=True)
@@ -193,6 +189,7 @@ class HeatMap:
         scale: The values that the colours span. Its title is the colour bar's.
         colours: Which end is strong: "high" or "low", or "both" for values with a sign.
         texts: What each cell says, if the cells say anything.
+        strategies: The strategy that each cell is of, for a page to link to.
     """
 
     title: str
@@ -205,6 +202,7 @@ class HeatMap:
     colours: Literal["high", "low", "both"] = "high"
     texts: Sequence[Sequence[str]] = ()
     note: str = ""
+    strategies: Sequence[Sequence[str]] = ()
 
 
 # By kind, and then by the strategy or column that each is of. A kind's only chart has the name "".

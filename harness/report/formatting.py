@@ -34,7 +34,8 @@ def _number_format(
     def wrapper(value: float | None, /, *args: P.args, **kwargs: P.kwargs) -> str:
         if value is None or not math.isfinite(value):
             return NO_VALUE
-        return re.sub("^-", MINUS, function(value, *args, **kwargs))
+        text = function(value, *args, **kwargs)
+        return MINUS + text[1:] if text[0] == "-" else text
 
     return wrapper
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from harness.formats.results import Results
@@ -159,7 +159,8 @@ def overall_ranking(by_folder: Mapping[str, Results]) -> OverallRanking | None:
             remarks.append(
                 f"{name} counts here by {metric.words}, but its own page ranks by {own}."
             )
-    remarks += _strategies_left_out(distinct, scores, key)
+    scored = {name: [each.name for each in strategies[name].values()] for name in table}
+    remarks += _strategies_left_out(distinct.values(), scored, dict(ranks))
     records = {}
     for name, control in _controls(list(table.values())).items():
         leads = [sign * (row[name] - row[control]) for row in scores.values()]
@@ -177,18 +178,12 @@ def _common_metric(newest_first: Iterable[Results]) -> tuple[str, MetricRecord]:
 
 
 def _strategies_left_out(
-    leaderboards: Mapping[str, Results], scores: Mapping[str, Mapping[str, float]], key: str
+    leaderboards: Iterable[Results], scored: Mapping[str, Collection[str]], ranked: Collection[str]
 ) -> Iterator[str]:
-    ranked = next(iter(scores.values()))
-    scored = {
-        name: {
-            s.name for s in leaderboards[name].passed if math.isfinite(s.metrics.get(key, math.nan))
-        }
-        for name in scores
-    }
+    """Sentences on the strategies that are not `ranked`. `scored` has each data set's own."""
     by_reason: dict[str, list[str]] = {}
-    for name in sorted({s.name for each in leaderboards.values() for s in each.strategies}):
-        lacking = ", ".join(dataset for dataset in scores if name not in scored[dataset])
+    for name in sorted({s.name for each in leaderboards for s in each.strategies}):
+        lacking = ", ".join(dataset for dataset in scored if name not in scored[dataset])
         reason = f"they have no score on {lacking}"
         reason = reason if lacking else "their versions differ between the data sets"
         if name not in ranked:

@@ -1,7 +1,7 @@
 """The descriptions of a leaderboard's charts, for its page and for figures."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.description import Component
 from harness.formats.results import Results
@@ -23,7 +23,6 @@ from harness.score.verdict import describe_goal
 TOP_STRATEGIES = 3  # how many a chart of several strategies shows
 N_COLOURS = 7  # the classes c0 to c6 of style/charts.css
 MAX_RUNS = 30
-
 MAX_IMPORTANCES = 15
 DIAGONAL = [(0.0, 0.0), (1.0, 1.0)]
 
@@ -166,19 +165,18 @@ def importance(
 def confusion_matrix(run: RunRecord, strategy: ScoredStrategy, tuned: bool) -> HeatMap | None:
     """A strategy's counts at the model's own threshold, or those to expect at the `tuned` one."""
     chosen = strategy.goals.get(run.goal)
-    counts = (
-        (chosen and chosen.threshold is not None and chosen.expected)
-        if tuned
-        else strategy.confusion
-    )
+    expected = chosen and chosen.threshold is not None and chosen.expected and chosen.quoted
+    counts = expected if tuned else strategy.confusion
     if not counts:
         return None
     cells = [[counts.tp, counts.fn], [counts.fp, counts.tn]]
     words = [["caught", "missed"], ["false positives", "true negatives"]]
     note = "at the model's own threshold"
     if tuned:
-        note = f"expected at the threshold for {describe_goal(run, run.goal)}"
-        note += ", without the first fold" * any(not fold.counted for fold in run.fold_details)
+        start = "optimistic counts" if chosen and chosen.unstable else "expected"
+        note = f"{start} at the threshold for {describe_goal(run, run.goal)}"
+        if (counted := sum(fold.counted for fold in run.fold_details)) < len(run.fold_details):
+            note += f", in the last {counted} of {len(run.fold_details)} folds"
     return HeatMap(
         f"Confusion matrix of {strategy.name}",
         "Predicted",
@@ -297,63 +295,31 @@ def score_against_time(results: Results) -> Chart:
         lines.append([(x, y), place])
     dots = sorted(map(dot, strategies), key=lambda each: each.mark == "big dots")
     return Chart(
-        "Score against time", x_axis, y_axis, [Series("rule", lines), *dots], labels=labels
-    )
-
-
-@dataclass(frozen=True)
-class SamplerTable:
-    """A table of the ranking metric for each sampler and model.
-
-    `samplers` and `models` map keys to labels. `cells` has each pair's best strategy and its shade,
-    from 0 for the worst score to 1 for the best.
-    """
-
-    samplers: dict[str, str]
-    models: dict[str, str]
-    cells: dict[tuple[str, str], tuple[ScoredStrategy, float]]
-
-
-def heat_map(results: Results) -> SamplerTable | None:
-    """Samplers by models, for the models that were tried with more than one sampler."""
-    best = {(each.sampler.key, each.model.key): each for each in reversed(results.passed)}
-    models = [model for _, model in best]
-    best = {pair: strategy for pair, strategy in best.items() if models.count(pair[1]) > 1}
-    if not best:
-        return None
-    name = results.run.rank_by
-    metric = results.run.metrics[name]
-    axis = score_axis(metric, [strategy.metrics[name] for strategy in best.values()], 0.3)
-
-    def shade(strategy: ScoredStrategy) -> float:
-        position = axis.position(strategy.metrics[name])
-        return position if metric.higher_is_better else 1 - position
-
-    return SamplerTable(
-        _labels([strategy.sampler for strategy in best.values()]),
-        _labels([strategy.model for strategy in best.values()]),
-        {pair: (strategy, shade(strategy)) for pair, strategy in best.items()},
+        "Score against fitting time", x_axis, y_axis, [Series("rule", lines), *dots], labels=labels
     )
 
 
 def samplers_by_models(results: Results) -> HeatMap | None:
-    """The table of `heat_map`, as a chart."""
-    if (table := heat_map(results)) is None:
+    """The best score of each sampler and model, for the models that had more than one sampler."""
+    best = {(each.sampler.key, each.model.key): each for each in reversed(results.passed)}
+    tried = [model for _, model in best]
+    if not (shown := [each for (_, model), each in best.items() if tried.count(model) > 1]):
         return None
-    name = results.run.rank_by
-    metric = results.run.metrics[name]
-    scores = {pair: strategy.metrics[name] for pair, (strategy, _) in table.cells.items()}
-    values = [[scores.get((row, model)) for model in table.models] for row in table.samplers]
+    name, metric = results.run.rank_by, results.run.metrics[results.run.rank_by]
+    samplers, models = _labels([s.sampler for s in shown]), _labels([s.model for s in shown])
+    cells = [[best.get((sampler, model)) for model in models] for sampler in samplers]
+    values = [[each.metrics[name] if each else None for each in row] for row in cells]
     return HeatMap(
         "Samplers by models",
         "Model",
         "Sampler",
-        list(table.models.values()),
-        [label or "No resampling" for label in table.samplers.values()],
+        list(models.values()),
+        [label or "No resampling" for label in samplers.values()],
         values,
-        score_axis(metric, list(scores.values()), 0.3),
+        score_axis(metric, [each.metrics[name] for each in shown], 0.3),
         "high" if metric.higher_is_better else "low",
         [[score(value) for value in row] for row in values],
+        strategies=[[each.name if each else "" for each in row] for row in cells],
     )
 
 

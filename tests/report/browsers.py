@@ -155,7 +155,9 @@ def chromium():
     api = pytest.importorskip("playwright.sync_api")
     path = _program("CHROMIUM", "chromium", "google-chrome")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    quiet += ["--disable-gpu", "--disable-features=RenderDocument"]  # these only save time
+    # These only save time. The address bar is a web page too, with a process of its own.
+    unused = "RenderDocument,WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"
+    quiet += ["--disable-gpu", "--disable-smooth-scrolling", f"--disable-features={unused}"]
     with api.sync_playwright() as playwright:
         yield Chromium(playwright.chromium.launch(executable_path=path, args=quiet))
 

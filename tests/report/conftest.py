@@ -4,6 +4,14 @@ import browsers
 import pytest
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _small_embeddings():
+    """t-SNE takes seconds on the page's 1,000 rows."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("harness.report.explore.page.EMBEDDED_ROWS", 20)
+        yield
+
+
 @pytest.fixture(scope="session")
 def chromium():
     with browsers.chromium() as browser:

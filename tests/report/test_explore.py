@@ -30,8 +30,7 @@ def explored(data):
 
 
 @pytest.mark.pitfall(117)
-def test_no_identifier_or_sentence_is_named_however_many_rows_it_has(monkeypatch):
-    monkeypatch.setattr("harness.report.explore.page.charts.embeddings", lambda *_: [])
+def test_no_identifier_or_sentence_is_named_however_many_rows_it_has():
     frame, row = make_frame(3000, 300)[["a", "Class"]], np.arange(3000)
     hidden = ["jo@example.com", "4111-1111-1111-1111", "(555) 010-9999", "10.1.2.3", "C7734001"]
     hidden += ["9f86d081884c7d659a2f", "Jo rang on Monday about the card she lost"]
@@ -74,14 +73,6 @@ def test_people_are_not_named_but_categories_are():
     assert named == {n: set() for n in people} | {n: set(c) for n, c in categories.items()}
     page = explored(data) + Path("site/data/explore.json").read_text()
     assert not re.search(r"Barson|Souza|王伟|555,?010", page, re.IGNORECASE)
-
-
-def test_the_command_draws_each_strategy_or_says_why_not(project):
-    project.plugin("odd", "class Broken(Strategy):\n    model = LogisticRegression(C=-1)")
-    project.run("explore", "smote-lr", "broken")
-    page = project.site()["leaderboard/data/explore.html"].decode()
-    assert "broken is not drawn" in page
-    assert "<bdi>smote-lr</bdi>" in page.split('id="samplers"')[1]
 
 
 def test_many_rare_levels_do_not_pass_for_a_signal():

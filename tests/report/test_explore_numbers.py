@@ -24,7 +24,7 @@ from sklearn.preprocessing import scale
 
 from harness.arrays import stratified_sample
 
-ROWS, POSITIVES, EMBEDDED, SEED = 3000, 300, 20, 3
+ROWS, POSITIVES, EMBEDDED, SEED = 3000, 300, 20, 3  # conftest.py sets the third
 NUMBER = re.compile(r"[-\N{MINUS SIGN}+]?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)%?")
 PLUGIN = """
 class Thin(Strategy):
@@ -528,7 +528,6 @@ def leaves(value):
 @pytest.mark.parametrize("sample_size", [ROWS, 1000], ids=["whole", "sampled"])
 def test_every_number_of_the_explore_page_is_recomputed(tmp_path, monkeypatch, sample_size):
     monkeypatch.setattr("harness.report.explore.profile.MAX_ROWS", sample_size)
-    monkeypatch.setattr("harness.report.explore.page.EMBEDDED_ROWS", EMBEDDED)
     project, frame = new_project(tmp_path), loans()
     frame.to_parquet(tmp_path / "loans.parquet")
     project.plugin("thin", PLUGIN)

@@ -121,6 +121,24 @@ def test_long_names_of_many_strategies_neither_overlap_nor_leave_the_figure():
     assert all(box.count_overlaps(boxes) == 1 and box.x0 > 0 for box in boxes)
 
 
+def test_the_numbers_of_the_time_chart_do_not_hide_each_other():
+    first, rows = OLD.passed[0], []
+    for rank, seconds in enumerate([9, 1.03, 1.02, 1.01, 1, 0.1], 10):
+        metrics = first.metrics | {"average_precision": 0.9 - rank / 1000}
+        rows.append(replace(first, name=f"s{rank}", rank=rank, seconds=seconds, metrics=metrics))
+    chart = leaderboard_charts.score_against_time(replace(OLD, strategies=rows))
+    numbers = figure_drawing._draw_alone(chart, Figure()).texts
+    assert [each.get_text() for each in numbers] == [str(each.rank) for each in rows]
+    assert list(chart.legend) == [f"{each.rank}: {each.name}" for each in rows]
+    boxes = [each.get_window_extent() for each in numbers]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+@pytest.mark.parametrize("axis", [Axis("", 15_000, 310_000), Axis("", 0.035, 0.66, log=True)])
+def test_a_narrow_axis_has_two_ticks_to_give_its_scale(axis):
+    assert len(axis.ticks(max_chars=10)) >= 2
+
+
 def test_a_script_that_no_font_has_is_reported():
     chart = leaderboard_charts.roc(renamed(["Ωмега", "x\U0003134a"]).passed)
     with pytest.warns(UserWarning, match="No installed font has \U0003134a "):
@@ -194,7 +212,9 @@ def test_the_command_draws_the_leaderboard_and_the_explore_page_with_no_data(pro
     make_frame()[["a", "Class"]].to_csv(project.path / "data.csv", index=False)
     assert "nothing to draw" in project.cli("figures", code=4)
     project.run("baseline-lr", "--folds=2", "-j1", "--out=site")
-    project.run("explore", "baseline-lr", "-j1", "--out=site")
+    project.plugin("odd", "class Broken(Strategy):\n    model = LogisticRegression(C=-1)")
+    project.run("explore", "baseline-lr", "broken", "-j1", "--out=site")
+    assert "broken is not drawn" in (project.path / "site/data/explore.html").read_text("utf-8")
     (project.path / "data.csv").unlink()
     project.cli("figures", "--out", "site", "-o", "paper", "--format", "svg")
     folder = project.path / "paper" / "data"

@@ -445,7 +445,6 @@ TO_PRINT = """() => {
   const plot = learning.querySelector(".plot");
   plot.querySelectorAll(".band, text").forEach((each) => each.remove());
   ranking.replaceChildren(ranking.querySelector(".controls"), ranking.querySelector(".scroll"));
-  ranking.querySelectorAll(".opened").forEach((each) => each.remove());
   ranking.style.breakBefore = "page";
   const more = ranking.cloneNode(true);
   more.querySelectorAll("[name=columns]").forEach((each) => (each.name = "other"));
@@ -466,7 +465,11 @@ def test_a4_has_a_curve_of_one_point_and_every_column_on_every_sheet(site, visit
     rows = [replace(row, name=f"row-{rank}-x", rank=rank) for rank in range(7, 50)]
     run = replace(results.run, min_precision=0.9995)
     results = replace(results, run=run, strategies=[first, *results.passed[1:], *rows])
-    (site.path / "edited.html").write_text(leaderboard_page(results, False), encoding="utf-8")
+    # Their details are not printed, and would take most of the time to load.
+    text = re.sub(
+        r'(?s)<tr class="opened">.*?</div></td></tr>\n', "", leaderboard_page(results, False)
+    )
+    (site.path / "edited.html").write_text(text, encoding="utf-8")
     page = visit("../edited.html")
     assert "A false positive costs 999.6," in page.text("#threshold")
     assert "precision of 0.9995" in page.text("#threshold")
@@ -518,7 +521,7 @@ ON_A_PHONE = """() => {
     pinned: Math.max(...drawn(".scroll .name").map(covered)),
     text: Math.min(...drawn("svg text, figcaption, .axis, th, td, small").map(size)),
     pictures: document.images.length,
-    broken: drawn(":is(th, td) bdi, thead th").flatMap(brokenWords),
+    broken: drawn(":is(th, td, figcaption, .names) bdi, thead th").flatMap(brokenWords),
     uncued: drawn(".scroll").filter((e) => e.scrollWidth > e.clientWidth + 1 && !cue(e)).length,
   };
 }"""

@@ -312,6 +312,7 @@ def test_the_card_data_is_reproduced_by_its_name():
         ("score", None, "\N{EN DASH}"),
         ("signed", -1e-17, "0.000"),
         ("percent", 0.9999, "99.99%"),
+        ("p_value", 0.0498, "p < 0.05"),
         ("count", 1218 / 3, "406"),
         ("exact", 0.1 + 0.2, "0.30000000000000004"),
         ("exact", -0.00001, "-0.00001"),
