@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Bools, Floats, Ints
 from harness.data.frames import as_frame
 from harness.errors import StrategyError, StrategyWarning, did_you_mean
 from harness.locations import BUNDLED_STRATEGIES
 from harness.steps.assemble import history_of
-from harness.steps.ensemble import WeightedMean, inner_folds
+from harness.steps.ensemble import LARGE_ROWS, WeightedMean, fit_name, inner_folds
 from harness.steps.estimators import clone_any
 from harness.steps.history import HistoryFeatures
 from harness.steps.pipeline import StrategyPipeline, fit_inputs
@@ -44,7 +44,7 @@ class Ensemble(Strategy):
 
     members: Sequence[str | type[Strategy]] | None = None
 
-    def pipeline(self) -> Any:
+    def pipeline(self) -> StrategyPipeline:
         """A new pipeline whose one step, "model", is an `EnsembleClassifier` of the members."""
         members = []
         for name, cls in _member_classes(type(self)).items():
@@ -136,15 +136,16 @@ def _warn_left_out(name: str, error: Exception) -> None:
 class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     """A weighted mean of several pipelines' calibrated scores.
 
-    `fit` learns the weights on inner folds, and refits the members that get any. The folds keep
-    duplicates together, and respect `groups`, or `times` and the label delay `gap`, if given.
+    `fit` learns the weights on inner folds, whose fits are averaged to score new rows. By time or
+    on large data, the members are refitted instead. The folds keep duplicates together, and respect
+    `groups`, or `times` and the label delay `gap`, if given.
 
     Args:
         members: (name, pipeline) pairs, where each pipeline is a strategy's.
         random_state: The seed of the inner folds.
 
     Attributes:
-        members_: The fitted pipeline of each member with weight, by name.
+        members_: The fitted pipelines of the members with weight, as "name", "name, fit 2", ...
         weights_: Those members' weights, which sum to 1.
         mean_: The weights with each member's calibration, and the threshold of `predict`.
     """
@@ -178,24 +179,30 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
             return member
 
         splitting = {k: v for k, v in params.items() if k != "sample_weight"}
-        folds = inner_folds(
-            fit_inputs(table, labels, None, seed, **splitting)[1].rules, labels, seed
-        )
-        scores, errors = {}, []
+        rules = fit_inputs(table, labels, None, seed, **splitting)[1].rules
+        folds = inner_folds(rules, labels, seed)
+        averaged = bool(folds) and len(table) <= LARGE_ROWS and rules.times is None
+        fits, scores, errors = {}, {}, []
         for name, member in self.members:
             try:
-                parts = [predict_scores(fitted(member, f.train), table.iloc[f.test]) for f in folds]
+                own = [fitted(member, fold.train) for fold in folds]
+                parts = list(map(predict_scores, own, (table.iloc[fold.test] for fold in folds)))
             except Exception as error:
                 _warn_left_out(name, error)
                 errors.append(error)
             else:
+                fits[name] = own if averaged else []
                 scores[name] = np.concatenate([[], *parts]), hasattr(member, "decision_function")
         if not scores:
             raise StrategyError("No member could be fitted.") from next(iter(errors), None)
         tested = np.concatenate([labels[:0], *(labels[fold.test] for fold in folds)])
-        self.mean_ = WeightedMean.fit(scores, tested)
-        chosen = ((name, each) for name, each in self.members if name in self.weights_)
-        self.members_ = {name: fitted(each, np.arange(len(table))) for name, each in chosen}
+        self.mean_ = WeightedMean.fit(scores, tested).over_fits(len(folds) if averaged else 1)
+        self.members_ = {
+            fit_name(name, number): each
+            for name, member in self.members
+            if name in self.weights_
+            for number, each in enumerate(fits[name] or [fitted(member, np.arange(len(table)))])
+        }
         return self
 
     @property
@@ -210,7 +217,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         labels: Ints = self.classes_[self.answer(X)[1].astype(int)]
         return labels
 
-    def answer(self, X: ArrayLike) -> tuple[Floats, Any, Floats]:
+    def answer(self, X: ArrayLike) -> tuple[Floats, Bools, Floats]:
         """The scores, the 0/1 labels and the probabilities, from one pass over the members."""
         scores = self.predict_proba(X)[:, 1]
         return scores, scores >= self.mean_.threshold, scores

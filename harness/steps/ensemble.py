@@ -14,8 +14,10 @@ from harness.data.splits import Fold, SplitRules
 from harness.logistic import expit, fit_logistic
 
 INNER_FOLDS = 4
+LARGE_ROWS = 60_000  # with more, predicting is what costs, and negatives are thinned
 TIME_EDGES = (0.6, 0.8)  # the inner test blocks start at these quantiles of the training times
 MIN_TRAIN_SHARE = 0.3  # of the training rows; a model of fewer says little about one of them all
+FIT_MARK = ", fit "
 SELECTION_STEPS = 25
 STANDARD_ERRORS = 2.0  # a member this far behind the best gets 60% of the best one's prior weight
 MIN_WEIGHT = 0.03
@@ -37,6 +39,11 @@ def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
     if not folds and rules.label_delay:
         return inner_folds(replace(rules, label_delay=0), y, seed)
     return folds
+
+
+def fit_name(member: str, number: int) -> str:
+    """The name of one of a member's fits, where several are averaged. The first has number 0."""
+    return f"{member}{FIT_MARK}{number + 1}" if number else member
 
 
 def is_usable(inner: Fold, y: Ints, training_rows: int) -> bool:
@@ -127,11 +134,23 @@ class WeightedMean:
         terms = (replace(t, weight=t.weight / len(means)) for each in means for t in each.terms)
         return cls(tuple(terms), float(np.mean([each.threshold for each in means])))
 
+    def over_fits(self, count: int) -> Self:
+        """The same mean, with each member's weight shared by `count` fits, named by `fit_name`."""
+        terms = (
+            Term(fit_name(term.member, number), term.weight / count, term.scaling)
+            for number in range(count)
+            for term in self.terms
+        )
+        return replace(self, terms=tuple(terms))
+
     @property
     def weights(self) -> dict[str, float]:
-        """The weight of each member that has any."""
-        names = dict.fromkeys(term.member for term in self.terms)
-        return {name: sum(t.weight for t in self.terms if t.member == name) for name in names}
+        """The weight of each member that has any, over all its fits."""
+        weights: dict[str, float] = {}
+        for term in self.terms:
+            name = term.member.partition(FIT_MARK)[0]
+            weights[name] = weights.get(name, 0) + term.weight
+        return weights
 
     def __call__(self, scores: Mapping[str, Floats]) -> Floats:
         """The probabilities, from the scores of the members with weight."""

@@ -143,7 +143,7 @@ class GridSearch(ClassifierMixin, BaseEstimator):
         scores = np.zeros(len(candidates))
         errors: dict[int, Exception] = {}
         groups = self._groups(candidates, reuse)
-        for fold in inner_folds(fit_params.rules, y, self.random_state):
+        for fold in tuning_folds(fit_params.rules, y, self.random_state):
             train, test = outer.train[fold.train], outer.train[fold.test]
             inner = FoldTrainer(outer.table, train, y[fold.train], test, outer.seed)
             inputs = inner, fit_params.subset(fold.train), reuse, y[fold.test]
@@ -213,7 +213,7 @@ class GridSearch(ClassifierMixin, BaseEstimator):
         return [float(score)]
 
 
-def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
+def tuning_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
     """The search's folds: three, or two if one of three would lack a class.
 
     A split by time then falls back on those of the three that have both classes, on one holdout of
@@ -229,7 +229,7 @@ def inner_folds(rules: SplitRules, y: Ints, seed: int) -> list[Fold]:
         if all(fold.has_both_classes(y) for fold in folds):
             return folds
     if rules.label_delay:
-        folds = inner_folds(replace(rules, label_delay=0), y, seed)
+        folds = tuning_folds(replace(rules, label_delay=0), y, seed)
         text = "The training fold is too short for --gap, so the search ignores the label delay."
         warnings.warn(text, StrategyWarning, stacklevel=1)
         return folds

@@ -15,10 +15,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import harness
 from harness import Strategy
 from harness.data.splits import SplitRules
+from harness.steps.ensemble import inner_folds
 from harness.steps.prepare import DefaultPreparation
 
 ROWS = 1200
@@ -188,6 +190,20 @@ def test_an_ensembles_pipeline_passes_the_groups_to_its_members():
         members = [Linear]
 
     rows = X[["x", "device"]]
-    [member] = Both().pipeline().fit(rows, Y, groups=ACCOUNT)[-1].members_.values()
-    alone = Linear().pipeline().fit(rows, Y, groups=ACCOUNT)
+    member = Both().pipeline().fit(rows, Y, groups=ACCOUNT)[-1].members_["linear"]
+    train = inner_folds(SplitRules(groups=ACCOUNT), Y, 0)[0].train
+    alone = Linear().pipeline().fit(rows.iloc[train], Y[train], groups=ACCOUNT[train])
     np.testing.assert_allclose(member[-1].coef_, alone[-1].coef_)
+
+
+def test_an_ensembles_pipeline_repeats_the_run():
+    class Tree(Strategy):
+        model = DecisionTreeClassifier(max_depth=3)
+
+    class Both(harness.Ensemble):
+        members = [Linear, Tree]
+
+    train, test = np.arange(900), np.arange(900, ROWS)
+    run = harness.evaluate(X[["x"]].assign(Class=Y), strategies=[Both], cv=[(train, test)], jobs=1)
+    found = Both().pipeline().fit(run.data.X.iloc[train], Y[train]).predict_proba(X[["x"]])
+    np.testing.assert_allclose(found[test, 1], run.scores.set_index("row").both[test], atol=1e-9)
