@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,20 +39,25 @@ class Bench:
             sep="\n",
         )
 
-    def harness(self, label: str, *words: object, code: int = 0) -> Cost:
-        return self.run(label, sys.executable, "-m", "harness", *words, code=code)
+    def harness(self, label: str, *words: object) -> Cost:
+        return self.run(label, sys.executable, "-m", "harness", *words)
 
     def python(self, label: str, *words: object) -> Cost:
         return self.run(label, sys.executable, *words)
 
     def run(
-        self, label: str, *command: object, code: int = 0, home: Path = ROOT, inside: str = ""
+        self,
+        label: str,
+        *command: object,
+        codes: Collection[int] = (0,),
+        home: Path = ROOT,
+        inside: str = "",
     ) -> Cost:
         """`home` is the checkout that `harness` is imported from. Mapped files count once."""
         cpu: dict[int, float] = {}
         peak = 0
         with tempfile.TemporaryFile("w+", errors="replace") as log:
-            start = time.perf_counter()
+            start, spent = time.perf_counter(), _children_seconds()
             child = subprocess.Popen(
                 list(map(str, command)),
                 cwd=self.folder / inside,
@@ -72,13 +78,18 @@ class Bench:
                     child.wait(POLL_SECONDS)
             wall = time.perf_counter() - start
             log.seek(0)
-            cost = Cost(wall, sum(cpu.values()), peak, log.read())
-        if child.returncode != code:
+            # Polling misses a process's last moments, and the system misses those not waited for.
+            cost = Cost(wall, max(sum(cpu.values()), _children_seconds() - spent), peak, log.read())
+        if child.returncode not in codes:
             raise SystemExit(f"{label} exited with {child.returncode}:\n{cost.output[-3000:]}")
         if label:
             figures = f"{cost.wall:.1f} | {cost.cpu:.1f} | {cost.peak / 1e9:.2f}"
             print(f"| {label} | {figures} |", flush=True)
         return cost
+
+
+def _children_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def report(label: str, value: str) -> None:

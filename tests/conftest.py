@@ -7,6 +7,8 @@ import pytest
 from helpers import SHARED, new_project
 from hypothesis import settings
 
+from harness.run import launch
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -19,6 +21,14 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return new_project(tmp_path)
+
+
+@pytest.fixture
+def servers(monkeypatch):
+    """Fork servers for one test, so that the one which the other tests share is left running."""
+    monkeypatch.setattr(launch, "_servers", {})
+    yield
+    launch._close_servers()
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -11,6 +11,7 @@ import time
 import zipfile
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -163,8 +164,13 @@ def load(content, name="t.csv", **options):
     return harness.load(name, **options)
 
 
+@cache
+def _clean_dataset(seed):
+    return harness.load(clean_table(seed))
+
+
 def assert_clean(dataset, seed=0):
-    expected = harness.load(clean_table(seed))
+    expected = _clean_dataset(seed)
     assert expected.X.dtypes.astype(str).tolist() == [
         "float64",
         "float64",

@@ -22,11 +22,10 @@ from imblearn.under_sampling.base import BaseUnderSampler
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from harness.description import Component, ParameterFormatter, StrategyDescription
+from harness.description import Component, NegativesLimit, ParameterFormatter, StrategyDescription
 from harness.ensemble import Ensemble, is_runnable, listed_members, pipeline_of
 from harness.errors import StrategyError
 from harness.locations import public_path
-from harness.models.samplers.thinning import PER_ROOT_ROW, ThinNegatives
 from harness.plugins import syntax
 from harness.plugins.bundle import ModuleSource, SourceBundle
 from harness.plugins.checks import (
@@ -42,7 +41,7 @@ from harness.plugins.spec import SourceLine, StrategySpec, Workload
 from harness.plugins.tracebacks import failure_from
 from harness.steps.columns import ColumnSelector
 from harness.steps.estimators import walk
-from harness.steps.fingerprint import fingerprint
+from harness.steps.fingerprint import Fingerprint, fingerprint
 from harness.steps.native import NativePreparation
 from harness.steps.pipeline import StrategyPipeline
 from harness.steps.prepare import DefaultPreparation
@@ -52,6 +51,7 @@ from harness.strategy import Strategy, expand_variants, kebab_case
 
 KERAS = {"keras", "scikeras", "tensorflow"}
 MIN_SECRET_LENGTH = 6
+TREE_COUNTS = ("n_estimators", "iterations", "max_iter")
 
 
 def describe(
@@ -76,13 +76,8 @@ def describe(
             kebab_case(cls.__name__), public_path(main.path) if main else file,
             inspect.cleandoc(cls.__doc__ or ""), text,
         )  # fmt: skip
-        base = StrategySpec(
-            description,
-            file,
-            cls.__name__,
-            replace(context.locator, position=position),
-            source_line,
-        )
+        locator = replace(context.locator, position=position)
+        base = StrategySpec(description, file, cls.__name__, locator, source_line)
         specs += _variant_specs(cls, base, context, seed)
     return _with_keys(specs, context)
 
@@ -182,17 +177,14 @@ def _full_spec(
     identified = fingerprint(pipeline)
     if skip := skip_if_missing(tuple(sorted(identified.packages))):
         return replace(spec, failure=skip)
-    named = {
-        *context.recorder.libraries,
-        *(name.partition(".")[0] for name in required),
-    }
+    named = {*context.recorder.libraries, *(name.partition(".")[0] for name in required)}
     named -= context.importer.sources.keys()
     in_file, plain = not spec.locator.pickled, without_search(pipeline)
     identity: list[object] = [cls.__name__, identified.digest, _declared_inputs(cls, context)]
-    if not in_file and not identified.complete:
+    if not in_file and not identified.library_only:
         identity += [hashlib.sha256(spec.locator.pickled).hexdigest(), spec.locator.variant]
         identity += [spec.locator.member]
-    elif not identified.exact:
+    elif not identified.lossless:
         sources = context.importer.sources.values()
         identity += [hashlib.sha256(b"".join(s.code for s in sources)).hexdigest(), cls.name]
     description = replace(
@@ -200,7 +192,7 @@ def _full_spec(
         steps=_step_texts(pipeline, formatter),
         sampler=_sampler_component(pipeline, formatter),
         model=_model_component(pipeline, formatter),
-        version=_version(cls, context),
+        version=_version(fingerprint(pipeline_of(cls, 0)) if seed else identified, context),
     )
     return replace(
         spec,
@@ -210,10 +202,10 @@ def _full_spec(
         workload=_workload(pipeline),
         packages=identified.packages | named,
         key=json.dumps(identity),
-        cacheable=bool(cls.cache) and (in_file or identified.complete),
+        cacheable=bool(cls.cache) and (in_file or identified.library_only),
         has_history=pipeline.history is not None,
         resamples=bool(_leading_samplers(pipeline)),
-        calls_keras=bool(named & KERAS) or not (in_file or identified.complete),
+        calls_keras=bool(named & KERAS) or not (in_file or identified.library_only),
     )
 
 
@@ -233,10 +225,9 @@ def _declared_inputs(cls: type[Strategy], context: PluginContext) -> list[str]:
     return [str(each) for each in given]
 
 
-def _version(cls: type[Strategy], context: PluginContext) -> str:
-    """A digest that changes with the strategy's steps and own code, but not with the seed."""
-    mark = fingerprint(pipeline_of(cls, 0))
-    code = [] if mark.complete else _code_digests(context)
+def _version(mark: Fingerprint, context: PluginContext) -> str:
+    """A digest that changes with the strategy's own code, and with its steps at the seed 0."""
+    code = [] if mark.library_only else _code_digests(context)
     return hashlib.sha256(json.dumps([mark.digest, code]).encode()).hexdigest()[:16]
 
 
@@ -267,10 +258,9 @@ def _with_keys(specs: list[StrategySpec], context: PluginContext) -> list[Strate
             locator=replace(spec.locator, bundle=bundle),
             key=hashlib.sha256((loaded + spec.key).encode()).hexdigest(),
             reads_outside=bool(reads),
-            members=tuple(each if isinstance(each, str) else keyed(each) for each in spec.members),
         )
 
-    return list(map(keyed, specs))
+    return [spec.mapped(keyed) for spec in specs]
 
 
 def _unwrapped(step: Any) -> Any:
@@ -309,15 +299,13 @@ def _step_texts(pipeline: StrategyPipeline, formatter: ParameterFormatter) -> tu
         elif isinstance(step, NativePreparation):
             texts.append("keep missing values and categories")
         elif isinstance(step, DefaultPreparation):
-            texts += [
-                "impute and encode",
-                *[formatter.text(step.scaler)] * (step.scaler is not None),
-            ]
+            texts.append("impute and encode")
+            if step.scaler is not None:
+                texts.append(formatter.text(step.scaler))
         elif name != "array":
-            flipped = ", with outliers as positives" * (
-                name == "model" and step is not _unwrapped(step)
-            )
-            texts.append(formatter.text(_unwrapped(step)) + flipped)
+            detector = name == "model" and step is not _unwrapped(step)
+            note = ", with outliers as positives" if detector else ""
+            texts.append(formatter.text(_unwrapped(step)) + note)
     if plain.weight:
         texts.append(f"weighted by {formatter.text(plain.weight)}")
     if search := get_search(pipeline):
@@ -360,7 +348,7 @@ def _model_component(pipeline: StrategyPipeline, formatter: ParameterFormatter) 
         for _, s in plain.steps
         if isinstance(s, DefaultPreparation) and s.scaler
     ]
-    others += [f"{formatter.text(s.wanted)}" for _, s in plain.steps if getattr(s, "wanted", None)]
+    others += [formatter.text(s.wanted) for _, s in plain.steps if getattr(s, "wanted", None)]
     text = formatter.text(model) + f" after {' '.join(others)}" * bool(others)
     return Component(type(model).__name__ + ", tuned" * bool(search), text, fingerprint(key).digest)
 
@@ -380,12 +368,11 @@ def _without_samplers(part: Any) -> Any:
 def _workload(pipeline: StrategyPipeline) -> Workload:
     """What the cost estimate needs to know."""
     samplers, search = _leading_samplers(pipeline), get_search(pipeline)
+    limits = [each.negatives_limit for each in samplers if hasattr(each, "negatives_limit")]
     resizes: Literal["up", "down"] | None = None
     if any(isinstance(each, BaseOverSampler) or hasattr(each, "smote") for each in samplers):
         resizes = "up"
-    elif any(
-        isinstance(each, BaseUnderSampler) or hasattr(each, "per_positive") for each in samplers
-    ):
+    elif limits or any(isinstance(each, BaseUnderSampler) for each in samplers):
         resizes = "down"
     *steps, model = (step for _, step in without_search(pipeline).steps)
     parts = [p for p in walk(model) if not isinstance(p, Pipeline | type)]
@@ -395,19 +382,12 @@ def _workload(pipeline: StrategyPipeline) -> Workload:
         if hasattr(part, "predict")
     )
     at_random = bool(samplers) and isinstance(samplers[0], RandomUnderSampler)
-    usual_trees = 1000 if any("CatBoost" in bases for bases in models) else 100
+    params = [each.get_params(deep=False) for each in parts if hasattr(each, "get_params")]
+    counts = (each.get(name) for name in TREE_COUNTS for each in params)
+    usual = 1000 if any("CatBoost" in bases for bases in models) else 100
     return Workload(
         models, resizes, at_random, len(ParameterGrid(search.grid)) if search else 0,
-        negatives=_number(samplers, ["negatives"], 0),
-        per_positive=_number(samplers, ["per_positive", "ratio"], 1),
-        per_root_row=PER_ROOT_ROW * any(isinstance(each, ThinNegatives) for each in samplers),
-        trees=_number(parts, ["n_estimators", "iterations", "max_iter"], usual_trees),
+        limit=limits[0] if limits else NegativesLimit(),
+        trees=next((float(count) for count in counts if isinstance(count, Real)), usual),
         preparation=fingerprint(steps[:1]).digest,
     )  # fmt: skip
-
-
-def _number(estimators: list[Any], names: list[str], default: float) -> float:
-    """The first of these hyperparameters that one of the estimators sets to a number."""
-    params = [each.get_params(deep=False) for each in estimators if hasattr(each, "get_params")]
-    values = (each.get(name) for name in names for each in params)
-    return next((float(value) for value in values if isinstance(value, Real)), default)

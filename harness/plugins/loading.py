@@ -84,7 +84,7 @@ class PluginContext:
         with suppress(SyntaxError, ValueError):  # such a file cannot run
             self.may_patch = not sources or not all(map(syntax.only_declares, sources.values()))
         if self.may_patch:
-            _libraries_changed(set())
+            _library_changes(set())  # those so far are not this plugin's
         try:
             with (
                 settings_restored(),
@@ -96,7 +96,8 @@ class PluginContext:
         finally:
             sys.path[:] = path
             if self.may_patch:
-                patched = _libraries_changed(set(self.importer.sources))
+                own = set(self.importer.sources)
+                patched = any(_is_patch(*change, own) for change in _library_changes(own))
                 children = bool(psutil.Process().children())
                 self.recorder.unseen |= children or self._has_compiled_module()
                 damaged = children or _process_damaged()
@@ -152,7 +153,7 @@ class PluginContext:
 
         def own_code(step: object) -> str | None:
             if not self.locator.pickled:
-                return loaded if fingerprint(step).exact else None
+                return loaded if fingerprint(step).lossless else None
             with suppress(Exception):  # a parameter may refuse pickling in any way
                 return hashlib.sha256(cloudpickle.dumps(step)).hexdigest()
             return None
@@ -160,7 +161,7 @@ class PluginContext:
         def state() -> str:
             values = (item for module in self._modules() for item in vars(module).items())
             found = fingerprint([item for item in values if not item[0].startswith("__")])
-            return found.digest if found.exact else os.urandom(8).hex()
+            return found.digest if found.lossless else os.urandom(8).hex()
 
         return ReusePolicy(
             own_code, state, not patches_libraries, self.reads, self.recorder.reads.update
@@ -202,27 +203,31 @@ _seen_modules: dict[str, ModuleType] = {}
 _snapshots: list[tuple[Any, dict[str, Any], bool]] = []
 
 
-def _libraries_changed(own_modules: set[str]) -> bool:
-    """Whether a library has been patched since the last call, which took a snapshot."""
-    patched = False
+def _library_changes(own_modules: set[str]) -> list[tuple[object, object, bool]]:
+    """Each library attribute set since the last call: its old and new value, and if `WATCHED`."""
+    changes: list[tuple[object, object, bool]] = []
     for namespace, before, watched in _snapshots:
         try:
             if vars(namespace) == before:  # identical values are not compared, so this is quick
                 continue
         except Exception:  # a new value may refuse comparison in any way
             pass
-        for name, value in list(vars(namespace).items()):
-            was = before.get(name, _UNSET)
-            if was is not value:
-                swapped = isinstance(was, FunctionType | type | property) and watched
-                patched |= swapped or _is_users(value, own_modules)
-                before[name] = value
-        for name in before.keys() - vars(namespace).keys():
-            patched |= callable(before.pop(name)) and watched
+        now = dict(vars(namespace))
+        pairs = ((before.get(name, _UNSET), now.get(name, _UNSET)) for name in before | now)
+        changes += ((old, new, watched) for old, new in pairs if old is not new)
+        before.clear()
+        before.update(now)
     for name, namespace in _new_namespaces(own_modules):
         _snapshots.append((namespace, dict(vars(namespace)), name.partition(".")[0] in WATCHED))
-        patched |= any(_is_users(value, own_modules) for value in _snapshots[-1][1].values())
-    return patched
+        changes += ((_UNSET, value, False) for value in _snapshots[-1][1].values())
+    return changes
+
+
+def _is_patch(old: object, new: object, watched: bool, own_modules: set[str]) -> bool:
+    if new is _UNSET:
+        return watched and callable(old)
+    replaced_code = watched and isinstance(old, FunctionType | type | property)
+    return replaced_code or _is_users(new, own_modules)
 
 
 def _new_namespaces(own_modules: set[str]) -> Iterator[tuple[str, Any]]:

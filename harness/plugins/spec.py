@@ -1,10 +1,13 @@
 """What the parent process knows of a strategy. It never runs the strategy's code."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from harness.description import Failure, StrategyDescription
+from harness.description import Failure, NegativesLimit, StrategyDescription
 from harness.plugins.bundle import SourceBundle
+
+DEFAULT_NETWORK = "harness.models.keras.network"
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,7 @@ class Workload:
         resizes: Whether it oversamples or undersamples.
         undersamples_randomly: Whether rows are dropped by label alone, before preprocessing.
         n_candidates: The size of its grid search.
-        negatives: How many negatives undersampling keeps, or `per_positive` if that is more.
-        per_root_row: The same for each square root of the rows, if a model picks those to keep.
+        limit: How many negatives undersampling keeps.
         trees: The number of trees in a forest or a boosting model.
         preparation: A key of the steps that prepare the rows, which equal ones share.
     """
@@ -57,9 +59,7 @@ class Workload:
     resizes: Literal["up", "down"] | None = None
     undersamples_randomly: bool = False
     n_candidates: int = 0
-    negatives: float = 0
-    per_positive: float = 1
-    per_root_row: float = 0
+    limit: NegativesLimit = NegativesLimit()
     trees: float = 100
     preparation: str = ""
 
@@ -101,6 +101,11 @@ class StrategySpec:
     reads_outside: bool = False
     members: "tuple[StrategySpec | str, ...]" = ()
 
+    def mapped(self, change: "Callable[[StrategySpec], StrategySpec]") -> "StrategySpec":
+        """A copy in which `change` has been applied to it and to each of its members."""
+        members = (each if isinstance(each, str) else each.mapped(change) for each in self.members)
+        return change(replace(self, members=tuple(members)))
+
     @property
     def name(self) -> str:
         return self.description.name
@@ -114,7 +119,7 @@ class StrategySpec:
         """A module that takes seconds to import, which must not count against the time limit."""
         if self.patches_libraries or not self.packages & {"keras", "tensorflow"}:
             return None
-        return "keras" if self.calls_keras else "harness.models.keras.network"
+        return "keras" if self.calls_keras else DEFAULT_NETWORK
 
     @property
     def node(self) -> str:

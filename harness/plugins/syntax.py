@@ -44,7 +44,7 @@ TENSORFLOW_READERS = {
 }
 COMPILED_READERS: dict[str, Collection[str]] = {
     **dict.fromkeys(["numpy", "pandas", "sklearn", "matplotlib", "numba", "statsmodels"], ()),
-    **dict.fromkeys(["psutil", "yaml", "msgspec", "regex"], ()),
+    **dict.fromkeys(["imblearn", "psutil", "yaml", "msgspec", "regex"], ()),
     **dict.fromkeys(["keras", "tensorflow"], TENSORFLOW_READERS),
     "scipy": {"mmread"},
     "torch": {"jit", "from_file", "mmap"},
@@ -146,8 +146,9 @@ def digest_without_values(source: ModuleSource) -> str:
     return hashlib.sha256(ast.dump(tree).encode()).hexdigest()
 
 
+@lru_cache(256)
 def class_nodes(source: ModuleSource) -> dict[str, ast.ClassDef]:
-    """The classes in a source, by name."""
+    """The classes in a source, by name. Callers must not change them."""
     return {n.name: n for n in ast.walk(tree_of(source)) if isinstance(n, ast.ClassDef)}
 
 

@@ -260,9 +260,9 @@ def keras_settings() -> list[str]:
 
 
 @cache
-def fitting_code_digest(package: Path = PACKAGE) -> str:
+def fitting_code_digest() -> str:
     """A digest of the harness's own source files that can change a fit."""
-    files = sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py"))
+    files = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
     fitting = (name for name in files if name.partition("/")[0] not in OUTSIDE_FITTING)
-    text = "".join((package / name).read_text(encoding="utf-8") for name in fitting)
+    text = "".join((PACKAGE / name).read_text(encoding="utf-8") for name in fitting)
     return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -13,6 +13,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 
 import cloudpickle
@@ -233,12 +234,8 @@ def _describe(
     reply = describer.run(replace(task, timeout=seconds))
     if isinstance(reply.value, Failure):
         return reply.value
-
-    def marked(spec: StrategySpec) -> StrategySpec:
-        members = tuple(each if isinstance(each, str) else marked(each) for each in spec.members)
-        return replace(spec, patches_libraries=reply.needs_restart, members=members)
-
-    return list(map(marked, reply.value))
+    marked = partial(replace, patches_libraries=reply.needs_restart)
+    return [spec.mapped(marked) for spec in reply.value]
 
 
 def _with_name(word: str, specs: list[StrategySpec]) -> list[StrategySpec]:

@@ -107,8 +107,6 @@ def _decoded(encoded: bytes, bundle: SourceBundle) -> list[StrategySpec]:
 
 def _with_bundle(specs: list[StrategySpec], bundle: SourceBundle) -> list[StrategySpec]:
     def changed(spec: StrategySpec) -> StrategySpec:
-        members = tuple(each if isinstance(each, str) else changed(each) for each in spec.members)
-        locator = replace(spec.locator, bundle=bundle, pickled=b"")
-        return replace(spec, locator=locator, members=members)
+        return replace(spec, locator=replace(spec.locator, bundle=bundle, pickled=b""))
 
-    return list(map(changed, specs))
+    return [spec.mapped(changed) for spec in specs]

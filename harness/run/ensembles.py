@@ -14,7 +14,6 @@ import numpy as np
 
 from harness.arrays import Bools, Floats, Ints
 from harness.data.splits import TEST, TRAIN, Fold
-from harness.data.times import as_numbers
 from harness.plugins.spec import StrategySpec
 from harness.predictions import FitInfo, Predictions
 from harness.run.cache import FitResult
@@ -30,7 +29,8 @@ MIN_TESTED_SHARE = 0.2  # of a fold's training rows, for the other folds to serv
 MIN_AVERAGED_SHARE = 0.6  # of those rows, for the inner models to score the test rows themselves
 UNWEIGHTED = "A training fold has too few positives to learn weights, so they are equal there."
 
-Results = Mapping[Job, Callable[[], FitResult]]
+# For each finished job, a function that loads its result.
+Finished = Mapping[Job, Callable[[], FitResult]]
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class EnsemblePlan:
         return _thinned_rows(rows, y, self._negative_share(spec), self.plan.fitting.seed)
 
     def learn(
-        self, number: int, members: Mapping[str, MemberJobs], results: Results
+        self, number: int, members: Mapping[str, MemberJobs], results: Finished
     ) -> WeightedMean:
         """The weights and calibrations of one outer fold."""
         folds, usable = self._inner[number].folds, self.plan.folds[number].sides == TRAIN
@@ -116,7 +116,7 @@ class EnsemblePlan:
         return WeightedMean.fit(scores, self._y[rows], weights)
 
     def predict(
-        self, number: int, mean: WeightedMean, members: Mapping[str, MemberJobs], results: Results
+        self, number: int, mean: WeightedMean, members: Mapping[str, MemberJobs], results: Finished
     ) -> FitResult:
         """The ensemble's result on one outer fold."""
         outer, inner = self.plan.folds[number], self._inner[number]
@@ -136,7 +136,7 @@ class EnsemblePlan:
         return FitResult(Predictions(scores, scores >= mean.threshold, scores, False, info))
 
     def explain(
-        self, number: int, mean: WeightedMean, members: Mapping[str, MemberJobs], results: Results
+        self, number: int, mean: WeightedMean, members: Mapping[str, MemberJobs], results: Finished
     ) -> tuple[Floats, list[str]]:
         """The ensemble's `permuted` scores and `own_features`, from its members' own."""
         found = {name: results[members[name].explain[number]]() for name in mean.weights}
@@ -149,7 +149,7 @@ class EnsemblePlan:
             permuted[member] = each.permuted[[*shared, *(rows.get(name, 0) for name in own)]]
         return mean(permuted), own
 
-    def digest(self, members: Mapping[str, MemberJobs], results: Results) -> str:
+    def digest(self, members: Mapping[str, MemberJobs], results: Finished) -> str:
         """A hash of everything that the ensemble's results are computed from."""
         digest = hashlib.sha256(self.plan.folds_digest.encode() + self._population.tobytes())
         for name, jobs in members.items():
@@ -225,8 +225,8 @@ class EnsemblePlan:
 
     @cached_property
     def _population(self) -> Floats:
-        dataset, name = self.plan.dataset, self.plan.dataset.roles.weight
-        return np.ones(len(self._y)) if name is None else as_numbers(dataset.column(name))
+        weights = self.plan.population_weights
+        return np.ones(len(self._y)) if weights is None else weights
 
     def _negative_share(self, spec: StrategySpec) -> float:
         """The share of the negatives that a member trains on. No label has a say in it."""
@@ -262,7 +262,7 @@ def _thinned_rows(rows: Ints, y: Ints, share: float, seed: int) -> Ints:
 
 
 def with_members_info(
-    result: FitResult, number: int, members: Mapping[str, MemberJobs], results: Results,
+    result: FitResult, number: int, members: Mapping[str, MemberJobs], results: Finished,
     left_out: list[str],
 ) -> FitResult:  # fmt: skip
     """A fold's result with its members' times and warnings. Folds split a shared fit's time."""

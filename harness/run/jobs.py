@@ -97,6 +97,12 @@ class Plan:
         """What `history_features` needs besides the features, if the data has a time column."""
         return Log.of(self.dataset)
 
+    @cached_property
+    def population_weights(self) -> Floats | None:
+        """The values of `--weight`, if it was given."""
+        column = self.dataset.roles.weight
+        return None if column is None else self._weights(column)
+
     def share_table(self) -> None:
         """Have the data set and the workers use one copy of the features."""
         self.table.memory_map()
@@ -270,8 +276,7 @@ class FoldSize:
     def resampled(self, workload: Workload) -> int:
         """The number of rows that reach the model."""
         negatives = self.rows - self.positives
-        growing = workload.per_positive * self.positives, workload.per_root_row * self.rows**0.5
-        kept = min(negatives, max(workload.negatives, *growing))
+        kept = min(negatives, workload.limit.at(self.rows, self.positives))
         sizes = {"up": 2 * negatives, "down": self.positives + kept, None: self.rows}
         return int(sizes[workload.resizes])
 
@@ -310,7 +315,7 @@ def _estimate_seconds(workload: Workload, size: FoldSize) -> float:
 def _preparing_seconds(workload: Workload, rows: int, columns: int) -> float:
     """The time to prepare so many training rows, and to thin them."""
     seconds = (0.2 if workload.undersamples_randomly else 0.5) * rows / CARD_TRAIN_ROWS
-    return seconds * (2 if workload.per_root_row else 1) * _width(columns)
+    return seconds * (2 if workload.limit.per_root_row else 1) * _width(columns)
 
 
 def _width(columns: int) -> float:

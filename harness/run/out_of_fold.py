@@ -75,17 +75,12 @@ def out_of_fold(
         dated=days is not None and time_scale_of(dataset).seconds > 0,
         forward=dataset.split == "given" and are_forward(plan.folds),
         has_history=bool(roles.entity),
-        weights=_weights(plan),
+        weights=plan.population_weights,
         accounts=None if roles.account is None else group_codes(dataset.column(roles.account)),
         amounts=as_numbers(dataset.column(c)) if isinstance(c := roles.cost_fn, str) else None,
         segments={name: _segments(dataset.column(name)) for name in roles.by},
         custom_metrics=custom_metrics,
     )
-
-
-def _weights(plan: Plan) -> Floats | None:
-    column = plan.dataset.roles.weight
-    return None if column is None else as_numbers(plan.dataset.column(column))
 
 
 def _fold_rows(plan: Plan, fold: Fold) -> FoldRows:
@@ -107,13 +102,11 @@ def _fold_rows(plan: Plan, fold: Fold) -> FoldRows:
 def _strategy_predictions(plan: Plan, run: StrategyRun) -> StrategyPredictions:
     if run.failure is not None:
         return StrategyPredictions(run.spec.description, run.failure, run.selected)
-    y, weights = plan.dataset.y, _weights(plan)
+    y, weights = plan.dataset.y, plan.population_weights
 
     def curve(job: Job, result: FitResult) -> LearningCurveFit:
-        test, (train, train_sample) = (
-            plan.folds[job.number].test,
-            plan.curve_rows(job.number, job.share),
-        )
+        test = plan.folds[job.number].test
+        train, train_sample = plan.curve_rows(job.number, job.share)
         predictions, cut = result.predictions, len(test)
         assert predictions.labels is not None
         training, validation = (
@@ -135,7 +128,7 @@ def _strategy_predictions(plan: Plan, run: StrategyRun) -> StrategyPredictions:
         names = [None, *plan.dataset.X.columns, *result.own_features]
         return dict(zip(names, result.permuted, strict=True))
 
-    leaks, explained = (run.done(kind) if run.complete(kind) else [] for kind in EXTRAS)
+    leaks, explained = (run.done(kind) if run.all_done(kind) else [] for kind in EXTRAS)
     asked = any(job.kind == "leak" for job in run.jobs) and (run.selected or bool(leaks))
     return StrategyPredictions(
         run.spec.description,

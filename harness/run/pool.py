@@ -86,8 +86,9 @@ class Pool:
                 if not (possible := [job for job in due if job.memory <= free]):
                     slot.executor.release_memory()
                     continue
-                job = slot.last = next_job(possible, slot, slots)
-                slot.busy = True
+                if (job := next_job(possible, slot, slots)) is None:
+                    continue
+                slot.last, slot.busy = job, True
                 jobs.remove(job)
                 task = schedule.task(job) if schedule else job.make_task()
                 running[self.submit(partial(slot.executor.run, task))] = slot, job
@@ -148,13 +149,14 @@ def sort_jobs(jobs: list[Job]) -> None:
     ))  # fmt: skip
 
 
-def next_job(jobs: Sequence[Job], slot: Slot, slots: Sequence[Slot]) -> Job:
+def next_job(jobs: Sequence[Job], slot: Slot, slots: Sequence[Slot]) -> Job | None:
     """The best of the sorted `jobs` for this slot, which keeps to one split while it can."""
     longest = max(jobs, key=lambda job: job.seconds)
     if longest.seconds > max(LONG_SECONDS, sum(job.seconds for job in jobs) / (2 * len(slots))):
         return longest  # started later, it would keep the others waiting
     others = [other for other in slots if other is not slot]
-    jobs = _avoiding_imports(jobs, slot, others)
+    if not (jobs := _avoiding_imports(jobs, slot, others)):
+        return None
     if slot.last is not None:
         same_split = [job for job in jobs if job.split == slot.last.split]
         if same_split:
@@ -171,10 +173,13 @@ def _avoiding_imports(jobs: Sequence[Job], slot: Slot, others: Sequence[Slot]) -
     slow = [job for job in jobs if job.spec.slow_import]
     if not slow or not others or sum(job.seconds for job in slow) > 2 * SLOW_IMPORT_SECONDS:
         return jobs
-    elsewhere = any(o.executor.preloaded or (o.last and o.last.spec.slow_import) for o in others)
-    if slot.executor.preloaded or not elsewhere:
+    if slot.executor.preloaded:
         return slow
-    return [job for job in jobs if not job.spec.slow_import] or jobs
+    quick = [job for job in jobs if not job.spec.slow_import]
+    if any(other.executor.preloaded for other in others):
+        return quick  # that worker will be done before this one has imported it
+    importing = any(other.last and other.last.spec.slow_import for other in others)
+    return (quick or slow) if importing else slow
 
 
 class Debugger:

@@ -27,7 +27,7 @@ class ComputeArray(Task[NDArray[Any]]):
 
     function: Computation
     arguments: tuple[object, ...]
-    runs_user_code = False
+    watched = False
 
     def run(self, context: "PluginContext", state: "WorkerState") -> NDArray[Any]:
         return self.function(*self.arguments)

@@ -49,6 +49,8 @@ class Task(ABC, Generic[Value]):
         preload: A slow module to import first.
         patches_libraries: Whether the code changes a library, so that it needs a process that has
             preloaded nothing.
+        watched: Whether to record its reads and look for its patches. That is needless if it runs
+            no code of the user's, or if its worker does nothing else.
     """
 
     locator: StrategyLocator = StrategyLocator()
@@ -57,7 +59,7 @@ class Task(ABC, Generic[Value]):
     table: "SharedTable | None" = None
     preload: str | None = None
     patches_libraries: bool = False
-    runs_user_code: ClassVar[bool] = True  # if not, its reads and patches need no watching
+    watched: ClassVar[bool] = True
 
     @abstractmethod
     def run(self, context: "PluginContext", state: "WorkerState") -> Value:
@@ -70,7 +72,7 @@ class Task(ABC, Generic[Value]):
 
         context = PluginContext(self.locator)
         try:
-            with context.activated() if self.runs_user_code else nullcontext():
+            with context.activated() if self.watched else nullcontext():
                 value = self.run(context, state)
         except BaseException as error:
             quitting = isinstance(error, KeyboardInterrupt) or type(error).__name__ == "BdbQuit"

@@ -10,7 +10,7 @@ from harness.errors import UsageError
 from harness.plugins.recorder import UNTRACKED, Reads
 from harness.plugins.spec import StrategySpec
 from harness.run.cache import Cache, FitResult
-from harness.run.ensembles import EnsemblePlan, MemberJobs, Results, with_members_info
+from harness.run.ensembles import EnsemblePlan, Finished, MemberJobs, with_members_info
 from harness.run.jobs import Job, JobKind, Plan, is_quadratic
 from harness.run.pool import Pool
 from harness.run.protocol import Reply
@@ -57,7 +57,7 @@ class StrategyRun:
         """The finished jobs of this kind."""
         return [job for job in self.jobs if job.kind == kind and job in self.results]
 
-    def complete(self, kind: JobKind = "fold") -> bool:
+    def all_done(self, kind: JobKind) -> bool:
         """Whether every job of this kind has finished."""
         return all(job in self.results for job in self.jobs if job.kind == kind)
 
@@ -117,7 +117,7 @@ class EnsembleRun(StrategyRun):
                     cache.put(key, result, {})
             self.keep(job, with_members_info(result, job.number, members, results, left_out), None)
 
-    def _fitted(self) -> tuple[dict[str, MemberJobs], Results]:
+    def _fitted(self) -> tuple[dict[str, MemberJobs], Finished]:
         fitted = [each for each in self.members if each.failure is None]
         jobs = {each.spec.name: self.member_jobs[each.spec.name] for each in fitted}
         return jobs, {job: load for each in fitted for job, load in each.results.items()}
@@ -145,7 +145,7 @@ class Progress:
     def begin(self, fits: int, cached: int) -> None:
         """Start with this many fits to make, and this many found in the cache."""
 
-    def advance(self, job: Job, answer: FitResult | Failure) -> None:
+    def advance(self, job: Job, result: FitResult | Failure) -> None:
         """Report that a job has ended."""
 
     def end(self) -> None:

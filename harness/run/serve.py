@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from harness._compat import exit_now
 from harness.machine import kill_tree
+from harness.plugins.spec import DEFAULT_NETWORK
 from harness.run.protocol import Reply, SetUp
 
 # What tasks import as they run.
@@ -21,14 +22,21 @@ LIBRARIES = (
     *("harness.steps.assemble", "harness.steps.predict"),
 )
 
+EAGER_KERAS = "keras.src.optimizers"
+
 
 def _preload(*modules: str) -> None:
     """Import with the garbage collector off: what a library builds as it loads is never garbage."""
     gc.disable()
+    # TensorFlow imports Keras if it can, and that Matplotlib. The default network needs neither.
+    if hidden := DEFAULT_NETWORK in modules and EAGER_KERAS not in sys.modules:
+        sys.modules[EAGER_KERAS] = None  # type: ignore[assignment]
     try:
         for module in modules:
             importlib.import_module(module)
     finally:
+        if hidden:
+            del sys.modules[EAGER_KERAS]
         gc.freeze()
         gc.enable()
 

@@ -193,7 +193,9 @@ class FitLeaky(StrategyTask[FitResult]):
             reuse = context.reuse_policy(self.patches_libraries)
             history = context.pipeline(self.seed, False).history if self.spec.has_history else None
             state.set_history(history, self._history_key, self.split.log, reuse)
-            resampled = state.trainer(self.split, None, self.seed).stages(preprocessing, reuse)[-1]
+            resampled = state.trainer(self.split, None, self.seed).fit_steps(preprocessing, reuse)[
+                -1
+            ]
             X, y = resampled.X, resampled.y
             cv = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
             train, test = list(cv.split(y, y))[self.fold]
@@ -303,7 +305,7 @@ class FitDecisionRegions(StrategyTask[DecisionRegions]):
             steps = [DefaultPreparation(), *samplers]
             rows: Ints = np.arange(len(self.y))
             trainer = FoldTrainer(pd.DataFrame(self.points), rows, self.y, None, self.seed)
-            resampled = trainer.stages(steps, context.reuse_policy(self.patches_libraries))[-1]
+            resampled = trainer.fit_steps(steps, context.reuse_policy(self.patches_libraries))[-1]
             points = np.array(resampled.X)
             model.fit(points, resampled.y)
             alerts = np.asarray(model.predict(grid)) == 1

@@ -62,8 +62,9 @@ class Schedule:
         self._parts = [part for run in runs for part in run.parts]
         self._leader = runs[0].parts if plan.is_holdout and runs else None
         self._millions = sum(fold.sizes[1] for fold in plan.folds) / 1e6
+        # Each job's place in the order: its strategy's, or a round later for an extra fit.
         self._turns: dict[tuple[str, str], int] = {}
-        # By turn. The portfolio is one kind, with or without trees.
+        # The kind of strategy at each turn. The portfolio is one kind, with or without trees.
         self._kinds = [max(_promise(run)[0], 1) for run in runs for _ in run.parts] * 2
         self._shortened: set[Job] = set()
         self._forecasts: dict[tuple[str, str], float] = {}  # for each job of the batches so far
@@ -114,9 +115,9 @@ class Schedule:
         self._shortened.add(job)
         return replace(task, timeout=left)
 
-    def stopped(self, job: Job, answer: FitResult | Failure) -> bool:
+    def stopped(self, job: Job, result: FitResult | Failure) -> bool:
         """Whether the deadline cut this job short, which is no failure of its strategy."""
-        return job in self._shortened and isinstance(answer, Failure) and answer.status == "timeout"
+        return job in self._shortened and isinstance(result, Failure) and result.status == "timeout"
 
     def _seconds_left(self) -> float:
         scored = sum(part.failure is None and part.scorable for part in self._parts)
@@ -146,14 +147,6 @@ def _promise(run: StrategyRun) -> tuple[int, float]:
     main = bundle.sources.get(bundle.main)
     own = main is None or Path(main.path).resolve().parent != BUNDLED_STRATEGIES.resolve()
     portfolio = "portfolio" in spec.marks
-    group = [
-        portfolio and grows_trees(spec.workload),
-        portfolio,
-        bool(spec.members),
-        own,
-        True,
-    ].index(True)
-    jobs = (job for part in run.parts for job in part.jobs if not job.is_extra)
-    return group, math.fsum(job.seconds for job in jobs) + SLOW_IMPORT_SECONDS * bool(
-        spec.slow_import
-    )
+    groups = [portfolio and grows_trees(spec.workload), portfolio, bool(spec.members), own, True]
+    seconds = math.fsum(job.seconds for part in run.parts for job in part.jobs if not job.is_extra)
+    return groups.index(True), seconds + SLOW_IMPORT_SECONDS * bool(spec.slow_import)

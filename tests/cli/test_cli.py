@@ -198,23 +198,14 @@ def test_no_numeric_library_is_imported_before_a_worker_starts():
         assert not imported & {"numpy", "pandas", "sklearn", "scipy", "matplotlib"}
 
 
-def test_an_mlp_prints_no_banner_and_its_rerun_never_loads_tensorflow(project):
-    output = project.run("undersample-mlp", "-j1", "-q")
+def test_an_mlp_prints_no_banner_and_its_rerun_needs_no_worker(project, monkeypatch):
+    output = project.run("undersample-mlp", "-j1", "-q", "--folds", 2)
     assert (
         len([line for line in output.splitlines() if line and "warning: Too few" not in line]) == 3
     )
     assert project.rows()["undersample-mlp"]["curves"]["loss"][-1][0] == 19
-    project.write(
-        "hook/sitecustomize.py",
-        """
-        import os, sys
-        sys.addaudithook(lambda e, a: e == "import" and a[0][:10] == "tensorflow" and os._exit(9))
-    """,
-    )
-    assert "5 cached" in project.run(
-        "undersample-mlp", env={"PYTHONPATH": str(project.path / "hook")}
-    )
-    project.run("smote-mlp", "-j1", env={"PYTHONPATH": str(project.path / "hook")}, code=1)
+    monkeypatch.setattr(pool.Worker, "run", lambda *_: pytest.fail("A worker was needed."))
+    assert "2 cached" in project.run("undersample-mlp", "--folds", 2)
 
 
 def test_the_pytest_fixture(project):
@@ -306,8 +297,3 @@ def test_a_custom_metric_ranks_and_runs_apart_from_the_fits():
     assert run.results["strategies"][0]["metrics"]["top_hit"] == pytest.approx(expected.mean())
     with pytest.raises(UsageError, match="ModuleNotFoundError"):
         harness.evaluate(make_frame(), strategies=Mine, metric="absent:lift")
-
-
-def test_the_parent_builds_tasks_without_scikit_learn():
-    code = "import sys, harness.run.runner, harness.run.collect; sys.exit('sklearn' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

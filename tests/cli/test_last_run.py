@@ -56,7 +56,6 @@ def test_a_repeat_prints_what_a_whole_rerun_does_and_leaves_the_site(project):
 
 
 def test_any_change_to_an_input_or_an_output_is_seen(project, works, monkeypatch):
-    project.write("strategies/mine.py", "")
     project.write("c.txt", "1")
     project.plugin("reading", READING)
     make_frame(seed=2).to_csv("later.csv", index=False)
@@ -66,7 +65,7 @@ def test_any_change_to_an_input_or_an_output_is_seen(project, works, monkeypatch
         "the holdout": lambda: make_frame(seed=3).to_csv("later.csv", index=False),
         "a file that a fit read": lambda: project.write("c.txt", "2"),
         "the strategy": lambda: project.plugin("reading", READING + "    marks = 'new'"),
-        "a file that is not selected": lambda: project.write("strategies/mine.py", "1 / 0"),
+        "a file that is not selected": lambda: project.write("strategies/mine.py", "ratio = 1 / 0"),
         "an option": lambda: project.write("pyproject.toml", "[tool.harness]\ntop_k = 5"),
         "the environment": lambda: monkeypatch.setenv("REGION", "north"),
         "the page": Path("leaderboard/data/index.html").unlink,
@@ -90,9 +89,7 @@ def test_any_change_to_an_input_or_an_output_is_seen(project, works, monkeypatch
         ("pass", ["smote-tree", "--time-limit", "0.001s"], 0),
     ],
 )
-def test_a_run_with_work_left_or_unseen_inputs_is_made_again(
-    project, works, body, words, code
-):
+def test_a_run_with_work_left_or_unseen_inputs_is_made_again(project, works, body, words, code):
     project.plugin("mine", f"class Mine(Strategy):\n    model = LogisticRegression()\n    {body}")
     assert works("mine", *words, code=code)
     assert works("mine", *words, code=code)
@@ -106,7 +103,8 @@ def test_a_rerun_imports_no_model_library_and_a_repeat_not_even_pandas(project):
     def imported():
         output = subprocess.check_output([sys.executable, "-c", IMPORTS, *words], text=True)
         assert "(0 fits, 2 cached)" in output
-        return {"pandas", "sklearn", "lightgbm"} & set(json.loads(output.splitlines()[-1]))
+        modules = json.loads(output.splitlines()[-1])
+        return {"pandas", "sklearn", "lightgbm", "tensorflow"}.intersection(modules)
 
     assert imported() == {"pandas"}
     assert imported() == set()

@@ -32,7 +32,7 @@ class Stalling(Strategy):
 """
 
 
-def test_only_what_changed_is_refitted(project, monkeypatch):
+def test_only_what_changed_is_refitted(project, monkeypatch, servers):
     shelf = "lib/site-packages"
     project.write(f"{shelf}/tinylib.py", "")
     project.write(f"{shelf}/tinylib-1.dist-info/METADATA", "Name: tinylib\nVersion: 1\n")
@@ -70,7 +70,7 @@ def test_a_local_module_that_hides_an_installed_one_is_tracked(project):
     project.plugin("helped", HELPED.replace("_tools", "hypothesis"))
     for value in (1.0, 0.5):
         project.write("hypothesis.py", f"C = {value}")
-        assert fitted(project, "helped") == ["helped"]
+        assert fitted(project, "helped", "--folds", 2) == ["helped"]
 
 
 def test_a_partial_run_keeps_valid_strategies_and_drops_stale_or_gone_ones(project):
@@ -139,7 +139,7 @@ def gone(process):
 @pytest.mark.pitfall(104)
 @pytest.mark.parametrize(("how", "code"), [("SIGINT", 2), ("SIGTERM", 2), ("SIGKILL", -9)])
 def test_a_stopped_run_leaves_the_site_whole_and_no_worker_and_resumes(project, how, code):
-    project.run("smote-lr", "-j1")
+    project.run("smote-lr", "-j1", "--folds", 2)
     site = project.site()
     project.plugin("stalling", STALLING)
     project.write("fits", "")
@@ -204,13 +204,14 @@ def test_two_files_of_one_name_get_two_folders(project):
     assert sorted(project.results(name)["dataset"]["rows"] for name in folders) == [300, 400]
 
 
-def test_only_code_that_can_change_a_fit_is_in_the_key(tmp_path):
+def test_only_code_that_can_change_a_fit_is_in_the_key(tmp_path, monkeypatch):
     package = shutil.copytree(PACKAGE, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr("harness.run.cache.PACKAGE", package)
 
     def edit_changes_key(name):
-        before = fitting_code_digest.__wrapped__(package)
+        before = fitting_code_digest.__wrapped__()
         (package / name).write_bytes((package / name).read_bytes() + b"# edited")
-        return fitting_code_digest.__wrapped__(package) != before
+        return fitting_code_digest.__wrapped__() != before
 
     harmless = "options.py api.py session.py record.py cli/__init__.py report/terminal.py"
     assert not list(filter(edit_changes_key, harmless.split()))

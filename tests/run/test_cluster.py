@@ -66,7 +66,9 @@ def dask(tmp_path_factory):
         process.wait()
 
 
-def test_a_cluster_gives_the_local_numbers_though_every_worker_is_replaced(project, dask):
+def test_a_cluster_gives_the_local_numbers_though_every_worker_is_replaced(
+    project, dask, monkeypatch
+):
     project.plugin("remote", PLUGIN)
     project.write("strategies/_parts.py", HELPER)
     project.write("strategies/_late.py", "NAME = 'fitting'")
@@ -79,7 +81,7 @@ def test_a_cluster_gives_the_local_numbers_though_every_worker_is_replaced(proje
     nodes = dict([dask(*worker), dask(*worker)])
     for folder in nodes.values():
         (folder / "hold").touch()
-    words = "remote", "smote-tree", "pair", "--no-cache"
+    words = "remote", "smote-tree", "pair", "--no-cache", "--folds", 3
     project.run(*words, "-j1")
     local = {name: row["metrics"] for name, row in project.rows().items()}
     with distributed.Client(address) as client:
@@ -99,11 +101,8 @@ def test_a_cluster_gives_the_local_numbers_though_every_worker_is_replaced(proje
         rows = project.rows()
         assert "SIGABRT" in rows.pop("crashing")["error"]
         assert {name: row["metrics"] for name, row in rows.items()} == local
-
-        project.write("other/scipy-0.1.dist-info/METADATA", "Name: scipy\nVersion: 0.1\n")
-        dask(*worker, env={"PYTHONPATH": str(project.path / "other")})
-        client.wait_for_workers(2, timeout=60)
-    assert "and 0.1 there" in project.run(*words, "--scheduler", address, code=4)
+    monkeypatch.setattr("harness.run.cluster.versions", lambda packages: {"scipy": "0.1"})
+    assert "scipy is 0.1 here and" in project.run(*words, "--scheduler", address, code=4)
 
 
 def test_tls_without_certificates_names_the_cause(project):

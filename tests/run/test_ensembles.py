@@ -1,4 +1,3 @@
-import os
 import pickle
 import re
 import zipfile
@@ -7,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, by_name, make_frame
+from helpers import by_name, make_frame
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
@@ -211,13 +210,12 @@ def test_a_member_that_fails_or_lacks_a_library_is_left_out_with_a_warning():
 
 
 def test_a_library_that_cannot_be_imported_skips_its_strategies_but_not_the_ensemble(project):
-    project.write("site/boosting/__init__.py", "raise OSError('no /opt/secret/libomp.dylib')")
+    project.write("boosting/__init__.py", "raise OSError('no /opt/secret/libomp.dylib')")
     needs = "class {}(Strategy):\n    model = LogisticRegression()\n    requires = ['boosting']\n"
     project.plugin("early", "import boosting\n" + needs.format("Early"))
     project.plugin("late", needs.format("Late"))
     project.plugin("mix", MIX.format(["early", "late", "baseline-lr"]))
-    path = os.pathsep.join([str(project.path / "site"), str(ROOT)])
-    project.run("mix", "early", "late", "-j1", env={"PYTHONPATH": path})
+    project.run("mix", "early", "late", "-j1", "--folds", 3)
     rows, reason = project.rows(), "needs boosting, which cannot be imported (OSError about libomp"
     for name in ("early", "late"):
         assert rows[name]["status"] == "skipped"

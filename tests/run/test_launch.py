@@ -11,14 +11,6 @@ from harness.run import launch
 pytestmark = pytest.mark.skipif(not launch.FORKS, reason="only Linux has the fork server")
 
 
-@pytest.fixture
-def servers(monkeypatch):
-    """Fork servers for one test, so that the one which the other tests share is left running."""
-    monkeypatch.setattr(launch, "_servers", {})
-    yield
-    launch._close_servers()
-
-
 def test_a_run_goes_on_if_the_fork_server_dies_as_it_starts(project, monkeypatch, servers):
     project.write("hook/sitecustomize.py", "import os, sys\n'--fork' in sys.argv and os.abort()")
     monkeypatch.syspath_prepend(project.path / "hook")

@@ -14,7 +14,7 @@ from harness.options import WorkerOptions
 from harness.plugins.spec import StrategySpec
 from harness.run import runner, state
 from harness.run.jobs import Job
-from harness.run.pool import Pool
+from harness.run.pool import Pool, Slot, next_job
 from harness.run.protocol import Reply
 
 
@@ -62,3 +62,13 @@ def test_a_fit_that_would_not_fit_beside_the_others_waits(monkeypatch):
     finally:
         pool.close()
     assert {each for each in seen if len(each) > 1} == {(30, 70)}
+
+
+def test_no_worker_imports_tensorflow_for_the_last_fits_once_another_has_it():
+    spec = StrategySpec(StrategyDescription("mlp"), "", packages=frozenset({"keras"}))
+    job = Job(spec, "fold", 0, "", "", 1, 0, lambda: None)
+    first, second = slots = [Slot(SimpleNamespace(preloaded=set())) for _ in range(2)]
+    first.last, first.busy = job, True
+    assert next_job([job], second, slots) is job  # the first has only begun its import
+    first.executor.preloaded.add(spec.slow_import)
+    assert (next_job([job], first, slots), next_job([job], second, slots)) == (job, None)
