@@ -18,9 +18,8 @@ from harness.plugins.spec import StrategySpec
 from harness.predictions import FitInfo, Predictions
 from harness.run.cache import FitResult
 from harness.run.jobs import Job, Plan
-from harness.steps.ensemble import WeightedMean, inner_folds, is_usable
+from harness.steps.ensemble import LARGE_ROWS, WeightedMean, inner_folds, is_usable
 
-LARGE_ROWS = 60_000  # with more, predicting is what costs, and negatives are thinned
 MIN_TESTED_NEGATIVES = 0.2  # the share of them that the inner folds of large data test
 SLOW_SECONDS = 20.0  # on large data, a member's negatives are halved until a fit takes less
 MIN_NEGATIVES, MIN_NEGATIVES_PER_POSITIVE = 5_000, 5
@@ -94,6 +93,11 @@ class EnsemblePlan:
         explained = enumerate(plan.folds if plan.fitting.explain else ())
         explain = [plan.fit_job(spec, "explain", n, self._thinned(f, share)) for n, f in explained]
         return MemberJobs(inner, scoring, explain)
+
+    @property
+    def averages(self) -> bool:
+        """Whether test rows are scored by the mean of the inner fits, in place of a refit."""
+        return any(each.averaged for each in self._inner)
 
     def training_rows(self, spec: StrategySpec, rows: Ints, y: Ints) -> Ints:
         """Those of the `rows` of the labels `y` that a member is fitted on."""
