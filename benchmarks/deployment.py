@@ -21,6 +21,11 @@ import pandas as pd
 import harness
 from benchmarks.measure import ROOT
 from harness.data.simulate import simulated_log
+from harness.description import Failure
+from harness.options import Options
+from harness.run.runner import Progress
+from harness.serving.export import Exported, export
+from harness.session import Session
 
 SHIFTS = {
     "V1": 1.5,
@@ -62,25 +67,45 @@ def write_recipes(for_logs: bool) -> None:
             Path(name).write_text(text, "utf-8")
 
 
+def exported(rows: pd.DataFrame, wanted: list[str], **options: Any) -> Iterator[Exported | str]:
+    """Export each strategy for 1% false positives, or give its name if it cannot reach that.
+
+    One session serves them all, as `Evaluation.export` would load TensorFlow for each network.
+    """
+    settings = Options().updated(options | RUN | {"goal": "fpr", "no_cache": True})
+    with Session(wanted, settings, selected_only=True) as session:
+        plan = session.plan(session.load(rows))
+        run = session.score(plan, session.fit(plan, Progress()), Progress())
+        for name in (each.spec.name for each in run.runs):
+            try:
+                found = export(run, name, settings, session.pool.first)
+            except harness.UsageError as error:
+                if "The nearest that it can reach" not in str(error):
+                    raise
+                yield name
+                continue
+            if isinstance(found, Failure):
+                raise RuntimeError(f"{name}: {found.full_text}")
+            yield found
+
+
 def delivered(
-    run: harness.Evaluation, fresh: pd.DataFrame, history: pd.DataFrame | None
+    exports: Iterator[Exported | str], fresh: pd.DataFrame, history: pd.DataFrame | None
 ) -> Iterator[dict[str, object]]:
-    """Export each strategy of a run for 1% false positives, and score it on fresh rows."""
-    y = fresh[run.data.target].to_numpy()
-    for name in run.ranking.index:
-        try:
-            model = harness.load_model(run.export(name, "model.zip", "fpr"))
-        except harness.UsageError as error:
-            if "The nearest that it can reach" not in str(error):
-                raise
-            yield {"strategy": name, "said": True}
+    """Score each exported model on fresh rows, whose last column is the target."""
+    y = fresh.iloc[:, -1].to_numpy()
+    for each in exports:
+        if isinstance(each, str):
+            yield {"strategy": each, "said": True}
             continue
+        Path("model.zip").write_bytes(each.file.to_bytes())
+        model = harness.load_model("model.zip")
         manifest = model.manifest
         found = model.predict(fresh, history if manifest.needs_history else None)
         alerts = found["alert"].to_numpy()
         checked = {} if history is None else {"passes": model.check(fresh, history, gap=0).ok}
         yield {
-            "strategy": name,
+            "strategy": manifest.strategy,
             "said": any("scores tie" in text for text in manifest.warnings),
             "mapped": manifest.score_map is not None,
             "rate": alerts[y == 0].mean(),
@@ -105,12 +130,12 @@ def promises(seeds: range, selection: str | None, log_rows: int, file: Path) -> 
         if log_rows:
             log = simulated_log(log_rows, 120, seed)
             past = log[log["time"] < "2025-04-01"]
-            run = harness.evaluate(past, strategies="strategies", k=selection, **LOG_OPTIONS, **RUN)
-            found = delivered(run, log[len(past) :], log)
+            models = exported(past, ["strategies"], k=selection, **LOG_OPTIONS)
+            found = delivered(models, log[len(past) :], log)
         else:
-            run = harness.evaluate(draw(TRAINING_ROWS, seed), all=not selection, k=selection, **RUN)
+            models = exported(draw(TRAINING_ROWS, seed), [], all=not selection, k=selection)
             fresh = draw(FRESH_ROWS, [seed, 1], round(PREVALENCE * FRESH_ROWS))
-            found = delivered(run, fresh, None)
+            found = delivered(models, fresh, None)
         rows = [{"seed": seed, **each} for each in found]
         with file.open("a", encoding="utf-8") as out:
             out.writelines(json.dumps(row) + "\n" for row in rows)
