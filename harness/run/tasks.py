@@ -128,6 +128,7 @@ def _permuted_scores(fitted: "FittedPipeline", X: pd.DataFrame, seed: int) -> Fl
     from harness.steps.training import step_positions
 
     preprocessing = [steps[n][1] for steps, n in step_positions(fitted.pipeline)[0]]
+    X = X.copy()  # this joins its columns into blocks, from which rows are taken sooner
     rows, used = len(X), set(_columns_used(fitted, X))
     order, scores = np.random.default_rng(seed).permutation(rows), np.empty((1 + X.shape[1], rows))
     scores[:] = predict_scores(fitted.model, transformed(preprocessing, X))
