@@ -87,7 +87,7 @@ class Axis:
                 for values in rounds[len(rounds) > 1 :]  # the finest only if no other gives a scale
             ]
             fitting = (c for c in candidates if sum(len(label) + 1 for _, label in c) <= max_chars)
-            ticks = next(fitting, candidates[-1])
+            ticks = next(fitting, [candidates[-1][0], candidates[-1][-1]])
         return [(self.position(value), label) for value, label in ticks]
 
     def _round_values(self, steps: int) -> list[float]:

@@ -16,7 +16,7 @@ from harness.report.charts import (
     interval_chart,
     line_and_dots,
 )
-from harness.report.formatting import count, score, short
+from harness.report.formatting import count, plural, score, short
 from harness.score.metrics import DEFAULT_METRIC, is_total
 from harness.score.verdict import describe_goal
 
@@ -176,7 +176,7 @@ def confusion_matrix(run: RunRecord, strategy: ScoredStrategy, tuned: bool) -> H
         start = "optimistic counts" if chosen and chosen.unstable else "expected"
         note = f"{start} at the threshold for {describe_goal(run, run.goal)}"
         if (counted := sum(fold.counted for fold in run.fold_details)) < len(run.fold_details):
-            note += f", in the last {counted} of {len(run.fold_details)} folds"
+            note += f" (last {plural(counted, 'fold')})"
     return HeatMap(
         f"Confusion matrix of {strategy.name}",
         "Predicted",
@@ -273,7 +273,7 @@ def score_against_time(results: Results) -> Chart:
     seconds, scores = zip(*points.values(), strict=True)
     x_axis = Axis("Seconds per fold", min(seconds) / 3.2, max(seconds) * 3.2, log=True)
     y_axis = score_axis(results.run.metrics[metric], scores)
-    y_axis = replace(y_axis, high=y_axis.value_at(1.08))  # room for a number
+    y_axis = replace(y_axis, high=y_axis.value_at(1.15))  # room for the numbers
 
     def dot(strategy: ScoredStrategy) -> Series:
         x, y = points[strategy.name]
@@ -284,19 +284,22 @@ def score_against_time(results: Results) -> Chart:
             )
         return Series("dots", [[(x, y)]], "grey", "a faster strategy ranks higher", tooltip)
 
-    # Each number is joined to its dot by a line, and moves left until it is clear of the last.
-    labels, lines, last = [], [], (2.0, 2.0)
-    for strategy in front:
-        x, y = points[strategy.name]
-        across, up = x_axis.position(x), y_axis.position(y) + 0.06
-        last = min(across, last[0] - 0.07) if abs(up - last[1]) < 0.08 else across, up
-        place = x_axis.value_at(last[0]), y_axis.value_at(up)
-        labels.append((*place, str(strategy.rank)))
-        lines.append([(x, y), place])
+    # The numbers stand in a row at the top, as nothing lies above a dot of the front.
+    places = _spread([x_axis.position(points[each.name][0]) for each in front])
+    top, ends = y_axis.value_at(0.94), map(x_axis.value_at, places)
+    labels = [(x, top, str(each.rank)) for x, each in zip(ends, front, strict=True)]
+    lines = [[points[each.name], label[:2]] for each, label in zip(front, labels, strict=True)]
     dots = sorted(map(dot, strategies), key=lambda each: each.mark == "big dots")
-    return Chart(
-        "Score against fitting time", x_axis, y_axis, [Series("rule", lines), *dots], labels=labels
-    )
+    series = [Series("chance", lines), *dots]
+    return Chart("Score against fitting time", x_axis, y_axis, series, labels=labels)
+
+
+def _spread(positions: Sequence[float]) -> list[float]:
+    """Falling positions from 0 to 1, moved apart so that a number of two digits fits at each."""
+    step, last = min(0.08, 0.9 / len(positions)), len(positions) - 1
+    packed = [position + index * step for index, position in enumerate(positions)]
+    level = [(min(packed[: n + 1]) + max(packed[n:])) / 2 for n in range(last + 1)]
+    return [min(max(at, 0.04 + last * step), 0.96) - n * step for n, at in enumerate(level)]
 
 
 def samplers_by_models(results: Results) -> HeatMap | None:

@@ -136,7 +136,7 @@ def test_the_numbers_of_the_time_chart_do_not_hide_each_other():
 
 @pytest.mark.parametrize("axis", [Axis("", 15_000, 310_000), Axis("", 0.035, 0.66, log=True)])
 def test_a_narrow_axis_has_two_ticks_to_give_its_scale(axis):
-    assert len(axis.ticks(max_chars=10)) >= 2
+    assert len(axis.ticks(max_chars=10)) == 2
 
 
 def test_a_script_that_no_font_has_is_reported():
