@@ -11,6 +11,7 @@ from harness.description import Failure
 from harness.errors import Exit, UsageError, join_names
 from harness.files import check_overwritable, write_file
 from harness.options import Options, ReadOptions, TerminalOptions
+from harness.run import launch
 from harness.run.protocol import Task
 from harness.run.worker import Worker, memory_share
 from harness.session import Session
@@ -95,6 +96,8 @@ def check(options: Options, model: list[str]) -> int:
 
     if len(options.data) != 1:
         raise UsageError("check needs one --data file, of rows with labels.")
+    if launch.FORKS:
+        launch.fork_server()  # its imports then overlap with these
     from harness.report import junit
     from harness.report.terminal import say
 

@@ -1,6 +1,7 @@
 """The final fit of a strategy, or of an ensemble's members, for a model file."""
 
 from dataclasses import replace
+from itertools import product
 
 from harness.arrays import Ints
 from harness.description import Failure
@@ -11,6 +12,7 @@ from harness.run.jobs import Plan
 from harness.run.protocol import Executor
 from harness.run.runner import EnsembleRun, StrategyRun
 from harness.run.tasks import CHECKED_ROWS, JoinMembers, PickledPipeline
+from harness.steps.ensemble import fit_name, inner_folds
 from harness.steps.history import join_features
 
 
@@ -19,15 +21,21 @@ def fit_for_export(
 ) -> PickledPipeline | Failure:
     """Fit a run's strategy on `rows` of `plan`, pickle it, and score the rows at `scored`.
 
-    An ensemble keeps the weights and calibrations of its folds, and refits the members with weight.
+    An ensemble keeps the weights and calibrations of its folds. Its members with weight are fitted
+    as they were to score a fold: on all the rows, or once for each inner fold and averaged.
     """
     if not isinstance(run, EnsembleRun):
         return worker.run(plan.export_task(run.spec, rows, scored)).value
     mean, fitted = run.weighted_mean(), dict[str, PickledPipeline]()
     specs = [member.spec for member in run.members if member.spec.name in mean.weights]
     sources: dict[str, ModuleSource] = {}
-    for spec in specs:
-        kept = run.plan.training_rows(spec, rows, plan.dataset.y)
+    y, parts = plan.dataset.y, [rows]
+    if run.plan.averages:
+        folds = inner_folds(plan.rules.subset(rows), y[rows], plan.fitting.seed)
+        parts = [rows[fold.train] for fold in folds] or parts
+    mean = mean.over_fits(len(parts))
+    for spec, (number, part) in product(specs, enumerate(parts)):
+        kept = run.plan.training_rows(spec, part, y)
         member = worker.run(plan.export_task(spec, kept, scored)).value
         if isinstance(member, Failure):
             return replace(member, message=f"Its member {spec.name} failed: {member.message}")
@@ -35,7 +43,7 @@ def fit_for_export(
             if sources.setdefault(module, source).code != source.code:
                 text = f"Its members use two modules named {module.rpartition('.')[2]}. Rename one."
                 return Failure("failed", text)
-        fitted[spec.name] = member
+        fitted[fit_name(spec.name, number)] = member
     try:
         own = join_features(each.own_features for each in fitted.values())
     except StrategyError as error:

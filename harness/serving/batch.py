@@ -38,6 +38,7 @@ class ScoreFile(Task[Batch | UsageError]):
     file: str
     output: str | None
     arguments: dict[str, Any]
+    watched = False
 
     def run(self, context: "PluginContext", state: "WorkerState") -> Batch | UsageError:
         try:
@@ -78,6 +79,7 @@ class CheckFile(Task["CheckReport | UsageError"]):
 
     models: list[str]
     options: Options
+    watched = False
 
     def run(self, context: "PluginContext", state: "WorkerState") -> "CheckReport | UsageError":
         from harness.serving.check import check_models

@@ -56,7 +56,9 @@ def test_whole_weights_give_the_figures_of_repeated_rows(seed, places):
     assert (found.own, found.cost) == (wanted.own, wanted.cost)
     for goal, threshold in found.goals.items():
         assert threshold.probability == pytest.approx(wanted.goals[goal].probability)
-        assert replace(threshold, probability=0) == replace(wanted.goals[goal], probability=0)
+        # `unstable` is a test of significance, so like an interval it rests on the sampled rows.
+        apart = {"probability": 0, "unstable": False}
+        assert replace(threshold, **apart) == replace(wanted.goals[goal], **apart)
     assert found.curves == wanted.curves
     assert astuple(found.calibration)[:2] == pytest.approx(astuple(wanted.calibration)[:2])
     counts = [{s.name: s.counts for s in each.segments[0].segments} for each in (found, wanted)]
