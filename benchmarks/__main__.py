@@ -8,11 +8,6 @@ from pathlib import Path
 
 from benchmarks import features, parts, peers, scale
 
-LOG_OPTIONS = {
-    "target": "TX_FRAUD", "time": "TX_DATETIME", "gap": "7d", "train_span": "7d", "test_span": "7d",
-    "folds": 4, "entity": "CUSTOMER_ID,TERMINAL_ID", "amount": "TX_AMOUNT",
-}  # fmt: skip
-
 
 def main() -> None:
     def path(text: str) -> Path:
@@ -39,11 +34,6 @@ def main() -> None:
         "serving": lambda: parts.serving(given.card),
         "lightgbm": lambda: parts.lightgbm(given.card),
         "loading": lambda: features.loading(given.card),
-        "features-small": lambda: features.features(by_size[0].name, by_size[0]),
-        "features-other": lambda: features.features(by_size[-1].name, by_size[-1]),
-        "features-levels": features.many_levels,
-        "features-log": lambda: features.features("the log", given.log, **LOG_OPTIONS),
-        "features-full": lambda: features.features("the full card data", given.card),
     }
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(runs)}")
     given = parser.parse_args()
