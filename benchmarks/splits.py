@@ -5,7 +5,6 @@ next. docs/splits.md gives the results, and says which were blind.
 """
 
 import argparse
-import importlib
 import tempfile
 from contextlib import chdir
 from dataclasses import dataclass
@@ -16,7 +15,9 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import average_precision_score
 
 import harness
+from benchmarks import families, realistic_families, unseen_families
 from benchmarks.families import Family
+from harness.data.dataset import Dataset
 
 ALLOWANCE = 0.05
 
@@ -32,7 +33,7 @@ class Outcome:
     """One table's run.
 
     Attributes:
-        lost_feature: Whether any column or row was left out.
+        lost_feature: Whether any row or possible feature was left out.
         lowest: The lower end of the claim's confidence interval.
     """
 
@@ -45,6 +46,15 @@ class Outcome:
     @property
     def too_high(self) -> bool:
         return self.lowest - self.delivered > ALLOWANCE
+
+
+def lost_feature(table: pd.DataFrame, data: Dataset) -> bool:
+    """Whether a row was left out, or a column that is neither constant nor an unused unique key."""
+    split_by = data.roles.group, data.roles.time
+    return len(data.y) < len(table) or any(
+        name in split_by or 1 < table[name].nunique() < len(table)
+        for name in table.columns.difference([*data.X, data.target])
+    )
 
 
 def outcome(family: Family, seed: int) -> Outcome:
@@ -60,8 +70,8 @@ def outcome(family: Family, seed: int) -> Outcome:
     return Outcome(
         run.data.split
         + ", near-duplicates" * (run.data.near_duplicates is not None)
-        + ", row blocks" * bool(run.data.row_blocks),
-        run.data.X.shape != (len(table), table.shape[1] - 1),
+        + ", blocks" * (run.data.blocks is not None),
+        lost_feature(table, run.data),
         scored["metrics"]["average_precision"],
         scored["intervals"]["average_precision"][0],
         average_precision_score(later.Class, scores),
@@ -99,11 +109,11 @@ def main() -> None:
     if given.false_alarms:
         print(f"{(fired := false_alarms(150))} of 150 tables were not stratified; 1 is allowed.")
         raise SystemExit(fired > 1)
-    families = importlib.import_module(f"benchmarks.{'unseen_' * given.unseen}families")
+    modules = [unseen_families] if given.unseen else [families, realistic_families]
     records = []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for kind in ("INDEPENDENT", "DEPENDENT"):
-            for family in getattr(families, kind):
+            for family in (each for module in modules for each in getattr(module, kind)):
                 for seed in range(given.seed, given.seed + given.draws):
                     found = outcome(family, seed)
                     names = {"kind": kind.lower(), "family": family.__name__}

@@ -1,6 +1,7 @@
 """The manual's examples run, in order, and its reference and links are true."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -49,7 +50,10 @@ def test_examples(project, page):
             project.write(named[1], text)
         elif language == "python":
             project.write(f"example{number}.py", text)
-            run_command(project, "python", f"example{number}.py")
+            if page.stem == "tutorial":  # as a user runs it; a new process is slow to start
+                run_command(project, "python", f"example{number}.py")
+            else:
+                runpy.run_path(f"example{number}.py", run_name="__main__")
 
 
 def test_the_reference_gives_every_option_as_help_does():

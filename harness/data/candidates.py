@@ -1,6 +1,6 @@
 """Find, by their values, the columns that may be a time or an ID. No model is fitted here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,8 @@ FEW_ROWS = 5
 UNEVEN_SIZES = 1.3  # a coefficient of variation. Batches of random length give at most 1.
 FEWEST_RUNS = 8  # of positives. A file that is sorted by label has one, or one for each source.
 SERIAL_CORRELATION, SERIAL_Z = 0.3, 6.0
+BURST_ROWS = 100_000  # the latest, in which bursts are looked for
+BURST_SHARE = 0.15  # of the positives, that must follow another beyond chance
 
 
 @dataclass(frozen=True)
@@ -86,14 +88,17 @@ class Identifier:
 def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[TimeColumn]:
     """The possible times, the likeliest first: dates that sort the file, then the latest dates.
 
-    If there is no date, an evenly spread number by which the file is sorted will do.
+    If there is no date, an evenly spread number by which the file is sorted will do, and so will
+    a serial number.
     """
     dates, counters, sorted_by_measurement = [], [], False
     for name, values in frame.items():
         if kind_of(values) not in ("number", "date"):
             continue
         scale = TimeScale.detect(values)
-        if not scale.seconds and not _mostly_rising(values.to_numpy()[: 5 * PEEK_ROWS]):
+        numbers = values.to_numpy()
+        serial = kind_of(values) == "number" and not scale.seconds and _is_serial(numbers)
+        if not (scale.seconds or serial or _mostly_rising(numbers[: 5 * PEEK_ROWS])):
             continue
         times = scale.numbers(values)
         present = times[~np.isnan(times)]
@@ -104,8 +109,8 @@ def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[Ti
         periods = len(np.unique(sample))
         if scale.seconds:
             dates += [column] * (periods >= FEWEST_PERIODS)
-        elif periods > FEWEST_PERIODS and _is_even(sample):
-            counters += [column] * (column.in_order or _sorted_within_runs(times, frame))
+        elif periods > FEWEST_PERIODS and _is_even(sample) and not _is_code(sample):
+            counters += [column] * (column.in_order or serial or _sorted_within_runs(times, frame))
         else:
             sorted_by_measurement |= column.in_order and periods > 1
     dates.sort(key=lambda c: (c.spans_decades, not c.in_order, -np.nanmedian(c.times)))
@@ -114,7 +119,7 @@ def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[Ti
         sorted_by_measurement or any(_in_runs(frame[name]) for name in features)
     ):
         counters = [column for column in counters if column.name in features]
-    counters.sort(key=lambda column: column.name not in features)
+    counters.sort(key=lambda column: (not column.in_order, column.name not in features))
     return dates if dates and not dates[0].spans_decades else counters[:1] + dates
 
 
@@ -125,6 +130,22 @@ def _mostly_rising(values: Floats) -> bool:
         np.count_nonzero(values[1:] < values[:-1]),
     )
     return bool(min(up, down) <= 0.25 * (up + down))
+
+
+def _is_serial(numbers: Floats) -> bool:
+    """Whether these whole numbers are so close that some would repeat, were they not counted."""
+    if (numbers[:PEEK_ROWS] % 1 != 0).any() or not pd.Index(numbers[: 5 * PEEK_ROWS]).is_unique:
+        return False
+    repeats_by_chance = len(numbers) ** 2 / 2 / (np.ptp(numbers) + 1)
+    return bool(repeats_by_chance >= 20 and pd.Index(numbers).is_unique)
+
+
+def _is_code(sample: Floats) -> bool:
+    """Whether the values come in far-apart clumps of very uneven size, as postcodes do."""
+    values, sizes = np.unique(sample, return_counts=True)
+    steps = np.diff(values)
+    clumped = steps[steps > 10 * np.median(steps)].sum() > 0.9 * steps.sum()
+    return bool(clumped and sizes.std() > sizes.mean())
 
 
 def _is_sorted(times: Floats) -> bool:
@@ -168,7 +189,7 @@ def _changes_seldom(codes: Ints, levels: int) -> bool:
 def serial_columns(X: pd.DataFrame, y: Ints) -> list[str]:
     """The numbers that wander along the file, as readings in time order do, if labels do too.
 
-    There are none if the file is sorted by a number: that explains its order.
+    There are none if the file is sorted by a number or a text: that explains its order.
     """
     runs = np.count_nonzero(np.diff(y, prepend=0) == 1)
     rate, count = y.mean(), y.sum()
@@ -178,6 +199,8 @@ def serial_columns(X: pd.DataFrame, y: Ints) -> list[str]:
         return []
     found = []
     for name, values in X.iloc[:20_000].items():
+        if kind_of(values) == "text" and values.nunique() > 1 and values.is_monotonic_increasing:
+            return []
         if kind_of(values) == "number" and values.nunique() >= MOST_LEVELS:
             ranks = values.dropna().rank().to_numpy()
             if _is_sorted(ranks):
@@ -240,20 +263,59 @@ def rate_over_time(seconds: Floats, y: Ints) -> RateOverTime:
     )
 
 
+@dataclass(frozen=True)
+class Bursts:
+    """How many positives directly follow another of their level, and how many would by chance."""
+
+    column: str
+    seen: int
+    expected: float
+
+
+def find_bursts(frame: pd.DataFrame, rows: Ints, times: Floats, y: Ints) -> Bursts | None:
+    """The first column within whose levels positives follow each other far beyond chance.
+
+    Chance allows for each level's own positive rate, and each period's.
+    """
+    # Rows of one time are shuffled, since the file may be sorted by the label.
+    rows = np.random.default_rng(0).permutation(rows)
+    order = rows[np.argsort(times[rows], kind="stable")[-BURST_ROWS:]]
+    y = y[order]
+    periods = np.arange(len(y)) * (count := int(np.clip(y.sum() // 20, 1, RATE_BINS))) // len(y)
+    risk = ((np.bincount(periods, y, count) + 0.5) / np.bincount(periods).clip(1))[periods]
+    for name, codes in _coded_columns(frame.iloc[order]):
+        rows = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
+        level, own, positive = codes[rows], risk[rows], y[rows]
+        first = np.flatnonzero(level[1:] == level[:-1])
+        # A level's positives can be paired in so many ways, of which these are of adjacent rows.
+        positives, total = np.bincount(level, positive), np.bincount(level, own)
+        ways = positives * (positives - 1) / (total**2 - np.bincount(level, own**2)).clip(1e-12)
+        expected = (ways[level] * own)[first] @ own[first + 1]
+        seen = positive[first] @ positive[first + 1]
+        least = max(BURST_SHARE * y.sum(), SERIAL_Z * expected**0.5, 2 * expected, 10)
+        if seen - expected >= least:
+            return Bursts(name, int(seen), float(expected))
+    return None
+
+
+def _coded_columns(frame: pd.DataFrame) -> Iterator[tuple[str, Ints]]:
+    """Each column of categories or of whole numbers, with its rows' codes: -1 if missing."""
+    for name, values in frame.items():
+        if kind_of(values) == "category":
+            yield str(name), values.cat.codes.to_numpy(np.int64)
+        elif kind_of(values) == "number" and _whole(values.to_numpy()):
+            yield str(name), pd.factorize(values, sort=True)[0]
+
+
 def find_identifiers(frame: pd.DataFrame, y: Ints) -> list[Identifier]:
     """The columns within whose levels the labels are alike, the most alike first.
 
     Where they are not, knowing a level's other rows tells a model nothing.
     """
-    found = []
-    for name, values in frame.items():
-        if kind_of(values) == "category":
-            codes = values.cat.codes.to_numpy(np.int64)
-        elif kind_of(values) == "number" and _whole(values.to_numpy()):
-            codes = pd.factorize(values, sort=True)[0]
-        else:
-            continue
-        found.append(_identifier(str(name), codes, y, kind_of(values) == "number"))
+    found = (
+        _identifier(name, codes, y, kind_of(frame[name]) == "number")
+        for name, codes in _coded_columns(frame)
+    )
     return sorted(
         filter(None, found),
         key=lambda each: (-round(each.correlation, 2), kind_of(frame[each.name]) == "number"),
@@ -312,8 +374,16 @@ def are_nested(first: Ints, second: Ints) -> bool:
     return _determines(a, b) or _determines(b, a)
 
 
+def subdivides(finer: Ints, coarser: Ints) -> bool:
+    """Whether the first's levels lie within the second's, and are over twice as many."""
+    both = (finer >= 0) & (coarser >= 0)
+    finer, coarser = finer[both], coarser[both]
+    return len(pd.unique(finer)) > 2 * len(pd.unique(coarser)) and _determines(finer, coarser)
+
+
 def _determines(finer: Ints, coarser: Ints) -> bool:
     order = np.argsort(finer, kind="stable")
     finer, coarser = finer[order], coarser[order]
     same = (finer[1:] == finer[:-1]) & (finer[1:] >= 0)
-    return bool(same.any() and (coarser[1:] == coarser[:-1])[same].mean() > 0.8)
+    by_chance = ((np.unique(coarser, return_counts=True)[1] / max(len(coarser), 1)) ** 2).sum()
+    return bool(same.any() and (coarser[1:] != coarser[:-1])[same].mean() < 0.2 * (1 - by_chance))

@@ -129,13 +129,13 @@ def _check_duplicates(dataset: Dataset, repeated: Bools, options: SplitOptions) 
     risk = "a model may be scored on duplicates of rows that it trained on."
     if options.split_copies:
         yield Note("repeated-rows", f"{text} With --split-copies, {risk}", "warning")
-    elif dataset.split == "stratified" and not dataset.row_blocks:
+    elif dataset.split == "stratified" and dataset.blocks is None:
         yield Note("repeated-rows", f"{text} Duplicates stay in one fold if they fit it.")
     elif dataset.split == "group" and not _duplicates_span_groups(dataset):
         yield Note("repeated-rows", f"{text} Each row's duplicates are in its own group.")
     else:
         roles = dataset.roles
-        unnamed = "The order of the rows" if dataset.row_blocks else "cv"
+        unnamed = "cv" if dataset.blocks is None else "Another grouping of the rows"
         split_by = roles.fold_column or roles.time or roles.group or unnamed
         text = f"{text} {split_by} decides the folds, so {risk}"
         matters = max(repeated.mean(), repeated[dataset.y == 1].mean()) > HARMLESS_DUPLICATE_RATE

@@ -29,12 +29,14 @@ from harness.data.findings import (
     ROW_BLOCKS,
     Finding,
     compare_by_identifiers,
+    compare_by_months,
     compare_by_near_duplicates,
     compare_by_row_order,
     compare_by_time_columns,
     identifiers_among,
 )
 from harness.data.frames import group_codes
+from harness.data.implied_keys import implied_identifiers, wording_of
 from harness.data.near_duplicates import Tolerances
 from harness.data.notes import Note
 from harness.data.schema import MOST_LEVELS, kind_of
@@ -48,6 +50,7 @@ AMOUNT_NAME = re.compile("amount|amt|price|value|total", re.IGNORECASE)
 OVERRIDE = "--shuffle gives stratified k-fold all the same."
 # Only a guess says that a file's order is its time, so a small loss of skill is only reported.
 MOST_KEPT_BY_BLOCKS = 0.8
+MOST_BLOCKS = 1000  # More groups are merged, as `StratifiedGroupKFold` takes them one by one.
 TRAINING_KEPT = 0.5  # of the rows, for a split by both a time and an ID
 
 
@@ -58,7 +61,7 @@ class SplitChoice:
     Attributes:
         gap: The label delay, as `--gap` takes it.
         tolerances: What makes rows near-duplicates, if those must stay in one fold.
-        row_blocks: The number of blocks of consecutive rows that each stay in one fold, or 0.
+        blocks: Each row's group, if no column names the groups that must stay in one fold.
         untrusted: The rows to treat as unlabelled.
     """
 
@@ -68,7 +71,7 @@ class SplitChoice:
     time: str | None = None
     gap: str | None = None
     tolerances: Tolerances | None = None
-    row_blocks: int = 0
+    blocks: Ints | None = None
     untrusted: Bools | None = None
     notes: list[Note] = field(default_factory=list)
 
@@ -102,13 +105,17 @@ def choose_split(
     if features and (duplicates := find_duplicates(X)) is not None:
         rows = rows[~pd.Series(duplicates[rows]).duplicated().to_numpy()]
     groups = None if roles.group is None else group_codes(frame[roles.group])
-    comparer = SplitComparer(X, y, rows, groups, options.seed, compute)
     known = [*roles.entity, roles.account, *(column.name for column in time_columns)]
-    identifiers = identifiers_among(others[[name for name in others if name not in known]], y, rows)
-    findings = [
-        *compare_by_identifiers(comparer, identifiers),
-        *compare_by_near_duplicates(comparer),
-    ]
+    others = others[[name for name in others if name not in known]]
+    implied = implied_identifiers(others, compute)
+    identifiers = identifiers_among(others.join(implied), y, rows)
+    comparer = SplitComparer(X, y, rows, groups, options.seed, compute)
+    near = [*compare_by_near_duplicates(comparer)]
+    # The quick model reads no text, so it is told which texts are alike.
+    with_texts = replace(comparer, X=X.join(implied.filter([wording_of(n) for n in features])))
+    findings = [*compare_by_identifiers(with_texts, identifiers, [*implied.columns], near), *near]
+    if not time_columns or time_columns[0].spans_decades:
+        findings += compare_by_months(comparer, others)
     if options.gap is None or any(finding.inflated for finding in findings):
         findings[:0] = compare_by_time_columns(comparer, time_columns, identifiers)
     if not any(each.inflated for each in findings) and not any(c.in_order for c in time_columns):
@@ -117,7 +124,8 @@ def choose_split(
     choice = _stated(findings, comparer, roles, options) or _measured(
         findings, comparer, roles, options
     )
-    if choice.split == "stratified" and not (options.shuffle or options.split_copies):
+    shuffled = choice.split == "stratified" and choice.blocks is None and not choice.tolerances
+    if shuffled and not (options.shuffle or options.split_copies):
         choice = replace(
             choice, reason=choice.reason + _assumptions(time_columns, identifiers, features)
         )
@@ -161,7 +169,10 @@ def _with_untrusted_rows(
             )
             notes.append(Note("undated", text, "warning"))
             untrusted = untrusted | undated
-    return replace(choice, notes=notes, untrusted=untrusted if untrusted.any() else None)
+    blocks = None if choice.blocks is None else choice.blocks[~untrusted]
+    return replace(
+        choice, notes=notes, blocks=blocks, untrusted=untrusted if untrusted.any() else None
+    )
 
 
 def _stated(
@@ -228,10 +239,10 @@ def _strictest(inflated: list[Finding]) -> Finding:
 
 
 def _inflation_warning(finding: Finding, folds: str = "shuffled folds") -> Note:
-    cure = "Without an option for the split, the run keeps them together."
+    cure = "With no option for the split, the run keeps such rows together."
     if finding.kind == "order":
         cure = "If the rows are in time order, add their time or number, and name it with --time."
-    elif finding.kind != "near":
+    elif finding.kind in ("time", "group"):
         cure = f"To score such rows, pass {finding.option}"
     text = f"The scores may be too high for new rows: {finding.evidence(folds)}. {cure}"
     return Note("dependence", text, "warning")
@@ -264,13 +275,18 @@ def _measured(
             f"The folds are stratified, with the file cut into {ROW_BLOCKS} blocks that each stay "
             f"in one fold: {best.evidence()}. {OVERRIDE}"
         )
-        return SplitChoice("stratified", reason, row_blocks=ROW_BLOCKS, notes=notes)
+        return SplitChoice("stratified", reason, blocks=best.codes, notes=notes)
     if inflated[0].kind == "time":
         text = f"The folds ignore time, though {inflated[0].evidence()}. To follow it, pass "
         notes.append(Note("dependence", text + inflated[0].option, "warning"))
     if best.kind == "near":
         reason = f"The folds are stratified, with near-duplicates in one fold: {best.evidence()}."
         return SplitChoice("stratified", reason, tolerances=best.tolerances, notes=notes)
+    if best.kind == "implied":
+        assert best.codes is not None
+        reason = f"Rows that share {best.name} stay in one fold: {best.evidence()}. {OVERRIDE}"
+        blocks = own_codes(best.codes) % MOST_BLOCKS
+        return SplitChoice("stratified", reason, blocks=blocks, notes=notes)
     reason = (
         f"Rows of one {best.name} stay in one fold: {best.evidence()}. If new rows will have known "
         f"values of it, {OVERRIDE}"

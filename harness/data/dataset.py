@@ -43,7 +43,8 @@ class Dataset:
             the run assumed.
         near_duplicates: An ID for each row, shared by its near-duplicates, if shuffling those
             would inflate the scores.
-        row_blocks: The number of blocks of consecutive rows that each stay in one fold, or 0.
+        blocks: An ID for each row, shared by the rows of a group that no column names, such as
+            consecutive rows or those of one month, if shuffling those would inflate the scores.
         log: The calendar and history features that were derived, if any.
         unlabelled: The rows of a log that have no label yet, for `history_features`.
         holdout: The rows that take no part in the ranking.
@@ -72,7 +73,7 @@ class Dataset:
     split_reason: str = ""
     gap: str | None = None
     near_duplicates: Ints | None = field(default=None, repr=False)
-    row_blocks: int = 0
+    blocks: Ints | None = field(default=None, repr=False)
     log: LogFeatures | None = None
     unlabelled: pd.DataFrame | None = field(default=None, repr=False)
     holdout: "Dataset | None" = None
@@ -87,10 +88,10 @@ class Dataset:
             frame.iloc[rows].reset_index(drop=True) for frame in (self.X, self.aside, self.carried)
         )
         y, places, positions = self.y[rows], self.places[rows], self.positions[rows]
-        near = None if self.near_duplicates is None else self.near_duplicates[rows]
+        near, blocks = (v if v is None else v[rows] for v in (self.near_duplicates, self.blocks))
         return replace(
             self, X=X, y=y, places=places, positions=positions, aside=aside, carried=carried,
-            near_duplicates=near,
+            near_duplicates=near, blocks=blocks,
         )  # fmt: skip
 
     def move_features(self, same: pd.DataFrame) -> None:

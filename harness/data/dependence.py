@@ -1,4 +1,4 @@
-"""Measure what shuffling adds: score the same rows twice, with and without their neighbours.
+"""Measure what shuffling adds: score the same rows twice, with and without their related rows.
 
 A quick boosted model is trained on a sample. One training set leaves out the test rows' groups, or
 has only earlier rows. The other, of the same size, is drawn at random. The sample is drawn here,
@@ -7,14 +7,13 @@ and the public functions below, which fit, may run in a worker.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from harness.arrays import Bools, Floats, Ints
-from harness.data.compute import Compute
+from harness.data.compute import Computation, Compute
 from harness.data.schema import kind_of
 from harness.data.times import DAY, as_numbers
 
@@ -61,6 +60,13 @@ class ShuffleComparison:
         return self.matters and self.shuffled - self.blocked >= LEAST_Z * self.error
 
     @property
+    def is_close_call(self) -> bool:
+        """Whether another seed could well change `inflated`."""
+        return (
+            self.matters and abs(self.shuffled - self.blocked - LEAST_Z * self.error) < self.error
+        )
+
+    @property
     def skill_kept(self) -> float:
         """The share of the shuffled score above chance that remains. It compares across samples."""
         return max(self.blocked - self.chance, 0) / max(self.shuffled - self.chance, 1e-9)
@@ -105,7 +111,7 @@ class SplitComparer:
         """Compare with training on earlier rows only. None if positives are too few.
 
         Args:
-            name: The time column's column.
+            name: The time column's name.
             codes: Groups to sample whole, so that a large log's bursts stay in the sample.
             rate_counts: Whether a change in the positive rate counts. If not, every period of the
                 sample has one rate, so that a column which only predicts the label shows nothing.
@@ -144,7 +150,7 @@ class SplitComparer:
         return random.permutation(rows)
 
     def _compare(
-        self, score: Any, rows: Ints, split_by: Ints | Floats, without: Collection[str],
+        self, score: Computation, rows: Ints, split_by: Ints | Floats, without: Collection[str],
         as_levels: Collection[str], elapsed: Mapping[str, Floats],
     ) -> ShuffleComparison | None:  # fmt: skip
         y = self.y[rows]
@@ -154,8 +160,16 @@ class SplitComparer:
         numbers, levels = _as_arrays(sample, as_levels, elapsed)
         units = np.arange(len(rows)) if self.groups is None else own_codes(self.groups[rows])
         found = self.compute(score, numbers, levels, y, split_by, units, self.seed)
-        comparisons = [ShuffleComparison(*map(float, row)) for row in found]
-        return max(comparisons, key=lambda each: each.inflated, default=None)
+        # The bootstrap does not see the noise of training, so a close call is repeated.
+        if any(each.is_close_call for each in _comparisons(found)):
+            seeds = self.seed + 1, self.seed + 2
+            more = [self.compute(score, numbers, levels, y, split_by, units, n) for n in seeds]
+            found = np.mean([found, *more], axis=0)
+        return max(_comparisons(found), key=lambda each: each.inflated, default=None)
+
+
+def _comparisons(found: Floats) -> list[ShuffleComparison]:
+    return [ShuffleComparison(*map(float, row)) for row in found]
 
 
 def own_codes(codes: Ints) -> Ints:
@@ -213,8 +227,8 @@ def score_by_group(
         _cross_predict(numbers, levels, y, _deal(each, y, GROUP_FOLDS * ENCODING_PARTS, random))
         for each in (units, groups)
     )
-    everything = np.ones(len(y), bool)
-    return np.array([_difference(y, shuffled, everything, blocked, everything, random)])
+    everything, weights = np.ones(len(y), bool), _bootstrap_weights(units, random)
+    return np.array([_difference(y, shuffled, everything, blocked, everything, weights)])
 
 
 def score_by_time(
@@ -239,14 +253,14 @@ def score_by_time(
         train = np.flatnonzero(times < start)[: len(y) // 2]  # the rows are in random order
         blocks = np.argsort(np.argsort(times[train])) * ENCODING_PARTS // len(train)
         blocked[times >= start] = _fit_predict(numbers, levels, y, train, blocks, times >= start)
-    claimed_on = later, np.ones(len(y), bool)
-    forward = [_difference(y, shuffled, rows, blocked, later, random) for rows in claimed_on]
+    claimed_on, weights = (later, np.ones(len(y), bool)), _bootstrap_weights(units, random)
+    forward = [_difference(y, shuffled, rows, blocked, later, weights) for rows in claimed_on]
     ranks = np.sort(times).searchsorted(times)
     parts = ranks * GROUP_FOLDS * ENCODING_PARTS // len(y)
     parts = parts // ENCODING_PARTS + GROUP_FOLDS * (parts % ENCODING_PARTS)
     dealt, everything = _deal(units, y, GROUP_FOLDS * ENCODING_PARTS, random), claimed_on[1]
     mixed, thirds = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
-    return np.array([*forward, _difference(y, mixed, everything, thirds, everything, random)])
+    return np.array([*forward, _difference(y, mixed, everything, thirds, everything, weights)])
 
 
 def expected_share(numbers: Floats, levels: Ints, y: Ints, rate: float) -> Floats:
@@ -330,12 +344,17 @@ def _boosted_scores(X: Floats, y: Ints, new: Floats) -> Floats:
     return np.asarray(booster.predict(new, raw_score=True, num_threads=1))
 
 
+def _bootstrap_weights(units: Ints, random: np.random.Generator) -> Floats:
+    """A row of ones, and then a row for each Poisson bootstrap sample of whole units."""
+    return np.vstack(
+        [np.ones(len(units)), random.poisson(1, (RESAMPLES, units.max() + 1))[:, units]]
+    )
+
+
 def _difference(
-    y: Ints, shuffled: Floats, claimed_on: Bools, blocked: Floats, tested_on: Bools,
-    random: np.random.Generator,
-) -> list[float]:  # fmt: skip
-    """The fields of a `ShuffleComparison`, with the error of a paired Poisson bootstrap."""
-    weights = np.vstack([np.ones(len(y)), random.poisson(1, (RESAMPLES, len(y)))])
+    y: Ints, shuffled: Floats, claimed_on: Bools, blocked: Floats, tested_on: Bools, weights: Floats
+) -> list[float]:
+    """The fields of a `ShuffleComparison`, with the error of a paired bootstrap."""
     claimed, honest = (
         _average_precisions(y[rows], scores[rows], weights[:, rows])
         for scores, rows in ((shuffled, claimed_on), (blocked, tested_on))

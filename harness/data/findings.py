@@ -1,7 +1,7 @@
 """Test each possible dependence between rows: a time, an ID, near-duplicates, the rows' order."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,23 +10,27 @@ import pandas as pd
 
 from harness.arrays import Ints
 from harness.data.candidates import (
+    Bursts,
     Identifier,
     RateOverTime,
     TimeColumn,
     are_nested,
+    find_bursts,
     find_identifiers,
     rate_over_time,
     serial_columns,
+    subdivides,
 )
 from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, ShuffleComparison, SplitComparer
+from harness.data.implied_keys import calendar_months
 from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
-from harness.data.splits import consecutive_blocks
 from harness.errors import join_names
 
 MOST_TIME_COLUMNS, MOST_IDENTIFIERS = 2, 3  # that are tested
 DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
 CLEARLY_LOWER = 0.15  # of `ShuffleComparison.skill_kept`
 ROW_BLOCKS = 20
+FindingKind = Literal["time", "group", "implied", "near", "order"]
 
 
 @dataclass(frozen=True)
@@ -35,23 +39,26 @@ class Finding:
 
     Attributes:
         comparison: None where a date gives the label away so fully that nothing can be compared.
-        codes: Each row's level of the ID or set of near-duplicates, or -1.
+        kind: "implied" is for a group that no column names, such as a key's prefix.
+        codes: Each row's level of the ID, block or set of near-duplicates, or -1.
+        bursts: The bursts of positives, if the model with all the features missed them.
         features: Words that say which features the comparison used, unless it used all.
     """
 
     name: str
-    kind: Literal["time", "group", "near", "order"]
+    kind: FindingKind
     comparison: ShuffleComparison | None
     column: TimeColumn | None = None
     rate: RateOverTime | None = None  # only if the date alone gives the label away
+    bursts: Bursts | None = None
+    features: str = ""
     tolerances: Tolerances | None = None
     codes: Ints | None = None
-    features: str = ""
 
     @property
     def inflated(self) -> bool:
         """Whether shuffled folds would claim too much."""
-        return self.rate is not None or bool(self.comparison and self.comparison.inflated)
+        return bool(self.rate or self.bursts or (self.comparison and self.comparison.inflated))
 
     @property
     def skill_kept(self) -> float:
@@ -64,6 +71,7 @@ class Finding:
         return {
             "time": f"on other periods of {self.name}",
             "group": f"on new values of {self.name}",
+            "implied": f"on new values of {self.name}",
             "near": "with near-duplicates kept together",
             "order": "with consecutive rows kept together",
         }[self.kind]
@@ -74,17 +82,22 @@ class Finding:
             return self is other
         both = (self.codes >= 0) & (other.codes >= 0)
         ours, theirs = self.codes[both], other.codes[both]
-        return are_nested(ours, theirs) and len(np.unique(ours)) <= 2 * len(np.unique(theirs))
+        return are_nested(ours, theirs) and not subdivides(ours, theirs)
 
     def evidence(self, folds: str = "shuffled folds") -> str:
         """Both figures, as a clause."""
         clauses = []
+        if bursts := self.bursts:
+            clauses.append(
+                f"{bursts.seen:,} positives directly follow another of the same {bursts.column}, "
+                f"where chance gives {bursts.expected:,.0f}"
+            )
         if self.rate is not None:
             clauses.append(
                 f"{self.name} alone gives the label away, with average precision "
                 f"{self.rate.precision:.2f}"
             )
-        if (found := self.comparison) and (found.inflated or not clauses):
+        if (found := self.comparison) and (found.inflated or not self.rate):
             clauses.append(
                 f"in a quick trial on a sample{self.features}, {folds} would claim average "
                 f"precision {found.shuffled:.2f}, against {found.blocked:.2f} {self.tested_on}"
@@ -125,34 +138,39 @@ def compare_by_time_columns(
             enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
             rate = rate_over_time(column.times[rows] * column.scale.seconds, y) if enough else None
         counts = rate is not None and (rate.abrupt or (rate.falls and column.in_order))
-        comparison, features = comparer.by_time(column.name, column.times, codes, counts), ""
-        if (
-            comparison
-            and not comparison.inflated
-            and (ids := [i.name for i in identifiers if i.name in comparer.X])
-        ):
-            # Other features can hide an ID's bursts from the quick model, though not from all.
-            alone = replace(comparer, X=comparer.X[ids[:MOST_IDENTIFIERS]])
-            bursts = alone.by_time(column.name, column.times, codes, counts)
-            if bursts and bursts.inflated:
-                comparison, features = bursts, f" with only {join_names(list(alone.X))}"
+        comparison, bursts = comparer.by_time(column.name, column.times, codes, counts), None
+        features = ""
+        if comparison and not comparison.inflated:
+            # The quick model can miss short bursts that a stronger one would learn.
+            others = comparer.X.drop(columns=column.name, errors="ignore")
+            bursts = find_bursts(others, rows, column.times, comparer.y)
+        if bursts:
+            alone = replace(comparer, X=comparer.X[[bursts.column]])
+            if (found := alone.by_time(column.name, column.times, codes, counts)) and found.matters:
+                comparison, features = found, f" with only {bursts.column}"
         if not (rate and rate.abrupt and column.name in comparer.X):
             rate = None
         if rate and rate.precision < y.mean() + DATE_ALONE:
             rate = None
         if comparison or rate:
-            yield (
-                finding := Finding(column.name, "time", comparison, column, rate, features=features)
-            )
+            finding = Finding(column.name, "time", comparison, column, rate, bursts, features)
+            yield finding
             if finding.inflated:
                 return
 
 
 def compare_by_identifiers(
-    comparer: SplitComparer, identifiers: list[Identifier]
-) -> Iterator[Finding]:
-    """Test the likeliest IDs, until one leaves no skill."""
+    comparer: SplitComparer, identifiers: list[Identifier], implied: Collection[str],
+    near: list[Finding],
+) -> list[Finding]:  # fmt: skip
+    """Test the likeliest IDs, until one leaves no skill.
+
+    Args:
+        implied: The names of the IDs that are no columns.
+        near: What was found of near-duplicates.
+    """
     numeric = {each.name: each.codes for each in identifiers}
+    found: list[Finding] = []
     for each in identifiers[:MOST_IDENTIFIERS]:
         without = []
         # A merchant that only carries signal is a fair feature, and so are the codes nested with
@@ -165,11 +183,35 @@ def compare_by_identifiers(
             if each.is_catalogue:
                 numbers = comparer.X.select_dtypes("number").items()
                 without += [str(name) for name, values in numbers if each.determines(values)]
+            if _finer_groups_explain(comparer, each, without, [*found, *near]):
+                continue
         if comparison := comparer.by_group(each.codes, without, as_levels=[each.name]):
             features = _without([name for name in dict.fromkeys(without) if name in comparer.X])
-            yield Finding(each.name, "group", comparison, codes=each.codes, features=features)
+            kind: FindingKind = "implied" if each.name in implied else "group"
+            found.append(Finding(each.name, kind, comparison, codes=each.codes, features=features))
             if comparison.inflated and comparison.skill_kept < CLEARLY_LOWER:
-                return
+                break
+    return found
+
+
+def _finer_groups_explain(
+    comparer: SplitComparer, identifier: Identifier, without: list[str], found: list[Finding]
+) -> bool:
+    """Whether it is only an attribute of groups already found, as a postcode is of customers."""
+    for each in found:
+        if each.inflated and each.codes is not None and subdivides(each.codes, identifier.codes):
+            rows = comparer.rows[each.codes[comparer.rows] >= 0]
+            left = replace(comparer, rows=rows, groups=each.codes).by_group(
+                identifier.codes, without
+            )
+            return left is not None and not left.inflated
+    return False
+
+
+def compare_by_months(comparer: SplitComparer, frame: pd.DataFrame) -> Iterator[Finding]:
+    """Test calendar months, if a year and a month are columns of their own."""
+    if (months := calendar_months(frame)) and (found := comparer.by_group(months[1])):
+        yield Finding(months[0], "implied", found, codes=months[1])
 
 
 def compare_by_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:
@@ -193,9 +235,10 @@ def compare_by_row_order(comparer: SplitComparer) -> Iterator[Finding]:
     if serial_columns(X.iloc[rows], y[rows]):
         # The file may be sorted by a category, whose lasting risk is a fair feature.
         without = [str(name) for name in X.select_dtypes("category")]
-        found = comparer.by_group(consecutive_blocks(len(y), ROW_BLOCKS), without)
-        if found:
-            yield Finding("the rows' order", "order", found, features=_without(without))
+        blocks = np.arange(len(y)) * ROW_BLOCKS // len(y)
+        if found := comparer.by_group(blocks, without):
+            features = _without(without)
+            yield Finding("the rows' order", "order", found, codes=blocks, features=features)
 
 
 def _without(names: list[str]) -> str:

@@ -13,7 +13,7 @@ from harness.arrays import Bools
 from harness.data.compute import Compute, compute_here
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes
-from harness.data.splits import TEST, TRAIN, Fold, SplitRules, consecutive_blocks
+from harness.data.splits import TEST, TRAIN, Fold, SplitRules
 from harness.data.times import TimeScale, as_numbers
 from harness.errors import UsageError
 from harness.options import SplitOptions
@@ -24,9 +24,7 @@ MAX_USER_FOLDS = 100
 def split_rules(dataset: Dataset, options: SplitOptions) -> SplitRules:
     """The groups, duplicates, times and label delay that every split must respect."""
     group, time = dataset.roles.group, dataset.roles.time
-    groups = None if group is None else group_codes(dataset.column(group))
-    if dataset.row_blocks:
-        groups = consecutive_blocks(len(dataset.y), dataset.row_blocks)
+    groups = dataset.blocks if group is None else group_codes(dataset.column(group))
     if time is None:
         together = groups is None and not options.split_copies
         near = dataset.near_duplicates

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.arrays import Ints
 from harness.data.dataset import Dataset
 from harness.data.folds import last_block_edges, skip_known_accounts, split_rules, time_scale_of
 from harness.data.frames import concat_rows
@@ -49,17 +50,22 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
     if held.unlabelled is not None and held.unlabelled is not unlabelled:  # from a holdout file
         parts = [] if unlabelled is None else [unlabelled[held.unlabelled.columns]]
         unlabelled = concat_rows([*parts, held.unlabelled])
-    near = dataset.near_duplicates
-    if near is not None:
-        alone = near.max() + 1 + np.arange(len(held.y))
-        near = np.append(near, alone if held.near_duplicates is None else held.near_duplicates)
+
+    def joined(ours: Ints | None, theirs: Ints | None) -> Ints | None:
+        if ours is None:
+            return None
+        return np.append(
+            ours, ours.max() + 1 + np.arange(len(held.y)) if theirs is None else theirs
+        )
+
     whole = replace(
         dataset,
         X=concat_rows([dataset.X, held.X]),
         aside=concat_rows([dataset.aside[held.aside.columns], held.aside]),
         y=np.concatenate([dataset.y, held.y]),
         unlabelled=unlabelled,
-        near_duplicates=near,
+        near_duplicates=joined(dataset.near_duplicates, held.near_duplicates),
+        blocks=joined(dataset.blocks, held.blocks),
         roles=replace(dataset.roles, by=(), carry=()),
         holdout=None,
     )

@@ -17,9 +17,11 @@ from harness.data.times import as_numbers
 MOST_COLUMNS = 20
 MOST_POSITIVES = 10_000
 QUERIES = 200
-CLOSE = 0.03  # near-duplicates differ by at most this share of a column's rows
+# Near-duplicates differ by at most this share of a column's rows, or by more in many columns.
+CLOSE, LOOSE, FEWEST_LOOSE_COLUMNS = 0.03, 0.15, 5
 MOST_MATCHES = 60
 OVER_CHANCE = 5.0
+EXACT_SEARCH_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def _numbers(values: pd.Series) -> Floats:
 @np.errstate(over="ignore", invalid="ignore")
 def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
     """Each column's tolerance: infinity if near-duplicates differ in it, or if there are none."""
-    count, none = len(values), np.full(values.shape[1], np.inf)
+    count, found = len(values), np.full(values.shape[1], np.inf)
     ordered = np.sort(values, axis=0)
     below, through = (
         np.array([o.searchsorted(v, side) for o, v in zip(ordered.T, values.T, strict=True)])
@@ -79,42 +81,62 @@ def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
     left, right = queries[closest], nearest[closest]
     gaps = np.maximum(below[:, left] - through[:, right], below[:, right] - through[:, left])
     equal = (values[left] == values[right]).mean(axis=0) >= 0.9
-    stable = equal | ((is_code == 0) & (np.quantile(gaps, 0.6, axis=1) <= CLOSE * count))
-    if stable.sum() < 2:
-        return none
+    apart = np.where(equal, 0, np.where(is_code > 0, 1, np.quantile(gaps, 0.6, axis=1) / count))
     # The closest pairs understate how far near-duplicates differ, so their differences are widened.
     widths = np.where(equal, 0, np.abs(values[left] - values[right]))
-    for tolerances in (6 * np.quantile(widths, q, axis=0) for q in (0.6, 0.85)):
-        if _are_near_duplicates(values[:, stable], queries, tolerances[stable]):
-            return np.where(stable, tolerances, np.inf)
-    return none
+    usual, large = np.quantile(widths, [0.6, 0.85], axis=0)
+    attempts = []
+    if (stable := apart <= CLOSE).sum() >= 2:
+        attempts += [(stable, 6 * usual, 2.0), (stable, 6 * large, 2.0)]
+    if (stable := apart <= LOOSE).sum() - equal.sum() >= FEWEST_LOOSE_COLUMNS:
+        attempts += [(stable, factor * usual, 1.25) for factor in (4, 5, 6.5)]
+    for stable, tolerances, stretch in attempts:
+        if _are_near_duplicates(values[:, stable], queries, tolerances[stable], stretch):
+            found[stable] = _widened(values[:, stable], queries, tolerances[stable], stretch)
+            break
+    return found
 
 
-def _are_near_duplicates(values: Floats, queries: Ints, tolerances: Floats) -> bool:
+def _are_near_duplicates(values: Floats, queries: Ints, tolerances: Floats, stretch: float) -> bool:
     """Whether the rows within tolerance are few, beyond chance, and apart from all others.
 
-    On a smooth distribution, twice the tolerance takes in at least twice as many rows.
+    On a smooth distribution, a tolerance `stretch` times as wide takes in at least that many times
+    the rows.
     """
     near, wider, chance = np.zeros((3, len(queries)))
     for place, row in enumerate(queries):
         differences = np.abs(values - values[row])
         inside = differences <= tolerances
         near[place] = inside.all(axis=1).sum() - 1
-        wider[place] = (differences <= 2 * tolerances).all(axis=1).sum() - 1
+        wider[place] = (differences <= stretch * tolerances).all(axis=1).sum() - 1
         chance[place] = ((inside.sum(axis=0) - 1) / len(values)).prod() * len(values)
-    matched = near > 0
+    matched, growth = near > 0, np.log((1 + wider) / (1 + near)).sum()
     return bool(
         matched.mean() >= 0.15
         and np.median(near[matched]) <= MOST_MATCHES
         and (near > OVER_CHANCE * chance)[matched].mean() >= 0.7
-        and np.log((1 + wider) / (1 + near)).sum() <= 0.25 * np.log1p(near).sum()
+        and growth <= 0.25 * np.log2(stretch) * np.log1p(near).sum()
     )
+
+
+def _widened(values: Floats, queries: Ints, tolerances: Floats, stretch: float) -> Floats:
+    """The tolerances, each widened to take in the pairs that it alone keeps apart, if many."""
+    close = []
+    for row in queries:
+        differences = np.delete(np.abs(values - values[row]), row, axis=0)
+        close.append(differences[(differences > tolerances).sum(axis=1) <= 1])
+    pairs = np.vstack(close)
+    outside = pairs > tolerances
+    for column in np.flatnonzero(outside.sum(axis=0) > 0.1 * (~outside).all(axis=1).sum()):
+        wider = tolerances.copy()
+        wider[column] = 1.5 * np.quantile(pairs[outside[:, column], column], 0.8)
+        if _are_near_duplicates(values, queries, wider, stretch):
+            tolerances = wider
+    return tolerances
 
 
 def link_rows(values: Floats, tolerances: Floats) -> Ints:
     """An ID for each row, shared along each chain of rows that agree within the tolerances."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
     codes = _row_codes(values[:, tolerances == 0])
@@ -125,14 +147,22 @@ def link_rows(values: Floats, tolerances: Floats) -> Ints:
     first = np.unique(distinct, return_index=True)[1]
     points = np.column_stack([3.0 * codes[first], values[np.ix_(first, loose)] / tolerances[loose]])
     tree, links = KDTree(points, leafsize=32, balanced_tree=False), []
-    # Near-duplicates are mostly far closer than the tolerance, so an approximate search finds them.
+    # An approximate search is eight times as fast, and finds those well within the tolerance.
+    slack = 2 * (len(points) > EXACT_SEARCH_ROWS)
     for rows in np.array_split(tree.indices, 1 + len(points) // 100_000):
-        _, nearest = tree.query(points[rows], k=8, eps=2, p=np.inf, distance_upper_bound=1.0)
+        _, nearest = tree.query(points[rows], k=8, eps=slack, p=np.inf, distance_upper_bound=1.0)
         found = nearest < len(points)
         links.append(np.array([rows.repeat(found.sum(axis=1)), nearest[found]], np.int32))
-    pairs = np.hstack(links)
-    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (len(points),) * 2)
-    return np.asarray(connected_components(graph, directed=False)[1][distinct], np.int64)
+    return connected_rows(np.hstack(links), len(points))[distinct]
+
+
+def connected_rows(pairs: Ints, count: int) -> Ints:
+    """An ID for each of `count` rows, shared along each chain of the pairs, one to a column."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
 def _row_codes(values: Floats) -> Ints:

@@ -20,6 +20,8 @@ def kind_of(values: pd.Series) -> Kind:
 
     Free text has the dtype "string". Columns of the dtypes "str" and object are categories.
     """
+    if values.dtype == "float64":  # the commonest, and quicker to test than the others
+        return "number"
     if isinstance(values.dtype, pd.StringDtype) and values.dtype.na_value is pd.NA:
         return "text"
     if isinstance(values.dtype, pd.CategoricalDtype):

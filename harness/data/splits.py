@@ -68,11 +68,6 @@ def are_forward(folds: Sequence[Fold]) -> bool:
     )
 
 
-def consecutive_blocks(rows: int, count: int) -> Ints:
-    """Each row's block, when the rows are cut into `count` blocks in the order of the file."""
-    return np.arange(rows) * count // rows
-
-
 @dataclass(frozen=True)
 class SplitRules:
     """The constraints on a split, with one array entry for each row.

@@ -105,7 +105,7 @@ def _build_dataset(
         positive=found.positive, negatives=found.negatives,
         shape=source.table.frame.shape, schema=typed.schema, notes=notes,
         roles=roles, split=choice.split, split_reason=choice.reason, log=log,
-        gap=choice.gap, row_blocks=choice.row_blocks,
+        gap=choice.gap, blocks=choice.blocks,
         **labelled_fields(rows, table, features, roles, log),
     )  # fmt: skip
     if choice.tolerances is not None:

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 import harness
-from benchmarks import families, unseen_families
+from benchmarks import families, realistic_families
 from benchmarks.splits import outcome
 from harness.data import dependence
 from harness.data.simulate import simulated_log
@@ -41,7 +41,11 @@ def warnings_of(data, check):
         pytest.param(families.resubmissions, "stratified, near-duplicates", marks=pitfall(76)),
         pytest.param(families.early_outbreak, "time", marks=pitfall(78)),
         (families.merchants, "stratified"),
-        (unseen_families.sensor_windows, "stratified, row blocks"),
+        (families.sensor_windows, "stratified, blocks"),
+        (families.campaigns, "time"),
+        (realistic_families.fixture_faults, "time"),
+        (realistic_families.claim_lines, "stratified, blocks"),
+        (realistic_families.rival_offers, "stratified, blocks"),
     ],
 )
 def test_the_claim_holds_on_the_next_rows(family, split):
@@ -51,11 +55,11 @@ def test_the_claim_holds_on_the_next_rows(family, split):
 
 
 @pitfall(79)
-@pytest.mark.parametrize("family", families.INDEPENDENT + unseen_families.INDEPENDENT)
+@pytest.mark.parametrize("family", families.INDEPENDENT)
 def test_independent_rows_stay_stratified_and_keep_every_feature(family):
     table = drawn(family).rename(columns={"f0": "response_time"})
     data = harness.load(table)
-    assert (data.split, data.near_duplicates, data.row_blocks) == ("stratified", None, 0)
+    assert (data.split, data.near_duplicates, data.blocks) == ("stratified", None, None)
     assert data.X.shape == (len(table), table.shape[1] - 1)
 
 
@@ -126,10 +130,52 @@ def test_a_delay_on_yyyymmdd_times_counts_days_across_months():
 
 
 def test_a_time_and_a_short_lived_id_are_both_respected():
-    table = drawn(unseen_families.sign_up_rings)
+    table = drawn(families.sign_up_rings)
     for fold in folds_of(table):
         assert table.f0[fold.train].max() < table.f0[fold.test].min()
         assert not set(table.f1[fold.train]) & set(table.f1[fold.test])
+
+
+def test_similar_texts_stay_together():
+    table = drawn(realistic_families.mail_merges)[["f0", "Class"]]
+    bodies = table.f0.str.extract(r", (.*)\. Ref")[0]
+    for fold in folds_of(table):
+        assert bodies[fold.test].isin(bodies[fold.train]).mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("family", "case"),
+    [
+        (realistic_families.scan_slices, lambda table: table.f0.str[:14]),
+        (realistic_families.claim_lines, lambda table: table.f0.str[:7]),
+        (realistic_families.mail_merges, lambda table: table.f0.str.extract(r", (.*)\. Ref")[0]),
+    ],
+)
+def test_cases_that_only_their_measurements_identify_stay_together_and_cost_no_feature(
+    family, case
+):
+    table = drawn(family)
+    cases, table = case(table), table.drop(columns="f0")
+    data = harness.load(table)
+    assert data.X.shape[1] == table.shape[1] - 1
+    assert (pd.Series(data.near_duplicates).groupby(cases).nunique() == 1).mean() > 0.9
+
+
+def test_near_duplicates_count_when_a_sample_scores_near_1_either_way():
+    random = np.random.default_rng(0)
+    y = np.arange(3000) < 150
+    X = random.normal(size=(3000, 6)) + 2.0 * y[:, None]
+    copies = np.tile(X, (6, 1)) + random.normal(0, 0.01, (18_000, 6))
+    data = harness.load(pd.DataFrame(copies).add_prefix("x").assign(Class=np.tile(y, 6)))
+    shuffled, apart = map(float, re.findall(r"[01]\.\d\d", data.split_reason))
+    assert shuffled - apart < dependence.LEAST_DIFFERENCE
+    assert (data.near_duplicates.reshape(6, -1) == data.near_duplicates[:3000]).mean() > 0.99
+
+
+@pytest.mark.parametrize("name", ["lifetime_totals", "flood_plains", "stock_replies"])
+def test_a_file_sorted_by_a_code_or_a_text_is_not_taken_for_a_log(name):
+    data = harness.load(drawn(getattr(realistic_families, name)))
+    assert (data.split, data.blocks) == ("stratified", None)
 
 
 def test_near_duplicates_stay_together_beside_a_named_id():

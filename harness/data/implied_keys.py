@@ -1,0 +1,100 @@
+"""Find groups that no column names: in a unique key's prefix, a text's wording, a date's parts."""
+
+import calendar
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harness.arrays import Ints
+from harness.data.candidates import FEWEST_PERIODS, PEEK_ROWS
+from harness.data.compute import Compute
+from harness.data.near_duplicates import connected_rows
+from harness.data.schema import MOST_LEVELS, kind_of
+
+# The last number of a key, from the separator before it: -01 in 20417-01, /im3.png in ann/im3.png.
+LAST_PART = r"[-_/\\.:# ][^\d\-_/\\.:# ]*\d+\D*$"
+FEWEST_WORDS = 6  # Shorter texts, such as "thank you", are equal without being related.
+FIRST_WORDS = 60  # of a text, that are compared
+# Texts are linked if all the min-hashes of any band agree. That links nine in ten of those that
+# share 80% of their word pairs, and two in a million of those that share 5%.
+BANDS, HASHES_PER_BAND = 6, 5
+YEARS, MOST_YEARS = (1990, 2049), 15
+MONTHS = [name.lower() for name in calendar.month_abbr]
+
+
+def implied_identifiers(frame: pd.DataFrame, compute: Compute) -> pd.DataFrame:
+    """A category for each key's prefix and each text's wording, named in words."""
+    found = {}
+    for name, values in frame.items():
+        if kind_of(values) == "text":
+            found[wording_of(str(name))] = _similar_texts(values, compute)
+        elif kind_of(values) == "category" and len(keys := values.cat.categories) > len(frame) / 2:
+            peeked = keys[:: max(1, len(keys) // PEEK_ROWS)]
+            if (shared := _prefixes(peeked)).nunique() >= MOST_LEVELS and any(shared != peeked):
+                codes = np.append(pd.factorize(_prefixes(keys))[0], -1)
+                found[f"the prefix of {name}"] = codes[values.cat.codes]
+    categories = {
+        n: pd.Categorical.from_codes(c, pd.RangeIndex(c.max() + 1)) for n, c in found.items()
+    }
+    return pd.DataFrame(categories, frame.index)
+
+
+def wording_of(name: str) -> str:
+    """The name that `implied_identifiers` gives to a text column's sets of similar texts."""
+    return f"the wording of {name}"
+
+
+def _prefixes(keys: pd.Index) -> pd.Index:
+    return keys.astype("str").str.replace(LAST_PART, "", regex=True)
+
+
+def _similar_texts(texts: pd.Series, compute: Compute) -> Ints:
+    """An ID for each text, shared by those of much the same words. All numbers are alike."""
+    plain = pc.replace_substring_regex(pc.utf8_lower(pa.array(texts.fillna(""))), r"\d+", "0")
+    words = pc.list_slice(pc.utf8_split_whitespace(plain), 0, FIRST_WORDS)
+    codes = pd.factorize(pc.list_flatten(words).to_pandas())[0]
+    lengths = np.asarray(pc.list_value_length(words))
+    return np.where(lengths >= FEWEST_WORDS, compute(link_texts, codes, lengths), -1)
+
+
+def link_texts(words: Ints, lengths: Ints) -> Ints:
+    """Link texts, given as the codes of their words end to end, by MinHash on pairs of words."""
+    starts, previous = np.cumsum(lengths) - lengths, np.roll(words, 1) + 1
+    previous[starts] = 0
+    pairs, links = pd.util.hash_array((previous << 32) + words + 1), []
+    factors = np.random.default_rng(0).integers(2**63, size=(BANDS, HASHES_PER_BAND), dtype="u8")
+    for band in 2 * factors + 1:
+        least = [np.minimum.reduceat(pairs * each, starts) for each in band]
+        codes = pd.factorize(np.sum(least, axis=0))[0]
+        links.append([np.arange(len(codes)), np.unique(codes, return_index=True)[1][codes]])
+    return connected_rows(np.hstack(links), len(lengths))
+
+
+def calendar_months(frame: pd.DataFrame) -> tuple[str, Ints] | None:
+    """The names of a year and a month in neighbouring columns, and a code for each row's month."""
+    for first, second in pairwise(frame):
+        for year, month in ((first, second), (second, first)):
+            if _holds_years(frame[year]) and (months := _months(frame[month])) is not None:
+                codes, periods = pd.factorize(12 * frame[year] + months)
+                if len(periods) >= FEWEST_PERIODS:
+                    return f"{year} and {month}", codes
+    return None
+
+
+def _holds_years(values: pd.Series) -> bool:
+    """Whether these are recent years, and not so many as the years of people's births are."""
+    if kind_of(values) != "number" or not YEARS[0] <= values.iloc[0] <= YEARS[1]:
+        return False
+    return bool(values.max() - values.min() < MOST_YEARS and not (values % 1 > 0).any())
+
+
+def _months(values: pd.Series) -> pd.Series | None:
+    """The months from 1 to 12, if the column holds their numbers or their English names."""
+    if kind_of(values) == "category" and len(names := values.cat.categories) <= 12:
+        numbers = {n: MONTHS.index(k) if (k := str(n)[:3].lower()) in MONTHS else 0 for n in names}
+        values = values.map(numbers).astype(float)
+    is_month = kind_of(values) == "number" and values.dropna().isin(range(1, 13)).all()
+    return values if is_month else None
