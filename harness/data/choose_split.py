@@ -364,7 +364,7 @@ def _stratified_reason(findings: list[Finding]) -> str:
         )
     return (
         "The folds are stratified, as shuffling was not shown to inflate the score: in a quick "
-        f"trial on a sample, shuffled folds would claim average precision {', and '.join(figures)}."
+        f"test on a sample, shuffled folds would claim average precision {', and '.join(figures)}."
     )
 
 

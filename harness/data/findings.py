@@ -99,7 +99,7 @@ class Finding:
             )
         if (found := self.comparison) and (found.inflated or not self.rate):
             clauses.append(
-                f"in a quick trial on a sample{self.features}, {folds} would claim average "
+                f"in a quick test on a sample{self.features}, {folds} would claim average "
                 f"precision {found.shuffled:.2f}, against {found.blocked:.2f} {self.tested_on}"
             )
         return ", and ".join(clauses)
