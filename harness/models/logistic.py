@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
@@ -11,13 +12,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from harness.arrays import Floats
 from harness.models.numerics import Labels, score_in_fixed_blocks
-
-
-def sigmoid(logits: Floats) -> Floats:
-    """1 / (1 + exp(-z)), written so that exp never overflows."""
-    small = np.exp(-np.abs(logits))
-    probabilities: Floats = np.where(logits >= 0, 1, small) / (1 + small)
-    return probabilities
 
 
 class LogitClassifier(ClassifierMixin, BaseEstimator):
@@ -34,7 +28,7 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         logits = self.decision_function(X)
-        return np.column_stack([sigmoid(-logits), sigmoid(logits)])
+        return np.column_stack([expit(-logits), expit(logits)])
 
     def predict(self, X: ArrayLike) -> Labels:
         return self._labels(self.decision_function(X))
@@ -42,7 +36,7 @@ class LogitClassifier(ClassifierMixin, BaseEstimator):
     def answer(self, X: ArrayLike) -> tuple[Floats, Labels, Floats]:
         """`decision_function`, `predict` and the positive class's probability, in one pass."""
         logits = self.decision_function(X)
-        return logits, self._labels(logits), sigmoid(logits)
+        return logits, self._labels(logits), expit(logits)
 
     def _labels(self, logits: Floats) -> Labels:
         return self.classes_.take((logits > 0).astype(int))
@@ -98,7 +92,7 @@ class ScratchLogisticRegression(LogitClassifier):
             logits = X @ self.coef_ + self.intercept_
             # -y log p - (1 - y) log(1 - p), in a form that stays finite when p rounds to 0 or 1
             self.loss_curve_.append(float(np.mean(np.logaddexp(0, logits) - y * logits)))
-            errors = sigmoid(logits) - y
+            errors = expit(logits) - y
             self.coef_ -= self.learning_rate * (errors @ X) / len(X)
             self.intercept_ -= self.learning_rate * float(errors.mean())
         return self

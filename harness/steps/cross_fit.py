@@ -4,15 +4,16 @@ Cross-fitting encodes each training row from other rows' labels, as a test row w
 """
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import StratifiedShuffleSplit, check_cv
 
 from harness.arrays import Ints
 from harness.data.splits import Fold, SplitRules
@@ -20,10 +21,14 @@ from harness.steps.estimators import Matrix, walk
 
 CROSS_FITTING_FOLDS = 5  # also scikit-learn's default for `cv`
 
+Folds = Iterator[tuple[Ints, Ints]]
+KnownRows = list[tuple[Ints, SplitRules]]  # the 0/1 labels and the rules of some sets of rows
+LazyRules = Callable[[], SplitRules | None]  # finding those of synthetic rows takes time
+
 
 def cross_fitting_folds(
     rules: SplitRules, y: Ints, seed: int | None, count: int = CROSS_FITTING_FOLDS
-) -> Iterator[tuple[Ints, Ints]]:
+) -> Folds:
     """Pairs of the rows to learn from and the rows to encode, which follow the outer split.
 
     A row is in no pair if it has no rows of both classes to learn from, as the earliest have not.
@@ -42,28 +47,79 @@ def cross_fitting_folds(
 
 
 @contextmanager
-def following_split(step: object, rules: SplitRules | None, y: Ints, seed: int) -> Iterator[None]:
-    """While `step` is fitted, make each `cv` in it that names no splitter follow groups or time."""
-    given: list[tuple[Any, int | None]] = []
-    known: list[tuple[Ints, SplitRules]] = []
-    if rules is not None and (rules.groups is not None or rules.times is not None):
-        given = [(each, each.cv) for each in walk(step) if _splits_by_count(each)]
-        known.append((y, rules))
+def following_split(step: object, rules: LazyRules, y: Ints, seed: int) -> Iterator[None]:
+    """While `step` is fitted, make the splits inside it follow groups or time.
+
+    These are each `cv` that names no splitter, and each `validation_fraction` for early stopping.
+    """
+    parts = list(walk(step))
+    given = [(each, each.cv) for each in parts if _splits_by_count(each)]
+    stops_early = any(hasattr(each, "validation_fraction") for each in parts) and not any(
+        isinstance(each, StratifiedShuffleSplit) for each in parts
+    )
+    found = rules() if given or stops_early else None
+    if found is None or (found.groups is None and found.times is None):
+        yield
+        return
+    known = [(_binary(y), found)]
     for each, count in given:
         each.cv = InnerSplitter(count or CROSS_FITTING_FOLDS, _predicts_each_row(each), known, seed)
     try:
-        yield
+        with _validation_following(known, seed) if stops_early else nullcontext():
+            yield
     finally:
         known.clear()  # fitted clones keep their splitter, and an export must hold no row
         for each, count in given:
             each.cv = count
 
 
+@contextmanager
+def _validation_following(known: KnownRows, seed: int) -> Iterator[None]:
+    """Replace the random draw by which scikit-learn's models all take a `validation_fraction`.
+
+    They have no parameter for that splitter. Rows that are not `known` are drawn as before.
+    """
+    original = StratifiedShuffleSplit.split
+
+    def split(self: StratifiedShuffleSplit, X: Matrix, y: ArrayLike, groups: None = None) -> Folds:
+        labels, size = _binary(y), self.test_size
+        if size and (rules := _rules_of(labels, known)):
+            fold = validation_split(rules, labels, size if size < 1 else size / len(labels), seed)
+            if fold.has_both_classes(labels):
+                return iter([(fold.train, fold.test)] * self.n_splits)
+        return cast(Folds, original(self, X, y, groups))
+
+    StratifiedShuffleSplit.split = split
+    try:
+        yield
+    finally:
+        StratifiedShuffleSplit.split = original
+
+
+def validation_split(rules: SplitRules, y: Ints, size: float, seed: int) -> Fold:
+    """The rows for early stopping. The label delay applies, unless it takes most of the others."""
+    split = rules.set_aside(y, size, seed)
+    if rules.label_delay:
+        undelayed = replace(rules, label_delay=0).set_aside(y, size, seed)
+        if not split.has_both_classes(y) or 2 * split.sizes[0] < undelayed.sizes[0]:
+            return undelayed
+    return split
+
+
+def _binary(y: ArrayLike | None) -> Ints:
+    labels = np.ravel(np.asarray(y))
+    return np.asarray(labels == np.unique(labels)[-1], int)
+
+
+def _rules_of(y: Ints, known: KnownRows) -> SplitRules | None:
+    """The rules of the latest known rows with these labels, as `fit` is not told which it has."""
+    return next((rules for labels, rules in known[::-1] if np.array_equal(labels, y)), None)
+
+
 class InnerSplitter:
     """A scikit-learn splitter whose folds follow the outer split's groups or time order.
 
-    An estimator's `fit` is told neither, so the rows are recognised by their labels. Rows that are
-    not recognised, or cannot be split so, get scikit-learn's own folds.
+    Rows that are not `known`, or cannot be split so, get scikit-learn's own folds.
 
     Args:
         count: The number of folds.
@@ -74,31 +130,28 @@ class InnerSplitter:
         seed: The seed of a split by group.
     """
 
-    def __init__(
-        self, count: int, partition: bool, known: list[tuple[Ints, SplitRules]], seed: int
-    ) -> None:
+    def __init__(self, count: int, partition: bool, known: KnownRows, seed: int) -> None:
         self.count, self.partition, self.known, self.seed = count, partition, known, seed
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # so that clones share `known`
 
-    def get_n_splits(self, X: Matrix = None, y: ArrayLike | None = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self, X: Matrix = None, y: ArrayLike | None = None, groups: None = None
+    ) -> int:
         return self.count if X is None else len(list(self.split(X, y)))
 
-    def split(
-        self, X: Matrix, y: ArrayLike | None = None, groups: Any = None
-    ) -> Iterator[tuple[Ints, Ints]]:
-        labels = np.ravel(np.asarray(y))
-        found = next((each for each in self.known[::-1] if np.array_equal(each[0], labels)), None)
-        if found is None or not (folds := self._folds(*found)):
+    def split(self, X: Matrix, y: ArrayLike | None = None, groups: None = None) -> Folds:
+        labels = _binary(y)
+        rules = _rules_of(labels, self.known)
+        if rules is None or not (folds := self._folds(labels, rules)):
             yield from check_cv(self.count, y, classifier=True).split(X, y)
             return
         for train, test in folds:
-            self.known.append((found[0][train], found[1].subset(train)))
+            self.known.append((labels[train], rules.subset(train)))
             yield train, test
 
-    def _folds(self, labels: Ints, rules: SplitRules) -> list[tuple[Ints, Ints]]:
-        y = (labels == np.unique(labels)[-1]).astype(int)
+    def _folds(self, y: Ints, rules: SplitRules) -> list[tuple[Ints, Ints]]:
         folds = list(cross_fitting_folds(rules, y, self.seed, self.count))
         if not self.partition:  # each fold is scored or calibrated, which takes both classes
             return [(train, test) for train, test in folds if 0 < y[test].mean() < 1]

@@ -26,14 +26,6 @@ class Fingerprint:
     library_only: bool
     lossless: bool
 
-    @property
-    def complete(self) -> bool:
-        return self.library_only
-
-    @property
-    def exact(self) -> bool:
-        return self.lossless
-
 
 class _HashingPickler(pickle.Pickler):
     """A pickler that writes library code by name, and lambdas and closures by their bytecode."""

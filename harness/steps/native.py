@@ -13,9 +13,11 @@ from harness.arrays import Floats, Ints
 from harness.data.splits import SplitRules
 from harness.steps.estimators import Matrix, is_catboost, parameters_of
 from harness.steps.prepare import (
+    CategoryEncoder,
     DefaultPreparation,
     LazyRows,
     gather,
+    has_many_levels,
     level_codes,
     training_levels,
     unique_names,
@@ -31,6 +33,9 @@ class NativePreparation(DefaultPreparation):
     Dates and free text become the numbers that the default preparation makes of them, unscaled. A
     category has the levels of the training rows. Punctuation in a name becomes an underscore.
 
+    CatBoost target-encodes categories in a random order of the rows. So under a split by group or
+    time, those of many levels are target-encoded for it here, on folds that follow the split.
+
     Args:
         fill_levels: Whether missing and unseen values each get a level, as CatBoost needs.
             Otherwise both are NaN.
@@ -41,6 +46,7 @@ class NativePreparation(DefaultPreparation):
     """
 
     scaler = None
+    categories_ = CategoryEncoder([])  # of the categories that are target-encoded
 
     def __init__(self, fill_levels: bool = False, random_state: int | None = 0) -> None:
         self.fill_levels = fill_levels
@@ -50,24 +56,30 @@ class NativePreparation(DefaultPreparation):
         self, table: pd.DataFrame, y: ArrayLike | None, rows: Ints, rules: SplitRules
     ) -> LazyRows:
         numeric = self._fit_numbers(table, y, rows, rules)
+        categories = [name for name, kind in self.kinds_.items() if kind == "category"]
+        encodes = self.fill_levels and (rules.groups is not None or rules.times is not None)
+        many = [name for name in categories if encodes and has_many_levels(table[name])]
+        self.categories_ = CategoryEncoder(many)
+        encoded = self.categories_.fit_transform(table, rows, y, rules, self.random_state)[1]
         self.levels_: dict[Hashable, pd.Index[str]] = {}
-        for name in (name for name, kind in self.kinds_.items() if kind == "category"):
+        for name in (name for name in categories if name not in many):
             levels = training_levels(table[name], rows)
             self.levels_[name] = levels if self.fill_levels else levels[levels != ""]
         self.dtypes_ = [
             pd.CategoricalDtype(unique_names([*levels, *["unseen"] * self.fill_levels]))
             for levels in self.levels_.values()
         ]
-        names = [*(column.name for column in numeric), *map(str, self.levels_)]
+        names = [*(column.name for column in numeric), *map(str, [*many, *self.levels_])]
         self.names_ = unique_names(UNSAFE_IN_NAME.sub("_", name) for name in names)
-        return LazyRows(self, [column.values for column in numeric], self._encode(table)[0], rows)
+        numbers = [*(column.values for column in numeric), *encoded]
+        return LazyRows(self, numbers, self._encode(table)[0], rows)
 
     def _encode(self, table: pd.DataFrame) -> tuple[list[Ints], list[Floats]]:
         codes = []
         for name, levels in self.levels_.items():
             found = level_codes(table[name], levels)
             codes.append(np.where(found < 0, len(levels), found) if self.fill_levels else found)
-        return codes, []
+        return codes, self.categories_.transform(table)[1]
 
     def compute(self, lazy: LazyRows, subset: Ints) -> pd.DataFrame:
         rows, count = lazy.rows[subset], len(lazy.numbers)

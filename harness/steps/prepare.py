@@ -215,7 +215,7 @@ class LazyRows:
 def learns_from_labels(table: pd.DataFrame) -> bool:
     """Whether a table has text or a category of many levels, whose encoding is cross-fitted."""
     return any(
-        kind_of(values) == "text" or (kind_of(values) == "category" and _has_many_levels(values))
+        kind_of(values) == "text" or (kind_of(values) == "category" and has_many_levels(values))
         for _, values in table.items()
     )
 
@@ -356,7 +356,8 @@ def _codes_and_levels(values: "pd.Series[Any]") -> tuple[Ints, "pd.Index[str]"]:
     return category.codes, category.categories.astype("str").append(pd.Index([MISSING_LEVEL]))
 
 
-def _has_many_levels(values: "pd.Series[Any]") -> bool:
+def has_many_levels(values: "pd.Series[Any]") -> bool:
+    """Whether a category has too many levels to be one-hot encoded."""
     return len(values.astype("category").cat.categories) > MOST_LEVELS
 
 
@@ -402,7 +403,7 @@ class CategoryEncoder:
         """Fit on these rows, and return what `transform` would, but with the rows cross-fitted."""
         for name in self.names:
             self.levels[name] = training_levels(table[name], rows)
-            (self.many if _has_many_levels(table[name]) else self.few).append(name)
+            (self.many if has_many_levels(table[name]) else self.few).append(name)
         if self.few:
             self._one_hot = OneHotEncoder(
                 categories=self._all_codes(self.few), handle_unknown="ignore", sparse_output=False

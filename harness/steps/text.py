@@ -53,8 +53,11 @@ class TextEncoder:
                 known = np.isin(sample, train, kind="table")
                 if len(np.unique(y[sample[known]])) == 2:
                     weights, offset = _linear_model(X[known], y[sample[known]], seed)
-                    wanted, positions = np.unique(codes[test], return_inverse=True)
-                    scores[test] = (self._scores(texts[wanted], weights) - offset)[positions]
+                    held = np.isin(sample, test)
+                    scores[sample[held]] = X[held] @ weights - offset
+                    rest = np.setdiff1d(test, sample)  # whose n-grams are not counted yet
+                    wanted, positions = np.unique(codes[rest], return_inverse=True)
+                    scores[rest] = (self._scores(texts[wanted], weights) - offset)[positions]
         return [scores, _log_lengths(texts)[codes]]
 
     def transform(self, values: "pd.Series[Any]") -> list[Floats]:

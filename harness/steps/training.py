@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -18,13 +19,15 @@ import pandas as pd
 from imblearn.pipeline import Pipeline as ImbalancedPipeline
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
 
 from harness.arrays import Floats, Ints
 from harness.data.splits import Fold, SplitRules
 from harness.errors import StrategyError
 from harness.steps.columns import ColumnSelector
-from harness.steps.cross_fit import following_split
+from harness.steps.cross_fit import LazyRules, following_split, validation_split
 from harness.steps.estimators import Matrix, Steps, packages_of
 from harness.steps.fingerprint import fingerprint
 from harness.steps.native import NativePreparation, set_cat_features
@@ -78,7 +81,7 @@ class FittedStep:
     Attributes:
         held_out: The transformed test rows and then the validation rows, where there are any.
         sample_indices: For a sampler that reports them, the positions of the rows that it kept.
-        rules: What an inner split of its `rows` must respect. Synthetic rows have none.
+        rules: Gives what an inner split of its `rows` must respect, if that is known.
         seconds: The time to fit this step and those before it.
         key: What an unfitted step must match to reuse this one. None forbids reuse.
     """
@@ -88,7 +91,7 @@ class FittedStep:
     held_out: list[Matrix]
     step: BaseEstimator = None
     sample_indices: Ints | None = None
-    rules: SplitRules | None = None
+    rules: LazyRules = lambda: None
     seconds: float = 0.0
     caught_warnings: list[warnings.WarningMessage] = field(default_factory=list)
     inputs_read: dict[str, str] = field(default_factory=dict)
@@ -150,7 +153,9 @@ class FoldTrainer:
     def _fit(self, pipeline: Pipeline, fit_params: FitParams, reuse: ReusePolicy) -> FittedPipeline:
         split, rules = None, fit_params.rules
         if size := pipeline.validation:
-            split = _validation_split(rules, self.y, size, self.seed)
+            split = validation_split(rules, self.y, size, self.seed)
+            if not split.has_both_classes(self.y):
+                raise StrategyError(f"`validation = {size:g}` leaves a side with only one class.")
         positions, model = step_positions(pipeline)
         fitted = self.fit_steps([steps[n][1] for steps, n in positions], reuse, split, rules)
         for (steps, n), each in zip(positions, fitted, strict=False):
@@ -213,8 +218,6 @@ class FoldTrainer:
         seed_globals(self.seed)
         return fitted
 
-    stages = fit_steps
-
     def _fit_next(
         self, step: BaseEstimator, validation: Fold | None, rules: SplitRules | None, lazy: bool
     ) -> FittedStep:
@@ -229,7 +232,7 @@ class FoldTrainer:
                 train, y, held_out = self._split(validation)
                 rows = step.lazy_fit_transform(table, y, train, rules)
                 frames = [step.lazy_transform(table, each).to_frame() for each in held_out]
-                fitted = FittedStep(rows, y, frames, rules=rules)
+                fitted = FittedStep(rows, y, frames, rules=lambda: rules)
             else:
                 given = previous or self._untransformed(validation, rules)
                 with following_split(step, given.rules, given.y, self.seed):
@@ -251,19 +254,7 @@ class FoldTrainer:
     def _untransformed(self, validation: Fold | None, rules: SplitRules | None) -> FittedStep:
         train, y, held_out = self._split(validation)
         frames = [self.table.iloc[each] for each in held_out]
-        return FittedStep(self.table.iloc[train], y, frames, rules=rules)
-
-
-def _validation_split(rules: SplitRules, y: Ints, size: float, seed: int) -> Fold:
-    """The rows for early stopping. The label delay applies, unless it takes most of the others."""
-    split = rules.set_aside(y, size, seed)
-    if rules.label_delay:
-        undelayed = replace(rules, label_delay=0).set_aside(y, size, seed)
-        if not split.has_both_classes(y) or 2 * split.sizes[0] < undelayed.sizes[0]:
-            split = undelayed
-    if not split.has_both_classes(y):
-        raise StrategyError(f"`validation = {size:g}` leaves a side with only one class.")
-    return split
+        return FittedStep(self.table.iloc[train], y, frames, rules=lambda: rules)
 
 
 def is_native(pipeline: Pipeline) -> bool:
@@ -314,10 +305,32 @@ def _fit_step(step: BaseEstimator, previous: FittedStep, lazy: bool) -> FittedSt
         X, y, indices = step.resample_with_indices(previous.X, previous.y, previous.rules)
     if len(pd.unique(np.ravel(y))) < 2:
         raise StrategyError("The sampler left only one class to train on.")
-    rules = None
-    if previous.rules is not None and _are_positions(indices, previous.y, y):
-        rules = previous.rules.subset(np.asarray(indices))
-    return FittedStep(X, np.asarray(y), previous.held_out, sample_indices=indices, rules=rules)
+    fitted = FittedStep(X, np.asarray(y), previous.held_out, sample_indices=indices)
+    fitted.rules = partial(_resampled_rules, previous, replace(fitted))
+    return fitted
+
+
+def _resampled_rules(before: FittedStep, after: FittedStep) -> SplitRules | None:
+    """The rules of a sampler's output. A synthetic row has the group and time of its source.
+
+    That is taken to be the nearest row of its class. Rows that are not all numbers have no rules.
+    """
+    if (rules := before.rules()) is None:
+        return None
+    if _are_positions(after.sample_indices, before.y, after.y):
+        return rules.subset(np.asarray(after.sample_indices))
+    if rules.groups is None and rules.times is None:
+        return None
+    try:
+        old, new = (check_array(each.X, accept_sparse="csr") for each in (before, after))
+    except (TypeError, ValueError):
+        return None
+    hashes, first = np.unique(_row_hashes(before), return_index=True)
+    source = np.append(first, -1)[pd.Index(hashes).get_indexer(pd.Index(_row_hashes(after)))]
+    for label in np.unique(after.y[source < 0]):
+        real, made = np.flatnonzero(before.y == label), (source < 0) & (after.y == label)
+        source[made] = real[pairwise_distances_argmin(new[made], old[real])]
+    return rules.subset(source)
 
 
 def _are_positions(indices: Ints | None, before: Ints, after: Ints) -> bool:

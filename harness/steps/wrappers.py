@@ -15,8 +15,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
 from harness.arrays import Floats, Ints, chunks
-from harness.data.splits import SplitRules
 from harness.errors import StrategyError
+from harness.steps.cross_fit import LazyRules
 from harness.steps.estimators import Matrix, clone_any
 from harness.steps.native import NATIVE_ATTR
 from harness.steps.prepare import CHUNK_ROWS, DISCRETE_ATTR, DefaultPreparation, DiscreteColumns
@@ -118,7 +118,7 @@ class SamplerStep(BaseEstimator):
         return self.resample_with_indices(X, y)[:2]
 
     def resample_with_indices(
-        self, X: Matrix, y: ArrayLike, rules: SplitRules | None = None
+        self, X: Matrix, y: ArrayLike, rules: LazyRules = lambda: None
     ) -> tuple[Matrix, Ints, Ints | None]:
         """The resampled `X` and `y`, and the sampler's `sample_indices_` if it has them."""
         if getattr(X, "attrs", {}).get(NATIVE_ATTR):
@@ -126,7 +126,7 @@ class SamplerStep(BaseEstimator):
         return self._resample(X, y)
 
     def _resample_native(
-        self, X: pd.DataFrame, y: Ints, rules: SplitRules | None
+        self, X: pd.DataFrame, y: Ints, rules: LazyRules
     ) -> tuple[Matrix, Ints, Ints | None]:
         sampler = self.sampler
         synthesizes = isinstance(sampler, BaseOverSampler) or hasattr(sampler, "smote")
@@ -134,7 +134,7 @@ class SamplerStep(BaseEstimator):
             seen: Matrix = np.zeros((len(y), 1), np.int8)
             if not ignores_features(sampler):  # distances need scaled numbers with none missing
                 prepare = DefaultPreparation(StandardScaler())
-                seen = prepare.lazy_fit_transform(X, y, rules=rules).to_frame()
+                seen = prepare.lazy_fit_transform(X, y, rules=rules()).to_frame()
             rows, labels, indices = self._resample(seen, y)
             if indices is not None and np.array_equal(np.asarray(seen)[indices], rows):
                 return X.iloc[indices].reset_index(drop=True), labels, indices

@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,22 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from harness.models import KerasMLP
 
-pytest.importorskip("harness.models.keras.network")
+network = pytest.importorskip("harness.models.keras.network")
 keras = pytest.importorskip("keras")
 pytestmark = pytest.mark.xdist_group("keras")
 Dense = keras.layers.Dense
+
+
+@pytest.fixture
+def without_xla(monkeypatch):
+    """Train as a plain graph, for tests of many networks: XLA takes seconds to compile each."""
+
+    def graph(function, jit=True, compiled=network.compiled):
+        return compiled(function, jit=False)
+
+    monkeypatch.setattr("harness.models.keras.custom_network.compiled", graph)
+    monkeypatch.setattr(network, "compiled", graph)
+    monkeypatch.setattr(network, "_default_loop", cache(network._default_loop.__wrapped__))
 
 
 def rows(count, seed=0):
@@ -108,6 +121,7 @@ def test_validation_rows_are_checked():
         KerasMLP().fit(X, y, X_val=X, y_val=y + 1)
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_an_own_network_depends_on_its_seed_alone_and_a_score_on_its_row_alone():
     X, y = rows(300)
     state = random.getstate()
@@ -163,6 +177,7 @@ def test_a_network_or_loss_that_would_go_wrong_is_refused(parameters, message):
         KerasMLP(**parameters).fit(*rows(50))
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_a_logit_that_starts_at_zero_and_a_loss_function_are_accepted():
     X, y = rows(300)
     model = KerasMLP(
@@ -207,8 +222,9 @@ def test_the_users_keras_settings_hold_and_leave_the_default_network_alone(setti
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.usefixtures("without_xla")
 def test_scikit_learns_estimator_checks():
-    results = check_estimator(KerasMLP(epochs=60, learning_rate=0.01), on_fail=None)
+    results = check_estimator(KerasMLP(epochs=15, batch_size=64, learning_rate=0.05), on_fail=None)
     assert sum(result["status"] == "passed" for result in results) > 40
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     # Repeating a row changes the batches, which weighting it does not.

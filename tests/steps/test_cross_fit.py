@@ -9,10 +9,17 @@ from imblearn.over_sampling import SMOTE, RandomOverSampler
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import StackingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedShuffleSplit
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -21,6 +28,7 @@ import harness
 from harness import Strategy
 from harness.data.splits import SplitRules
 from harness.steps.ensemble import inner_folds
+from harness.steps.native import NativePreparation
 from harness.steps.prepare import DefaultPreparation
 
 ROWS = 1200
@@ -178,11 +186,60 @@ def test_an_estimators_own_folds_follow_groups_and_time(model, tests_every_row):
     assert earliest == [(320, 299)] * tests_every_row
 
 
-def test_a_named_splitter_is_obeyed_and_synthetic_rows_are_split_as_usual():
-    times = np.arange(ROWS)
-    pairs = inner_pairs(CalibratedClassifierCV(RowSpy(), cv=KFold(2)), times=times)
+def test_a_named_splitter_is_obeyed():
+    pairs = inner_pairs(CalibratedClassifierCV(RowSpy(), cv=KFold(2)), times=np.arange(ROWS))
     assert [test[0] for _, test in pairs] == [0, 600]
-    assert len(inner_pairs(CalibratedClassifierCV(RowSpy()), SMOTE(), times=times)) == 5
+
+
+@pytest.mark.parametrize("split", [{"groups": ACCOUNT}, {"times": np.arange(ROWS), "gap": 8}])
+def test_a_search_after_smote_does_not_reward_remembering_the_accounts(split):
+    class Own(Strategy):
+        sampler = SMOTE()
+        model = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1]}, scoring="roc_auc", cv=3)
+
+    random = np.random.default_rng(0)
+    traits = random.normal(size=(ROWS // 8, 6))[ACCOUNT] + 0.05 * random.normal(size=(ROWS, 6))
+    y = Y[np.random.default_rng(1).permutation(ROWS // 8) * 8][ACCOUNT]
+    careless, careful = (Own().pipeline().fit(traits, y, **given)[-1] for given in ({}, split))
+    assert careless.best_score_ > 0.8
+    assert careful.best_score_ < 0.65
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        HistGradientBoostingClassifier(early_stopping=True, max_iter=2),
+        GradientBoostingClassifier(n_iter_no_change=1, n_estimators=2),
+        MLPClassifier(2, early_stopping=True, tol=9, n_iter_no_change=1),
+        VotingClassifier([("a", SGDClassifier("log_loss", early_stopping=True))], voting="soft"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_models_own_validation_fraction_takes_the_latest_rows(model):
+    """So a small change to them leaves the fitted model as it is."""
+
+    def scores(x, **split):
+        own = type("Own", (Strategy,), {"model": model, "prepare": None})
+        return own().pipeline().fit(x, Y, **split).predict_proba(X[["x"]])
+
+    original, late = StratifiedShuffleSplit.split, np.arange(ROWS) >= 0.9 * ROWS
+    shift = 0.1 if isinstance(model, HistGradientBoostingClassifier) else 1e-3  # it bins values
+    moved = X[["x"]].assign(x=X.x + shift * late)
+    by_time = {"times": np.arange(ROWS)}
+    assert np.array_equal(scores(X[["x"]], **by_time), scores(moved, **by_time))
+    assert not np.array_equal(scores(X[["x"]]), scores(moved))
+    assert StratifiedShuffleSplit.split is original
+
+
+def test_catboost_gets_many_levels_encoded_on_folds_that_keep_groups_whole():
+    def prepared(**rules):
+        lazy = NativePreparation(fill_levels=True).lazy_fit_transform
+        return lazy(X[["x", "device"]], Y, rules=SplitRules(**rules))
+
+    assert prepared().to_frame().device.dtype == "category"
+    grouped = prepared(groups=ACCOUNT)
+    assert roc_auc_score(Y, grouped.to_frame().device) < 0.65
+    assert roc_auc_score(Y, grouped.prepare.transform(X).device) > 0.95
 
 
 def test_an_ensembles_pipeline_passes_the_groups_to_its_members():

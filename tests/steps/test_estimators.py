@@ -12,7 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from harness import Strategy
+from harness.models import FastSVC
 from harness.steps.estimators import clone_any
+from harness.steps.search import FailedCandidateWarning
 
 CatBoostClassifier = pytest.importorskip("catboost").CatBoostClassifier
 X = make_frame(200).assign(shop=np.resize(list("xyz"), 200))
@@ -92,3 +94,17 @@ def test_kerass_wrapper_trains_for_its_epochs_and_keeps_no_validation_rows():
     fitted = clone(pipeline(prepare="default", validation=0.2, model=model)).fit(X, Y)[-1]
     assert len(fitted.history_.history["val_loss"]) == 3
     assert fitted.fit_kwargs == settings
+
+
+def test_a_search_shares_a_kernel_among_values_of_c_and_names_the_one_that_fails():
+    class Separate(FastSVC):
+        """A subclass is fitted once for each candidate."""
+
+    X, grid = make_frame(300, 60), {"C": [0.01, -1, 1, 30], "kernel": ["sigmoid", "rbf"]}
+    y, best = X.pop("Class"), []
+    for model in (FastSVC(), Separate()):
+        pipeline = type("Tuned", (Strategy,), {"model": model, "grid": grid})().pipeline()
+        with pytest.warns(FailedCandidateWarning) as caught:
+            best.append(pipeline.fit(X, y)[-1].best_params_)
+        assert [each.message.params["C"] for each in caught] == [-1, -1]
+    assert best[0] == best[1]

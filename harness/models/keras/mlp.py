@@ -7,17 +7,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import (
-    check_consistent_length,
-    check_random_state,
-    check_scalar,
-    column_or_1d,
-)
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 
-from harness._compat import (
-    check_sample_weight,
-)
+from harness._compat import check_sample_weight
 from harness.arrays import Floats
 from harness.models.keras.training import (
     Tensor,
@@ -29,10 +22,7 @@ from harness.models.keras.training import (
     train,
 )
 from harness.models.logistic import LogitClassifier
-from harness.models.numerics import (
-    ClassWeight,
-    RandomState,
-)
+from harness.models.numerics import ClassWeight, RandomState
 
 LARGE_BATCH_MIN_ROWS = 10_000
 DEFAULT_PATIENCE = 5
@@ -110,13 +100,10 @@ class KerasMLP(LogitClassifier):
         X, y = self._validate_training_data(X, y)
         weight = check_sample_weight(sample_weight, X)
         codes = y.astype(np.intp)
-        class_weights = np.ones(2)
+        labels, class_weights = self.classes_[codes], np.ones(2)
         if self.class_weight is not None:
             class_weights = compute_class_weight(
-                self.class_weight,
-                classes=self.classes_,
-                y=self.classes_[codes],
-                sample_weight=weight,
+                self.class_weight, classes=self.classes_, y=labels, sample_weight=weight
             )
         validation = self._validation_set(X_val, y_val, class_weights)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))

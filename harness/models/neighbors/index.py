@@ -20,7 +20,7 @@ from harness.models.numerics import (
     squared_norms,
 )
 
-CLUSTER_ROWS = 1200
+CLUSTER_ROWS = 800
 MAX_CLUSTERS = 768
 TILE_VALUES = 1 << 18
 QUERY_CHUNK = 1 << 15
@@ -52,10 +52,11 @@ class NeighborIndex:
         self._scale = 2.0 ** -np.frexp(max(points.max(), -points.min()))[1]
         self._rounding = rounding_factor(points.shape[1])
         self._clusters = []
+        # Each cluster costs every query a bound, so on large data they grow in size too.
+        total = min(MAX_CLUSTERS, len(kept) // CLUSTER_ROWS, int(0.6 * len(kept) ** 0.5))
         for label in np.unique(labels[kept]):
             members = kept[labels[kept] == label]
-            count = min(MAX_CLUSTERS * len(members) // len(kept), len(members) // CLUSTER_ROWS)
-            for centre, rows in kmeans_clusters(points, count, members):
+            for centre, rows in kmeans_clusters(points, total * len(members) // len(kept), members):
                 self._clusters.append(self._cluster(rows, self._normalised(centre), label))
         self._centres = np.array([cluster.centre for cluster in self._clusters])
 

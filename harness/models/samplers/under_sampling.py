@@ -7,10 +7,7 @@ import numpy as np
 from imblearn.base import BaseSampler
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import (
-    check_random_state,
-    check_scalar,
-)
+from sklearn.utils import check_random_state, check_scalar
 
 from harness._compat import ResampleMixin, RowFilterMixin
 from harness.arrays import Bools, Floats, Ints

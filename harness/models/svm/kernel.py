@@ -127,13 +127,8 @@ class RbfEvaluator:
 
     def exact_sums(self, centres: Floats, weights: Floats, rows: Ints | slice = ALL_ROWS) -> Floats:
         """The sums in float64."""
-        return tiled_sums(
-            self.augmented[rows],
-            _right_factor(centres),
-            weights,
-            _exp_clipped,
-            self._batch_invariant,
-        )
+        at, factors = self.augmented[rows], _right_factor(centres)
+        return tiled_sums(at, factors, weights, _exp_clipped, self._batch_invariant)
 
 
 @dataclass(frozen=True)
@@ -217,7 +212,7 @@ class TaylorApproximation:
             self._tail[members] = gammainc(3, 2 * squared_norms(self._points[members] - centre))
 
     def sums(self, centres: Floats, weights: Floats, norm: float) -> tuple[Floats, Floats]:
-        """Each row's estimate and its largest possible error, which is inf where there is none."""
+        """Each row's estimate, and a bound of its error or inf. `norm` is that of the whole sum."""
         estimate, error = np.zeros(len(self._points)), np.full(len(self._points), np.inf)
         useful = norm * np.sqrt(self._tail) < MAX_USEFUL_ERROR
         clusters = [each for each in self._clusters if useful[each[1]].sum() >= self._min_rows]

@@ -14,9 +14,7 @@ MAX_STEPS = 80
 # If the optimal weights are zero, every row gets one score. libsvm stops just short of that, with
 # a ranking that can still be of use, so a problem whose scores span less than this is left to it.
 MIN_SCORE_RANGE = 0.1
-BOUND_TOLERANCE = (
-    1e-6  # a multiplier this near a bound, as a share of its cost, is set to the bound
-)
+BOUND_TOLERANCE = 1e-6  # a multiplier this near a bound, as a share of its cost, is set to it
 
 
 def solve_linear(
@@ -24,8 +22,7 @@ def solve_linear(
 ) -> tuple[Floats, float] | None:
     """Each row's dual coefficient and the intercept, or None to leave the problem to libsvm.
 
-    They meet libsvm's optimality conditions. `signs` are the labels as ±1, and `costs` each row's
-    C.
+    They meet libsvm's optimality conditions. `signs` are the labels as ±1; `costs` each row's C.
     """
     centre = approximate_median(X)
     rows = signs[:, None] * np.column_stack([X - centre, np.ones(len(X))])
@@ -42,13 +39,8 @@ def solve_linear(
             if (state[:2] * state[2:] / costs).mean() > 1e-3 * tolerance:
                 continue
             share = state[0] / costs
-            coef = (
-                signs
-                * costs
-                * np.where(
-                    share < BOUND_TOLERANCE, 0, np.where(share > 1 - BOUND_TOLERANCE, 1, share)
-                )
-            )
+            share[share < BOUND_TOLERANCE], share[share > 1 - BOUND_TOLERANCE] = 0, 1
+            coef = signs * costs * share
             free = (coef != 0) & (np.abs(coef) != costs)
             intercept = float(primal[-1] - primal[:-1] @ centre)
             margins = signs * (X @ (coef @ X) + intercept)

@@ -46,11 +46,6 @@ class SvmSolution:
     weights: Floats
     intercept: float
 
-    def norm(self) -> float:
-        """The norm of the weight vector in the kernel's feature space."""
-        squared = self.weights @ RbfEvaluator(self.centres).sums(self.centres, self.weights)
-        return float(np.sqrt(abs(squared)))
-
 
 def solve_rbf(augmented: Floats, signs: Floats, costs: Floats, tolerance: float) -> SvmSolution:
     """The optimum, to within `tolerance`. May raise `TooManyStepsError`.
@@ -59,9 +54,11 @@ def solve_rbf(augmented: Floats, signs: Floats, costs: Floats, tolerance: float)
     """
     coarse = _solve_subsample(augmented, signs, costs)
     taylor = TaylorApproximation(augmented)
-    sums, error = taylor.sums(coarse.centres, coarse.weights, coarse.norm())
+    terms = coarse.centres, coarse.weights
+    norm = abs(float(coarse.weights @ RbfEvaluator(coarse.centres).sums(*terms))) ** 0.5
+    sums, error = taylor.sums(*terms, norm)
     unbounded = np.isinf(error)
-    sums[unbounded] = RbfEvaluator(augmented[unbounded]).sums(coarse.centres, coarse.weights)
+    sums[unbounded] = RbfEvaluator(augmented[unbounded]).sums(*terms)
     problem = _ActiveSet(augmented, signs, costs, coarse, sums)
     _check_every_row(problem, taylor, tolerance)
     support = np.flatnonzero(problem.dual.coef)
@@ -116,10 +113,8 @@ class _ActiveSet:
 
     def _sums(self, at: Ints, support: Ints) -> Floats:
         """The kernel sums at some rows, from fewer centres and rows where those span the rest."""
-        rows, terms = (
-            self.dual.augmented[at],
-            (self.dual.augmented[support], self.dual.coef[support]),
-        )
+        augmented = self.dual.augmented
+        rows, terms = augmented[at], (augmented[support], self.dual.coef[support])
         reduced = None
         if self._reducible and len(at) >= REDUCE_MIN_ROWS:
             reduced = reduce_centres(*terms)
@@ -168,9 +163,8 @@ def _solve_subsample(augmented: Floats, signs: Floats, costs: Floats) -> SvmSolu
     samples, scaled_costs = [], []
     for sign in (-1, 1):
         members = np.flatnonzero(signs == sign)
-        kept = random.permutation(members)[
-            : max(len(members) // SUBSAMPLE_RATIO, MAX_LIBSVM_ROWS // 3)
-        ]
+        count = max(len(members) // SUBSAMPLE_RATIO, MAX_LIBSVM_ROWS // 3)
+        kept = random.permutation(members)[:count]
         samples.append(kept)
         scaled_costs.append(costs[kept] * costs[members].sum() / costs[kept].sum())
     sample = np.concatenate(samples)
@@ -251,11 +245,8 @@ def optimise(dual: DualProblem, tolerance: float, budget: StepBudget) -> None:
         _smo(dual, tolerance, budget)
         return
     rows = RbfEvaluator(dual.augmented)
-    size = (
-        min(count // WORKING_SET_RATIO, MAX_WORKING_SET)
-        if count > 2 * WORKING_SET_RATIO * SMO_ROWS
-        else SMO_ROWS
-    )
+    nested = count > 2 * WORKING_SET_RATIO * SMO_ROWS
+    size = min(count // WORKING_SET_RATIO, MAX_WORKING_SET) if nested else SMO_ROWS
     moved = np.empty(0, np.intp)
     while True:
         rising, falling = dual.movable_residuals()
@@ -264,7 +255,7 @@ def optimise(dual: DualProblem, tolerance: float, budget: StepBudget) -> None:
             return
         chosen = _working_set(rising, falling, moved, size)
         part = dual.take(chosen)
-        if size == SMO_ROWS:
+        if not nested:
             _smo(part, max(0.8 * tolerance, 0.1 * violation), budget)
         else:  # the update below is costly, so go further before making it
             optimise(part, max(0.8 * tolerance, 0.002 * violation), budget)

@@ -35,11 +35,6 @@ def _gini(negatives: Floats, positives: Floats) -> Floats:
     return impurity
 
 
-def _cost_lower_bounds(columns: Floats, rows: RowsByClass) -> Floats:
-    """For each column, a lower bound of its splits' costs. It is inf for a constant column."""
-    return np.array([_lower_bound(*_sorted(column, rows)) for column in columns])
-
-
 def _best_split(
     columns: Floats, rows: RowsByClass, order: list[int], lower_bounds: Floats, min_leaf: int
 ) -> _NodeSplit | None:
@@ -74,24 +69,19 @@ def _lower_bound(negatives: Floats, positives: Floats) -> float:
     """A lower bound of the cost of any split of one column, from each class's sorted values.
 
     Between two quantiles the left child's counts lie in a box. The cost is concave, so it is least
-    at a corner.
+    at a corner. The bound of a constant column is inf.
     """
     both = negatives, positives
-    quantiles = [each[:: len(each) // BOUND_QUANTILES + 1] for each in both] + [
-        each[-1:] for each in both
-    ]
-    edges = np.unique(np.concatenate(quantiles))
+    quantiles = [each[:: len(each) // BOUND_QUANTILES + 1] for each in both]
+    edges = np.unique(np.concatenate([*quantiles, negatives[-1:], positives[-1:]]))
     if edges[-1] <= edges[0] + FEATURE_THRESHOLD:
         return np.inf
     negative_counts, positive_counts = (
         np.array([each.searchsorted(edges[:-1], "right"), each.searchsorted(edges[1:])], float)
         for each in both
     )
-    return float(
-        _cost(
-            negative_counts[:, None], positive_counts[None], (len(negatives), len(positives))
-        ).min()
-    )
+    totals = len(negatives), len(positives)
+    return float(_cost(negative_counts[:, None], positive_counts[None], totals).min())
 
 
 def _best_split_of_column(
@@ -176,7 +166,7 @@ class TreeBuilder:
         self.depth = max(self.depth, depth)
         if depth >= self._max_depth or size < 2 * self._min_leaf or impurity <= EPSILON:
             return number
-        lower_bounds = _cost_lower_bounds(self._columns, rows)
+        lower_bounds = np.array([_lower_bound(*_sorted(each, rows)) for each in self._columns])
         order = self._order.draw(np.isinf(lower_bounds).tolist(), constant)
         split = _best_split(self._columns, rows, order, lower_bounds, self._min_leaf)
         if split is None or self._gain(counts, split) + EPSILON < 0:
