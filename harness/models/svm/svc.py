@@ -82,9 +82,7 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         sums = self._sums(X, self.support_vectors_, self.dual_coef_[0], self._reduced_set)
         return sums + float(self.intercept_[0])
 
-    def decision_path(
-        self, X: ArrayLike, y: ArrayLike, Cs: Iterable[float], test: ArrayLike
-    ) -> Floats:
+    def decision_path(self, X: Floats, y: ArrayLike, Cs: Iterable[float], test: Floats) -> Floats:
         """For each C, the decision values at `test` of a binary classifier fitted on `X` and `y`.
 
         The kernel is computed once for them all, which makes a search over C several times faster.
@@ -99,7 +97,7 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         support = coef.any(axis=1)
         test = check_array(test, dtype=np.float64, order="C")
         sums = first._sums(test, X[support], coef[support])
-        return sums.T + np.array([model.intercept_ for model in models])
+        return cast(Floats, sums.T + [model.intercept_ for model in models])
 
     def predict(self, X: ArrayLike) -> Labels:
         return self.answer(X)[1]
