@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Floats, Ints, chunks
 from harness.data.frames import concat_rows
 from harness.formats.model.training import Histogram
 
@@ -58,19 +58,22 @@ def contributions(score: Scorer, X: pd.DataFrame, histograms: Mapping[str, Histo
         return rows
 
     found, width = np.empty(X.shape), X.shape[1]
-    step = max(1, BATCH_CELLS // (width * (1 + max(map(len, shares)))))
-    for start in range(0, len(X), step):
-        rows = np.arange(start, min(start + step, len(X)))
+    cells = width * (1 + max(map(len, shares)))  # that are scored for one column of one row
+    for batch in chunks(len(X), max(1, BATCH_CELLS // cells)):
+        rows = np.arange(len(X))[batch]
         own = np.repeat(rows[:, None], width, axis=1)
         intact = scores_of(own)
-        for column, weights in enumerate(shares):
-            points = len(X) + np.arange(len(weights))
-            parts = varied(own, column, points), varied(typical[None], column, np.r_[rows, points])
-            replaced, inserted, usual = np.split(
-                scores_of(np.concatenate(parts)), [len(parts[0]), -len(points)]
-            )
-            in_row = intact - replaced.reshape(len(rows), -1) @ weights
-            found[rows, column] = (in_row + inserted - usual @ weights) / 2
+        for group in chunks(width, max(1, BATCH_CELLS // (cells * len(rows)))):
+            parts = []
+            for column in range(width)[group]:
+                points = len(X) + np.arange(len(shares[column]))
+                parts += [varied(own, column, points)]
+                parts += [varied(typical[None], column, each) for each in (rows, points)]
+            scores = np.split(scores_of(np.concatenate(parts)), np.cumsum([*map(len, parts)]))
+            for n, column in enumerate(range(width)[group]):
+                (replaced, inserted, usual), weights = scores[3 * n : 3 * n + 3], shares[column]
+                in_row = intact - replaced.reshape(len(rows), -1) @ weights
+                found[rows, column] = (in_row + inserted - usual @ weights) / 2
     return found
 
 
