@@ -202,8 +202,8 @@ class _RunningNeighbors:
     def all_of_class(self, labels: Ints, wanted: Ints) -> Bools:
         """Whether each query has k rows, all with its `wanted` label."""
         rows = np.nan_to_num(self.entries.imag, posinf=0).astype(np.intp)
-        alike = np.asarray((labels[rows] == wanted[:, None]).all(axis=1), bool)
-        return alike & np.isfinite(self.kth_squared)
+        alike: Bools = np.isfinite(self.kth_squared) & (wanted == labels[rows].T).all(axis=0)
+        return alike
 
     def flush(self) -> None:
         """Measure the pending candidates exactly, and merge them into `entries`."""
