@@ -12,6 +12,7 @@ from helpers import make_frame, shared
 from threadpoolctl import threadpool_limits
 
 import harness
+from harness.report.explore.charts import distribution
 from harness.report.explore.page import page_values, plane
 from harness.report.explore.privacy import publishable_levels
 from harness.report.explore.profile import CHANCE_Z, profile, summaries
@@ -73,6 +74,11 @@ def test_people_are_not_named_but_categories_are():
     assert named == {n: set() for n in people} | {n: set(c) for n, c in categories.items()}
     page = explored(data) + Path("site/data/explore.json").read_text()
     assert not re.search(r"Barson|Souza|王伟|555,?010", page, re.IGNORECASE)
+
+
+def test_a_rate_that_is_mostly_0_or_1_is_not_drawn_as_two_wide_bars():
+    chart = distribution("risk", "number", np.array([0.0] * 60 + [0.3] * 5 + [1.0] * 35))
+    assert [bar[2][1] for bar in chart.series[0].parts] == [0.6, 0.05, 0.35]
 
 
 def test_many_rare_levels_do_not_pass_for_a_signal():

@@ -46,8 +46,8 @@ def _histogram(axis: Axis, values: Floats, bins: int) -> tuple[list[Points], flo
     low, high = axis.low, axis.high
     inside = values[(values >= low) & (values <= high)]
     edges = np.linspace(0, 1, bins + 1)
-    if 1 < high - low < 1e6 and (inside % 1 == 0).sum() > 0.8 * len(inside):
-        # Each bar gets as many whole numbers.
+    if 2 < high - low < 1e6 and (inside % 1 == 0).sum() > 0.8 * len(inside):
+        # Each bar gets as many whole numbers. A rate that is mostly 0 or 1 spans too little.
         step = math.ceil((high - low) / bins)
         edges = (np.arange(math.floor(low + 0.5) - 0.5, high + step, step) - low) / (high - low)
     counts, _ = np.histogram((inside / 2 - low / 2) / (high / 2 - low / 2), edges)

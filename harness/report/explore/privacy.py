@@ -20,7 +20,7 @@ CATEGORY_WORD = re.compile(
 )
 PERSON_WORD = re.compile(
     r"\w*name|(account|card|policy)?holder|address|agent|analyst|applicant|author"
-    r"|beneficiary|borrower|buyer|by|client|contact|cust|customer|doctor|driver|email|employee"
+    r"|beneficiary|borrower|buyer|by|client|cust|customer|doctor|driver|email|employee"
     r"|login|manager|member|nurse|officer|operator|owner|passport|patient|payee|payer|person|phone"
     r"|physician|recipient|rep|reviewer|seller|sender|ssn|staff|student|surgeon|teacher|user"
     r"|apellido|cliente|kunde|naam|nom|nombre|nome|prenom"
