@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.arrays import Floats
 from harness.logistic import expit, fit_logistic
-from harness.predictions import CalibrationTable, OutOfFold, Predictions
+from harness.predictions import CalibrationTable, Predictions, SplitKind
 from harness.score.scales import on_pooled_scale, scales_differ, scores_tie
 from harness.sorted_scores import SortedScores
 
@@ -45,24 +45,17 @@ def calibrate(folds: Sequence[SortedScores], margin: bool) -> CalibrationTable:
     return CalibrationTable(margin, centre, spread, ((isotonic + sigmoid) / 2).tolist())
 
 
-def calibrate_strategy(oof: OutOfFold, predictions: Sequence[Predictions]) -> CalibrationTable:
-    """The calibration of one of a run's strategies, which its thresholds' `probability` uses."""
-    loaded = list(predictions)
-    folds = [
-        SortedScores.of(oof.y[fold.rows], each.scores, oof.weights_of(fold.rows))
-        for fold, each in zip(oof.folds, loaded, strict=True)
-    ]
-    margin = any(each.margin for each in loaded)
-    return calibrate_folds(folds, margin, scales_differ(loaded, folds, oof.split))
-
-
-def calibrate_folds(folds: Sequence[SortedScores], margin: bool, unlike: bool) -> CalibrationTable:
-    """The same as `calibrate`, after putting folds whose scales are `unlike` on one.
+def calibrate_folds(
+    predictions: Sequence[Predictions], folds: Sequence[SortedScores], split: SplitKind
+) -> CalibrationTable:
+    """A strategy's calibration, after putting its folds on one scale if theirs differ.
 
     Scores that tie stay as they are: a tree's leaf spans too many ranks to be moved to one.
     """
-    movable = unlike and not scores_tie(folds, len(folds[0].negatives.scores) // 10)
-    return calibrate(on_pooled_scale(folds) if movable else folds, margin)
+    top = len(folds[0].negatives.scores) // 10
+    if scales_differ(predictions, folds, split) and not scores_tie(folds, top):
+        folds = on_pooled_scale(folds)
+    return calibrate(folds, any(each.margin for each in predictions))
 
 
 def _binned(folds: Sequence[SortedScores], margin: bool) -> tuple[Floats, Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Compare folds whose models score on unlike scales, as tuning or little training data may cause.
+"""Compare folds whose models score on different scales, as tuning or few rows may cause.
 
 A threshold on one such fold's scores means nothing on another's, but a false positive rate does.
 An exported model is given the pooled folds' false positive rate at every score, so that is the

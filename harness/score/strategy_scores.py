@@ -89,8 +89,10 @@ class StrategyScores:
             if self.scales_differ and cut < math.inf:
                 false_positives = float(thresholds.pooled_sweep(self._tuning_set, cut).fp)
                 final[goal] = thresholds.with_false_positives(self.counted, false_positives)
-                caught = thresholds.pooled_sweep(self.counted, final[goal]).tp
-                if goal in ("precision", "fpr") and not caught:
+                found = thresholds.pooled_sweep(self.counted, final[goal])
+                # If the highest scores tie, even they may hold more false positives than that.
+                unmet = not found.tp or found.fp > false_positives + ROUNDING
+                if unmet and goal in ("precision", "fpr"):
                     final[goal] = math.inf
         return final
 
@@ -192,11 +194,9 @@ class StrategyScores:
     @cached_property
     def _to_probabilities(self) -> Callable[[Floats], Floats]:
         """The calibration of the counted folds, which is the one that `export` saves."""
-        folds, differ = [fold.sorted for fold in self.counted], self.scales_differ
-        if len(folds) < len(self.folds):
-            predictions = [self.predictions[number] for number in self.cv.counted]
-            differ = scales.scales_differ(predictions, folds, self.cv.oof.split)
-        return probability_function(calibrate_folds(folds, self.margin, differ))
+        predictions = [self.predictions[number] for number in self.cv.counted]
+        folds = [fold.sorted for fold in self.counted]
+        return probability_function(calibrate_folds(predictions, folds, self.cv.oof.split))
 
     def _probability(self, score: float) -> float | None:
         return float(self._to_probabilities(np.array([score]))[0]) if score < math.inf else None

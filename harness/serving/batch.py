@@ -64,9 +64,8 @@ class ScoreFile(Task[Batch | UsageError]):
         if parquet:
             content = as_parquet(predictions)
         else:
-            safe = predictions.rename(
-                columns=escape_formula
-            )  # a spreadsheet must not take text for a formula
+            # A spreadsheet must not take text for a formula.
+            safe = predictions.rename(columns=escape_formula)
             for name, values in safe.select_dtypes(exclude="number").items():
                 safe[name] = values.astype(object).map(escape_formula)
             content = safe.to_csv(index=False, lineterminator="\n").encode()
@@ -100,14 +99,12 @@ def _check_no_column_is_lost(path: Path, parquet: bool, names: list[str]) -> Non
 
     from harness.report.tables import escape_formula
 
-    old = (
-        pq.read_schema(path).names
-        if parquet
-        else pd.read_csv(path, nrows=0, encoding_errors="replace")
-    )
-    if lost := [
-        name for name in old if name not in (*names, *map(escape_formula, names), "probability")
-    ]:
+    if parquet:
+        old = pq.read_schema(path).names
+    else:
+        old = pd.read_csv(path, nrows=0, encoding_errors="replace").columns
+    written = {*names, *map(escape_formula, names), "probability"}
+    if lost := [name for name in old if name not in written]:
         raise UsageError(
             f"{path} has the column {lost[0]!r}, which would be lost. Move the file, or choose "
             "another place with --output."

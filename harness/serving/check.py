@@ -68,15 +68,15 @@ def check_models(
     first = batches[0]
     if any(not np.array_equal(each.labels, first.labels, equal_nan=True) for each in batches):
         raise UsageError("These models predict different labels, so they cannot be compared.")
+    times = next((each.times for each in batches if each.times is not None), None)
     with errors_prefixed(path_of(data)):
         kept = _mature(batches, options, notes)
         for batch in batches:
             _refuse_training_rows(batch, kept)
-        oof = _as_one_fold(batches, kept, options, notes)
+        oof = _as_one_fold(first, times, kept, options, notes)
     scorer = StrategyScorer(oof, options.only(ScoreOptions))
     results = [_check(batch, kept, scorer, gates) for batch in batches]
     checked = _compared(results, scorer)
-    times = next((each.times for each in batches if each.times is not None), None)
     origin = path_of(data)
     return CheckReport(
         name=options.name or (Path(origin).name.partition(".")[0] if origin else "check"),
@@ -178,10 +178,9 @@ def _refuse_training_rows(batch: _Batch, kept: Bools) -> None:
 
 
 def _as_one_fold(
-    batches: list[_Batch], kept: Bools, options: Options, notes: list[str]
+    first: _Batch, times: pd.Series | None, kept: Bools, options: Options, notes: list[str]
 ) -> OutOfFold:
     """The kept rows as the one test fold of a run."""
-    first = batches[0]
     y, training = first.labels[kept].astype(np.int64), first.model.manifest.training
 
     def numbers(name: str, needed: Bools) -> Floats:
@@ -204,9 +203,7 @@ def _as_one_fold(
     if training and training.group in first.new.table.frame:
         groups = group_codes(first.new.table.frame[training.group][kept])
         oof = replace(oof, split="group", units=groups)
-    if (
-        times := next((each.times for each in batches if each.times is not None), None)
-    ) is not None:
+    if times is not None:
         days = as_numbers(times)[kept] // TimeScale.detect(times).day
         oof = replace(oof, split="time", days=days.astype(np.int64))
     if options.account is not None:

@@ -19,14 +19,13 @@ from harness.formats.model import Manifest, ModelFile
 from harness.formats.model.training import Histogram, TrainingPeriod, TrainingSummary
 from harness.formats.results.thresholds import GoalThreshold, ThresholdMetrics
 from harness.options import Options, ScoreOptions
-from harness.predictions import Predictions
 from harness.report.formatting import rate
 from harness.run.cache import versions
 from harness.run.export import fit_for_export
 from harness.run.jobs import Plan
 from harness.run.protocol import Executor
 from harness.run.tasks import PickledPipeline
-from harness.score.calibration import calibrate, calibrate_strategy, probability_function
+from harness.score.calibration import calibrate, probability_function
 from harness.score.cross_validation import CrossValidation
 from harness.score.fold_scores import Counts
 from harness.score.strategy_scores import StrategyScores
@@ -80,9 +79,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     counted = [fold.counted for fold in record.fold_details]
     oof = replace(result.oof, folds=list(compress(result.oof.folds, counted)))
     folds = list(compress(next(s.folds for s in oof.strategies if s.about.name == name), counted))
-    calibration = calibrate_strategy(oof, folds)
-    threshold = math.inf if chosen.exact is None else chosen.exact
-    reference = Reference(oof, [f.scores.astype(float) for f in folds], threshold, calibration)
+    reference = Reference(oof, folds, math.inf if chosen.exact is None else chosen.exact)
     rows = _training_rows(plan, options)
     final = final_fit(
         lambda train, test: fit_for_export(plan, runs[name], train, test, worker),
@@ -90,6 +87,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
     )  # fmt: skip
     if isinstance(final, Failure):
         return final
+    calibration = reference.calibration
     if final.reached is not None:  # its ties are not those of the folds
         calibration = calibrate([final.served], calibration.margin)
 
@@ -157,8 +155,9 @@ def _expected(chosen: GoalThreshold, final: FinalFit, reference: Reference) -> d
 def _sample_sizes(reference: Reference, final: FinalFit, options: Options) -> dict[str, float]:
     """The effective number of rows behind each promised rate."""
     cv = CrossValidation(reference.oof, options.only(ScoreOptions))
-    predictions = [Predictions(each, each >= reference.threshold) for each in reference.folds]
-    sizes = {name: float(measure(StrategyScores(cv, predictions), name)[1]) for name in RATES}
+    cut = np.float64(reference.threshold)  # so that it is not rounded to float32 scores' precision
+    scores = StrategyScores(cv, [replace(f, labels=f.scores >= cut) for f in reference.folds])
+    sizes = {name: float(measure(scores, name)[1]) for name in RATES}
     if final.negatives:  # these follow from the held-out rows, too
         for name in ("false_positive_rate", "alert_rate"):
             sizes[name] = 1 / (1 / sizes[name] + 1 / final.negatives)

@@ -16,10 +16,10 @@ import numpy as np
 from harness.arrays import Floats, Ints
 from harness.description import Failure
 from harness.formats.model import ScoreMap
-from harness.predictions import CalibrationTable, OutOfFold
+from harness.predictions import CalibrationTable, OutOfFold, Predictions
 from harness.run.jobs import Plan
 from harness.run.tasks import PickledPipeline
-from harness.score.calibration import probability_function
+from harness.score.calibration import calibrate_folds, probability_function
 from harness.score.scales import clearly_more, hold_out, scores_tie
 from harness.sorted_scores import ClassScores, SortedScores
 
@@ -37,15 +37,19 @@ Fitter = Callable[[Ints, Ints], PickledPipeline | Failure]
 
 @dataclass(frozen=True)
 class Reference:
-    """A strategy's out-of-fold scores, with the threshold and the calibration that came from them.
+    """A strategy's out-of-fold scores, with the threshold that came from them.
 
-    `oof` has only the folds that the threshold was tuned on, and `folds` has their scores.
+    `oof` has only the folds that the threshold was tuned on, and `folds` has their predictions.
     """
 
     oof: OutOfFold
-    folds: list[Floats]
+    folds: list[Predictions]
     threshold: float
-    calibration: CalibrationTable
+
+    @cached_property
+    def calibration(self) -> CalibrationTable:
+        """The calibration that the page's probabilities come from."""
+        return calibrate_folds(self.folds, self.sorted_folds, self.oof.split)
 
     @cached_property
     def tested(self) -> Ints:
@@ -60,7 +64,7 @@ class Reference:
     @cached_property
     def pooled(self) -> SortedScores:
         """All the folds' scores together."""
-        return self.sort(self.tested, np.concatenate(self.folds))
+        return self.sort(self.tested, np.concatenate([each.scores for each in self.folds]))
 
     @cached_property
     def false_positives(self) -> float:
@@ -77,7 +81,7 @@ class Reference:
     def sorted_folds(self) -> list[SortedScores]:
         """Each fold's scores."""
         pairs = zip(self.oof.folds, self.folds, strict=True)
-        return [self.sort(fold.rows, scores) for fold, scores in pairs]
+        return [self.sort(fold.rows, each.scores) for fold, each in pairs]
 
     def sort(self, rows: Ints, scores: Floats) -> SortedScores:
         """Sort any scores of these rows by class."""

@@ -41,9 +41,7 @@ class _EntityIndex:
     def match(self, typed: pd.Series, cells: pd.Series) -> "pd.Categorical[str]":
         """New rows' IDs as the history spells them. Their raw `cells` are read only if need be."""
         values = typed.array
-        if isinstance(values, pd.Categorical) and self._codes.keys() >= {
-            *values.categories.tolist()
-        }:
+        if isinstance(values, pd.Categorical) and all(n in self._codes for n in values.categories):
             return values
         return match_levels(cells, self._schema)
 
@@ -176,9 +174,8 @@ class History:
         times = np.sort(as_numbers(rows[self._log.time]))
         self._check_times(float(times[0]), report)
         latest = self._sorted[(self._sorted.searchsorted(times[1:], "right") - 1).clip(0)]
-        if (
-            pause := (times[1:] - np.maximum(times[:-1], latest)).max(initial=0)
-        ) > self._allowed_pause:
+        pause = (times[1:] - np.maximum(times[:-1], latest)).max(initial=0)
+        if pause > self._allowed_pause:
             report.remarks.append(
                 f"The new rows pause for {self._span(pause)}, and the history does not fill that."
             )

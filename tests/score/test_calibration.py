@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
-from harness.score.calibration import calibrate, calibrate_strategy, probability_function
+from harness.score.calibration import calibrate, probability_function
 from harness.sorted_scores import SortedScores
 
 
@@ -72,8 +72,9 @@ def test_whole_weights_calibrate_as_repeated_rows():
 
 def test_a_threshold_is_also_a_probability_and_an_alert_rate():
     oof = made_up()
-    served = probability_function(calibrate_strategy(oof, oof.strategies[0].folds))
     scores = np.concatenate([each.scores for each in oof.strategies[0].folds])
+    folds = [SortedScores.of(oof.y[fold.rows], scores[fold.rows]) for fold in oof.folds]
+    served = probability_function(calibrate(folds, margin=True))
     for goal in results_of(oof).passed[0].goals.values():
         assert goal.probability == served(np.array([goal.exact]))[0]
         assert goal.counts.alert_rate == (scores >= goal.exact).mean()

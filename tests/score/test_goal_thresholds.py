@@ -1,4 +1,4 @@
-"""Thresholds under a daily budget, on folds of unlike scales, on ties and on the user's folds."""
+"""Thresholds under a daily budget, on differing scales, on ties and on the user's folds."""
 
 from dataclasses import replace
 
@@ -71,7 +71,7 @@ def test_the_figures_to_expect_do_not_depend_on_each_folds_scale(oof, shifts, tu
 
 
 def held_out(shift, holdout):
-    """A strategy on unlike scales, its score on a holdout whose scores moved, and those scores."""
+    """A strategy whose scales differ, its result on a shifted holdout, and the scores there."""
     results = results_of(shifted(made_up(rows=10_000), [0, 5, 0, 0, 0]), holdout=holdout)
     later = made_up(seed=1, rows=5000)
     scores = np.concatenate([fold.scores for fold in later.strategies[0].folds]) + shift
@@ -169,6 +169,15 @@ def test_a_precision_threshold_that_catches_no_positive_is_none():
     assert goal.nearest.precision == 0.5
 
 
+def test_one_folds_tied_top_scores_give_no_threshold_beyond_the_goal():
+    y, scores = np.tile(np.arange(200) >= 190, 3).astype(int), np.tile(np.arange(200.0), 3)
+    scores[100:200] = 500
+    oof = shifted(table(y, {"a": scores}, np.array_split(np.arange(600), 3)), [900, 0, 1], True)
+    goal = results_of(oof, max_fpr=0.01).passed[0].goals["fpr"]
+    assert goal.threshold is None
+    assert goal.nearest.fp == 90
+
+
 def test_scores_that_keep_drifting_show_their_false_positives():
     goal = results_of(shifted(log(), [0, 1, 2, 3, 4]), max_fpr=0.01).passed[0].goals["fpr"]
     assert goal.expected.false_positive_rate > 0.05
@@ -222,3 +231,18 @@ def test_each_cost_is_tested_against_the_cheapest():
 def test_the_history_names_a_change_of_the_ranking_metric():
     before, now = (results_of(made_up(), rank_by=name) for name in ("average_precision", "roc_auc"))
     assert with_history(now, before).changes.rank_by_before == "average_precision"
+
+
+def test_each_strategy_is_compared_with_the_system_in_use():
+    oof = made_up()
+    *others, last = oof.strategies
+    in_use = replace(last, about=replace(last.about, marks=("baseline",), file="", steps=()))
+    passed = results_of(replace(oof, strategies=[*others, in_use])).passed
+    [theirs] = (each for each in passed if each.in_use)
+    assert theirs.vs_in_use is None
+    assert [each.vs_in_use.difference for each in passed if each is not theirs] == pytest.approx([
+        each.metrics["average_precision"] - theirs.metrics["average_precision"]
+        for each in passed
+        if each is not theirs
+    ])  # fmt: skip
+    assert others

@@ -106,8 +106,8 @@ def test_operating_points_equal_a_brute_force_search_of_the_other_folds():
     row = rows["under"]
 
     def cost(part, cut):
-        alert = part.under >= cut
-        return 3 * (alert & (part.y == 0)).sum() + part.amount[~alert & (part.y == 1)].sum()
+        y, scores, amounts = (part[name].to_numpy() for name in ("y", "under", "amount"))
+        return 3 * ((scores >= cut) & (y == 0)).sum() + amounts[(scores < cut) & (y == 1)].sum()
 
     alerts, precise, bill, hits = np.zeros(2000, bool), np.zeros(2000, bool), 0, 0
     for fold in range(5):

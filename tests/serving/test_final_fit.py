@@ -69,7 +69,7 @@ def test_the_held_out_rows_follow_the_split(split, monkeypatch):
     fits, original = [], export.fit_for_export
     monkeypatch.setattr(export, "fit_for_export", lambda *a: fits.append(a[2]) or original(*a))
     frame = make_frame(3000, 190).assign(day=np.arange(3000) // 30)
-    exported(frame, Moves, max_fpr=0.05, **split)
+    exported(frame, Moves, max_fpr=0.05, folds=3, **split)
     whole, part = (set(frame.day[rows]) for rows in fits)
     assert len(fits[1]) == 30 * len(part) < 3000
     assert "group" in split or max(part) < min(whole - part)
@@ -103,7 +103,7 @@ class Stretched(LogisticRegression):
 def test_a_holdouts_refit_is_put_on_the_folds_scale_without_hiding_drift(drift, low, high):
     class Tuned(harness.Strategy):
         model = Stretched()
-        grid = {"C": list(np.geomspace(0.003, 30, 9))}
+        grid = {"C": list(np.geomspace(0.003, 30, 5))}
 
     frame = make_frame(5000, 250, seed=5).sample(frac=1, random_state=0)
     frame["day"] = np.arange(5000) // 100

@@ -156,7 +156,7 @@ class ScoredStrategy(StrategyRecord):
         seconds: One core's time for one fold.
         scale: What the scores, and so the thresholds, are. None in files from release 0.1.
         goals: The threshold to use for each goal; empty in files from release 0.1.
-        scales_differ: Whether the folds' models score on unlike scales, so that a threshold is
+        scales_differ: Whether the folds' models score on different scales, so that a threshold is
             carried to another fold, or to a random holdout, as a false positive rate.
         own: The model's own threshold on the rows of `goals`, to show beside them.
         tuned: The same as `goals["f1"].expected`.
