@@ -52,7 +52,7 @@ def lost_feature(table: pd.DataFrame, data: Dataset) -> bool:
     """Whether a row was left out, or a column that is neither constant nor an unused unique key."""
     split_by = data.roles.group, data.roles.time
     return len(data.y) < len(table) or any(
-        name in split_by or 1 < table[name].nunique() < len(table)
+        name in split_by or 1 < table[name].nunique() < table[name].count()
         for name in table.columns.difference([*data.X, data.target])
     )
 

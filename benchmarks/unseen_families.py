@@ -1,74 +1,157 @@
-"""Five more families for `benchmarks.splits --unseen`, in the form of `benchmarks.families`.
-
-They were written without sight of the rule that chooses the split, after its constants were set.
-The rule has since been mended for two of them, so a new run is not blind.
-"""
+"""Families for `benchmarks.splits --unseen`, written without sight of the rule that they test."""
 
 import numpy as np
+import pandas as pd
+from scipy.special import expit
 
 from benchmarks.families import (
     ALL,
+    ROWS,
     Family,
     Random,
     Tables,
     _codes,
     _cut,
-    _dates,
-    _days,
     _shuffled,
     _table,
 )
+from benchmarks.realistic_families import _hashes, _popular, _runs, _sorted, _with_missing
 
 
-def price_list(random: Random) -> Tables:
-    """Numbered orders. A few products sell most, and each has one price and a lasting risk."""
-    share = 1 / np.arange(3, 203)
-    product, x = random.choice(200, ALL, p=share / share.sum()), random.normal(size=ALL)
-    price = random.integers(199, 30_000, 200)[product]
-    logits = random.normal(-3.3, 1.2, 200)[product] + 0.8 * x
-    x[random.random(ALL) < 0.2] = np.nan
-    return _cut(_table(random, logits, 10_000 + product, price, random.poisson(1, ALL), x))
+def gene_variants(random: Random) -> Tables:
+    """Variants of one fixed gene panel, sorted by a position that climbs in bursts like a clock."""
+    gene, effect = _popular(random, 60, ALL), random.choice(3, ALL, p=[0.35, 0.55, 0.1])
+    chromosome, start = random.integers(1, 23, 60), random.integers(10**6, 2 * 10**8, 60)
+    offset, conserved = random.integers(40_000, size=ALL), random.normal(size=ALL)
+    domain = abs(offset - random.integers(40_000, size=60)[gene]) < 5000
+    logits = random.normal(-4.4, 0.8, 60)[gene] + 1.3 * effect + 1.3 * conserved + domain
+    columns = (
+        [f"chr{n}" for n in chromosome[gene]],
+        start[gene] + offset,
+        _with_missing(random, [f"rs{n}" for n in random.choice(10**9, ALL, replace=False)], 0.3),
+        np.array(["synonymous", "missense", "nonsense"])[effect],
+        conserved.round(3),
+    )
+    return _sorted(_cut(_table(random, logits, *columns)), "f0", "f1")
 
 
-def vehicle_ages(random: Random) -> Tables:
-    """Inspections in no order. The date of first registration, mileage and postcode predict."""
-    age, area = random.gamma(3, 3, ALL), random.integers(90, size=ALL)
-    mileage = (age * random.lognormal(9, 0.4, ALL)).round(-2).astype(int)
-    logits = 0.2 * age + mileage / 150_000 + random.normal(-5.5, 0.7, 90)[area]
-    registered = _dates(-np.round(365.25 * age)).strftime("%Y%m%d").astype(int)
-    return _cut(_table(random, logits, registered, mileage, 2000 + 7 * area))
+def ranked_leads(random: Random) -> Tables:
+    """Sales leads listed by their rank in a fixed market, which looks like a counter with gaps."""
+    rank, x = 1 + random.choice(9000, ALL, replace=False), random.normal(size=ALL)
+    share = (100 * np.log1p(rank / 50) / np.log1p(180)).round(3)
+    staff = np.ceil(40_000 / rank**0.7 * random.lognormal(0, 0.6, ALL))
+    demo, sector = random.random(ALL) < 0.15, _popular(random, 25, ALL)
+    logits = 4.4 - 0.95 * np.log(rank + 20) + 1.8 * demo + x
+    sites = [f"{name[:9]}.example" for name in _hashes(random, np.arange(ALL))]
+    columns = rank, sites, share, _with_missing(random, staff, 0.2), 5110 + 13 * sector, demo
+    return _sorted(_cut(_table(random, logits, *columns, random.poisson(np.exp(1.5 + x)))), "f0")
 
 
-def sensor_windows(random: Random) -> Tables:
-    """One machine's moving averages, in order and with no time column. A fault lasts a while."""
-    noise = random.normal(size=(6, ALL + 39))
-    x = np.array([np.convolve(each, np.ones(40) / 40**0.5, "valid") for each in noise])
-    faulty = np.repeat(random.random(ALL // 20) < 0.1, 20)
-    return _cut(_table(random, np.where(faulty, 3, -6), *x[:5], x[5] + 0.7 * faulty))
+def weighted_survey(random: Random) -> Tables:
+    """One answer sheet a person, filed by a sampling weight that everyone in a stratum shares."""
+    region, band, sex = (random.integers(n, size=ALL) for n in (16, 6, 2))
+    weight = random.lognormal(7.5, 0.3, (16, 6, 2)).round(4)[region, band, sex]
+    mood = random.normal(size=ALL)
+    answers = np.clip((3 + mood + random.normal(0, 0.8, (7, ALL))).round(), 1, 5).astype(int)
+    answers[random.random((7, ALL)) < 0.03] = -9
+    took = [f"00:{s // 60:02}:{s % 60:02}" for s in random.integers(180, 1500, ALL)]
+    school = 2020 - 9 * band - random.integers(9, size=ALL)
+    logits = random.normal(-4.2, 0.4, 16)[region] + 0.4 * band - 1.7 * mood
+    columns = weight, 100 * (region + 1) + 10 * band + sex, school, took
+    return _sorted(_cut(_table(random, logits, *columns, *answers)), "f0")
 
 
-def production_lots(random: Random) -> Tables:
-    """Parts made in lots of uneven size, in a plant's shuffled export. New lots come next."""
-    lot = np.repeat(np.arange(ALL), random.geometric(1 / 35, ALL))[:ALL]
-    settings, x = random.normal(size=(2, lot[-1] + 1)).round(2), random.normal(size=ALL)
-    logits = random.normal(-4, 2.2, lot[-1] + 1)[lot] + 0.7 * x
-    names = _codes(random.permutation(lot[-1] + 1)[lot])
-    tables = _cut(_table(random, logits, names, _codes(lot % 3), *settings[:, lot], x))
-    return _shuffled(random, tables)
+def standing_lanes(random: Random) -> Tables:
+    """Parcels between standing depots, by a barcode whose prefix is the depot they leave from."""
+    origin, target = _popular(random, 30, ALL), _popular(random, 30, ALL)
+    place, slot = random.uniform(0, 900, (2, 30)), random.integers(6, 22, ALL)
+    distance = (12 + np.hypot(*(place[:, origin] - place[:, target]))).round(2)
+    depots, kilos = 1000 + random.choice(9000, 30, replace=False), random.lognormal(1, 0.9, ALL)
+    barcode = depots[origin] * 10**9 + random.choice(10**9, ALL, replace=False)
+    logits = random.normal(-5.6, 0.8, 30)[origin] + random.normal(0, 0.6, 30)[target]
+    logits += distance / 350 + 2 * (slot > 17) + 0.9 * np.log(kilos)
+    lanes = [f"D{a}-D{b}" for a, b in zip(depots[origin], depots[target], strict=True)]
+    columns = barcode, lanes, depots[target], distance, 100 * slot + 30, kilos.round(2)
+    return _sorted(_cut(_table(random, logits, *columns)), "f0")
 
 
-def sign_up_rings(random: Random) -> Tables:
-    """Newest first, by day. A ring signs up for a few days from one network, and never returns."""
-    days, network = _days(random, 240), random.integers(1500, size=ALL)
-    x, ring = random.normal(size=(3, ALL)), (days // 4).astype(int)
-    member = random.random(ALL) < 0.06
-    network[member] = 1500 + ring[member]
-    x[:2, member] = random.normal(size=(2, 67))[:, ring[member]] + 0.1 * x[:2, member]
-    logits = np.where(member, 3, x[2] - 4.5)
-    addresses = [f"10.{n // 250}.{n % 250}.0" for n in random.permutation(1567)[network]]
-    table, later = _cut(_table(random, logits, _dates(days // 1), addresses, *x))
-    return table[::-1], later
+def double_entries(random: Random) -> Tables:
+    """Each audited transfer is booked twice, with opposite signs and the two accounts swapped."""
+    count, entry = ALL // 2, np.arange(ALL)
+    transfer, side = np.divmod(entry, 2)
+    accounts = 40_000 + 10 * random.integers(80, size=(2, count))
+    amount, manual = random.lognormal(7, 1.3, count).round(2), random.random(count) < 0.3
+    wrong = random.random(count) < expit(0.6 * np.log(amount) + 1.3 * manual - 7.3)
+    memos = [f"Transfer ref {name[:7]}" for name in _hashes(random, transfer)]
+    columns = (
+        accounts[side, transfer],
+        accounts[1 - side, transfer],
+        amount[transfer] * (1 - 2 * side),
+        _with_missing(random, memos, 0.1),
+        np.where(manual, "MAN", "AUTO")[transfer],
+    )
+    tables = _cut(_table(random, np.where(wrong, 9, -9)[transfer], *columns))
+    return _sorted(tables, "f0", "f2")
 
 
-INDEPENDENT: list[Family] = [price_list, vehicle_ages]
-DEPENDENT: list[Family] = [sensor_windows, production_lots, sign_up_rings]
+def soil_cores(random: Random) -> Tables:
+    """Cores along short transects, with grid coordinates but no site, and new sites come next."""
+    site = _runs(random, 22)
+    count, step = site[-1] + 1, pd.Series(site).groupby(site).cumcount().to_numpy()
+    angle, x = random.uniform(0, 2 * np.pi, count)[site], random.normal(size=(2, ALL))
+    place = random.uniform(0, 90_000, (2, count))[:, site]
+    place += 15 * step * np.array([np.cos(angle), np.sin(angle)]) + random.normal(0, 3, (2, ALL))
+    logits = random.normal(-3.6, 2.4, count)[site] + random.normal(0, 0.04, count)[site] * step
+    columns = (
+        (410_000 + place[0]).round().astype(int),
+        (5_620_000 + place[1]).round().astype(int),
+        random.choice([10, 30, 60], ALL),
+        (6.5 - 0.6 * x[0]).round(1),
+        _with_missing(random, np.exp(1 + 0.4 * x[1]).round(2), 0.15),
+    )
+    frame = _table(random, logits + 0.9 * x[0], *columns)
+    return _shuffled(random, _cut(frame, int(np.searchsorted(site, site[ROWS]))))
+
+
+def broken_builds(random: Random) -> Tables:
+    """Test runs filed by suite, where versions are the only clock and suites break for a while."""
+    build = np.sort(np.r_[random.integers(120, size=ROWS), random.integers(120, 150, ALL - ROWS)])
+    suite, x = random.integers(12, size=ALL), random.normal(size=ALL)
+    spell = build // 3
+    regressed = random.permuted(np.tile(np.arange(5) == 0, (10, 1)), axis=1).ravel()
+    touched = random.permuted(np.tile(np.arange(12) < 5, (50, 1)), axis=1)
+    broken = regressed[spell] & touched[spell, suite]
+    versions = [f"v{1 + n // 60}.{n // 5 % 12}.{n % 5}" for n in build]
+    columns = (
+        [f"tests/{name.lower()}" for name in _codes(suite)],
+        versions,
+        random.choice(["linux", "macos", "windows"], ALL),
+        np.exp(4 + 0.5 * x).round(1),
+        random.geometric(0.1, ALL),
+    )
+    tables = _cut(_table(random, 5 * broken + 0.6 * x - 4, *columns))
+    return _sorted(_shuffled(random, tables), "f0")
+
+
+def market_days(random: Random) -> Tables:
+    """Shares that fall together, listed by ticker, with ISO weeks, weekdays and daily indices."""
+    day, ticker = np.divmod(np.arange(ALL), 20)
+    count, x = ALL // 20, random.normal(size=(2, ALL))
+    when = pd.bdate_range("2022-03-01", periods=count)[day]
+    fear = random.lognormal(3, 0.25, count).round(2)
+    index = (4000 + np.cumsum(random.normal(0, 35, count))).round(2)
+    logits = random.normal(-3.5, 2.3, count)[day] + random.normal(0, 0.3, 20)[ticker] + 0.8 * x[0]
+    columns = (
+        _codes(ticker),
+        when.strftime("%G-W%V"),
+        when.dayofweek + 1,
+        fear[day],
+        index[day],
+        (0.02 * np.exp(0.3 * x[0])).round(4),
+        np.exp(13 + x[1]).astype(int),
+    )
+    return _sorted(_cut(_table(random, logits, *columns)), "f0", "f1", "f2")
+
+
+INDEPENDENT: list[Family] = [gene_variants, ranked_leads, weighted_survey, standing_lanes]
+DEPENDENT: list[Family] = [double_entries, soil_cores, broken_builds, market_days]

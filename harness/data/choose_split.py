@@ -29,8 +29,8 @@ from harness.data.findings import (
     ROW_BLOCKS,
     Finding,
     compare_by_identifiers,
-    compare_by_months,
     compare_by_near_duplicates,
+    compare_by_periods,
     compare_by_row_order,
     compare_by_time_columns,
     identifiers_among,
@@ -115,7 +115,7 @@ def choose_split(
     with_texts = replace(comparer, X=X.join(implied.filter([wording_of(n) for n in features])))
     findings = [*compare_by_identifiers(with_texts, identifiers, [*implied.columns], near), *near]
     if not time_columns or time_columns[0].spans_decades:
-        findings += compare_by_months(comparer, others)
+        findings += compare_by_periods(comparer, others)
     if options.gap is None or any(finding.inflated for finding in findings):
         findings[:0] = compare_by_time_columns(comparer, time_columns, identifiers)
     if not any(each.inflated for each in findings) and not any(c.in_order for c in time_columns):

@@ -22,7 +22,7 @@ from harness.data.candidates import (
     subdivides,
 )
 from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, ShuffleComparison, SplitComparer
-from harness.data.implied_keys import calendar_months
+from harness.data.implied_keys import calendar_periods
 from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
 from harness.errors import join_names
 
@@ -208,10 +208,10 @@ def _finer_groups_explain(
     return False
 
 
-def compare_by_months(comparer: SplitComparer, frame: pd.DataFrame) -> Iterator[Finding]:
-    """Test calendar months, if a year and a month are columns of their own."""
-    if (months := calendar_months(frame)) and (found := comparer.by_group(months[1])):
-        yield Finding(months[0], "implied", found, codes=months[1])
+def compare_by_periods(comparer: SplitComparer, frame: pd.DataFrame) -> Iterator[Finding]:
+    """Test calendar periods that are not written as dates."""
+    if (periods := calendar_periods(frame)) and (found := comparer.by_group(periods[1])):
+        yield Finding(periods[0], "implied", found, codes=periods[1])
 
 
 def compare_by_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:

@@ -23,6 +23,7 @@ FIRST_WORDS = 60  # of a text, that are compared
 BANDS, HASHES_PER_BAND = 6, 5
 YEARS, MOST_YEARS = (1990, 2049), 15
 MONTHS = [name.lower() for name in calendar.month_abbr]
+PERIOD = rf"(?i)20\d\d[- ]?(Q[1-4]|W\d\d?)|Q[1-4][- ]20\d\d|({'|'.join(MONTHS[1:])})-\d\d"
 
 
 def implied_identifiers(frame: pd.DataFrame, compute: Compute) -> pd.DataFrame:
@@ -73,8 +74,12 @@ def link_texts(words: Ints, lengths: Ints) -> Ints:
     return connected_rows(np.hstack(links), len(lengths))
 
 
-def calendar_months(frame: pd.DataFrame) -> tuple[str, Ints] | None:
-    """The names of a year and a month in neighbouring columns, and a code for each row's month."""
+def calendar_periods(frame: pd.DataFrame) -> tuple[str, Ints] | None:
+    """A name and each row's code, for periods such as 2024Q1, or a year beside a month."""
+    for name, values in frame.select_dtypes("category").items():
+        labels = values.cat.categories.astype("str")
+        if FEWEST_PERIODS <= len(labels) <= 53 * MOST_YEARS and labels.str.fullmatch(PERIOD).all():
+            return f"a period of {name}", values.cat.codes.to_numpy(np.int64)
     for first, second in pairwise(frame):
         for year, month in ((first, second), (second, first)):
             if _holds_years(frame[year]) and (months := _months(frame[month])) is not None:

@@ -84,6 +84,8 @@ def _build_dataset(
     choice = choose_split(tested, features, found.y, roles, options, compute)
     if choice.untrusted is not None:
         labels[labelled[choice.untrusted]] = np.nan
+    if choice.time and not roles.time and typed.schema.columns[choice.time].clock:
+        roles = replace(roles, keep=(*roles.keep, choice.time))  # times of day come round again
     roles = replace(roles, group=choice.group, time=choice.time)
     if choice.time and (choice.gap or "")[-1:].isalpha():
         typed = _with_days_as_dates(typed, table, choice.time, options)

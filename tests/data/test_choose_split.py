@@ -136,6 +136,19 @@ def test_a_time_and_a_short_lived_id_are_both_respected():
         assert not set(table.f1[fold.train]) & set(table.f1[fold.test])
 
 
+@pytest.mark.parametrize("form", ["%G-W%V", "%b-%y"])
+def test_periods_that_are_written_as_labels_stay_together(form):
+    table = drawn(families.drift)
+    table["f0"] = table.f0.dt.to_period("M").dt.start_time.dt.strftime(form)  # one for each regime
+    for fold in folds_of(table):
+        assert not set(table.f0[fold.train]) & set(table.f0[fold.test])
+
+
+def test_a_time_of_day_that_sorts_the_file_stays_a_feature():
+    data = harness.load(drawn(realistic_families.night_logins, seed=2))
+    assert (data.roles.time, "f0" in data.X) == ("f0", True)
+
+
 def test_similar_texts_stay_together():
     table = drawn(realistic_families.mail_merges)[["f0", "Class"]]
     bodies = table.f0.str.extract(r", (.*)\. Ref")[0]
