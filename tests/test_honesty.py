@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from harness import Ensemble, Strategy, evaluate
+from harness import Strategy, evaluate
 from harness.ensemble import is_runnable
 from harness.models import FastKNN, FastSVC
 
@@ -167,9 +167,6 @@ def test_pipeline_reproduces_the_scores_of_every_bundled_strategy():
                 method = getattr(fitted, "decision_function", None) or fitted.predict_proba
                 scores = method(X.iloc[test]).reshape(len(test), -1)[:, -1]
                 expected = run.scores.set_index("row")[cls.name][test]
-                if issubclass(cls, Ensemble):  # a run averages the inner fits, where this refits
-                    assert np.corrcoef(scores, expected)[0, 1] > 0.9
-                    continue
                 np.testing.assert_allclose(scores, expected, atol=1e-9, err_msg=cls.name)
                 counts = confusion_matrix(y.iloc[test], fitted.predict(X.iloc[test])).ravel()
                 assert [fold[n] for n in ("tn", "fp", "fn", "tp")] == counts.tolist(), cls.name
