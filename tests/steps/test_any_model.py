@@ -284,7 +284,7 @@ def test_kerass_own_wrapper_under_the_users_settings(tmp_path):
     project = new_project(tmp_path)
     project.plugin("wrapped", WRAPPED)
     project.write("keras/keras.json", '{"floatx": "float64", "backend": "tensorflow"}')
-    project.run("wrapped", "baseline-mlp", "--folds", 2, "-j1", env={"KERAS_HOME": "keras"})
+    project.run("wrapped", "--folds", 2, "-j1", env={"KERAS_HOME": "keras"})
     assert project.rows()["wrapped"]["metrics"]["roc_auc"] > 0.8
     project.run("baseline-mlp", "--folds", 2, "-j1", env={"KERAS_BACKEND": "jax"})
 
