@@ -156,10 +156,10 @@ def tables(card: Path, log: Path) -> dict[str, Table]:
         *copies, later = jittered(card, 11)
         return pd.concat(copies), later
 
-    def with_next_week() -> tuple[pd.DataFrame, pd.DataFrame]:
-        rows, week = pd.read_parquet(log), pd.Timedelta(days=7)
-        last = rows[rows.TX_DATETIME.max() - week < rows.TX_DATETIME]
-        return rows, last.assign(TX_DATETIME=last.TX_DATETIME + week)
+    def with_next_weeks() -> tuple[pd.DataFrame, pd.DataFrame]:
+        rows, span = pd.read_parquet(log), pd.Timedelta(days=14)  # twice the label delay
+        last = rows[rows.TX_DATETIME.max() - span < rows.TX_DATETIME]
+        return rows, last.assign(TX_DATETIME=last.TX_DATETIME + span)
 
     every, basic = list(features({}, "")), ["cold", "repeat", "export", "predict"]
     usual = [*basic, "reasons", "explore", "explain"]
@@ -167,7 +167,7 @@ def tables(card: Path, log: Path) -> dict[str, Table]:
     return {
         "small": Table(first_two(simulated(2000, 10, (5,))), every, every, [*basic, "explore"]),
         "card": Table(first_two(jittered(card, 2)), most, basic, [*basic, "explain"]),
-        "log": Table(with_next_week, [*basic, "check", "explore", "dask"], options=LOG_OPTIONS),
+        "log": Table(with_next_weeks, [*basic, "check", "explore", "dask"], options=LOG_OPTIONS),
         "wide": Table(first_two(simulated(2400, 300)), [*usual, "tuning"], usual),
         "text": Table(first_two(simulated(20_000, 3, text=True)), usual),
         "levels": Table(first_two(simulated(200_000, 1, (5, 30, 200, 2000, 8000, 20_000))), usual),
