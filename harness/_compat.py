@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
+from contextlib import contextmanager
+from functools import wraps
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
     from pickle import Unpickler
 
     from imblearn.over_sampling import SMOTE
@@ -21,6 +24,9 @@ if TYPE_CHECKING:
     from sklearn.tree import DecisionTreeClassifier
 
     from harness.arrays import Floats, Ints
+
+    # From the labels and a `validation_fraction`: the rows to fit on and those to validate on.
+    Draw = Callable[[ArrayLike, float], tuple[Ints, Ints] | None]
 
 Table = TypeVar("Table")
 
@@ -67,6 +73,43 @@ def check_sample_weight(sample_weight: ArrayLike | None, X: ArrayLike) -> Floats
 def validate_params(estimator: BaseEstimator) -> None:
     """Raise scikit-learn's own error for an invalid hyperparameter, without fitting."""
     estimator._validate_params()
+
+
+_draws: list[tuple[int, Draw]] = []  # those in force, each with its thread
+_draws_lock = threading.Lock()
+
+
+@contextmanager
+def validation_drawn_by(draw: Draw) -> Iterator[None]:
+    """Let `draw` pick the `validation_fraction` of scikit-learn's classifiers, in this thread.
+
+    They have no parameter for that, and all call `StratifiedShuffleSplit.split`, so it is wrapped
+    meanwhile. Any other caller gets the usual split, as does a model for which `draw` gives None.
+    """
+    from sklearn.model_selection import StratifiedShuffleSplit
+
+    def split(self: object, X: ArrayLike, y: ArrayLike, groups: object = None) -> Any:
+        caller = get_frame(1)
+        while "self" not in caller.f_locals and caller.f_back:  # past `train_test_split`
+            caller = caller.f_back
+        size = getattr(caller.f_locals.get("self"), "validation_fraction", None)
+        own = dict(_draws).get(threading.get_ident())
+        by_library = caller.f_globals.get("__name__", "").startswith("sklearn.")
+        rows = own(y, size) if own and size and by_library else None
+        return iter([rows]) if rows else original(self, X, y, groups)
+
+    with _draws_lock:
+        if not _draws:  # the first to begin wraps it, and the last to end unwraps it
+            original = StratifiedShuffleSplit.split
+            StratifiedShuffleSplit.split = wraps(original)(split)
+        _draws.append(entry := (threading.get_ident(), draw))
+    try:
+        yield
+    finally:
+        with _draws_lock:
+            _draws.remove(entry)
+            if not _draws:
+                StratifiedShuffleSplit.split = StratifiedShuffleSplit.split.__wrapped__
 
 
 def replace_tree_nodes(

@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,10 @@ from imblearn.base import BaseSampler
 from imblearn.over_sampling import SMOTE
 from imblearn.under_sampling import NearMiss, RandomUnderSampler
 from scipy import sparse
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import SGDClassifier
+from sklearn.model_selection import StratifiedShuffleSplit, train_test_split
+from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -66,6 +71,46 @@ def test_sklearn_validate_params_names_the_invalid_hyperparameter():
     _compat.validate_params(SVC())
     with pytest.raises(ValueError, match="'C' parameter"):
         _compat.validate_params(SVC(C=-1))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        HistGradientBoostingClassifier(early_stopping=True, max_iter=1),
+        GradientBoostingClassifier(n_iter_no_change=1, n_estimators=1),
+        MLPClassifier(2, early_stopping=True, tol=9, n_iter_no_change=1),
+        SGDClassifier(early_stopping=True),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_sklearn_models_draw_their_validation_fraction_by_stratified_shuffle_split(model):
+    def refuse(labels, size):
+        raise LookupError(f"{len(labels)} rows, {size}")
+
+    original = StratifiedShuffleSplit.split
+    with pytest.raises(LookupError, match=r"6 rows, 0\.4"), _compat.validation_drawn_by(refuse):
+        model.set_params(validation_fraction=0.4).fit(X, y)
+    assert StratifiedShuffleSplit.split is original
+
+
+def test_a_validation_draw_leaves_other_callers_and_threads_alone():
+    class Own(SGDClassifier):
+        def fit(self, X, y):
+            train_test_split(X, test_size=2, stratify=y)
+            return super().fit(X, y)
+
+    model = Own(early_stopping=True, validation_fraction=0.4)
+    original, asked = StratifiedShuffleSplit.split, []
+    there = _compat.validation_drawn_by(lambda *_: asked.append("there"))
+    with ThreadPoolExecutor(1) as thread:
+        with _compat.validation_drawn_by(lambda *_: asked.append("here")):
+            thread.submit(model.fit, X, y).result()
+            thread.submit(there.__enter__).result()
+            model.fit(X, y)
+        thread.submit(model.fit, X, y).result()  # the draw that began second also ends second
+        thread.submit(there.__exit__, None, None, None).result()
+    assert asked == ["here", "there"]
+    assert StratifiedShuffleSplit.split is original
 
 
 def test_sklearn_tree_state_takes_new_nodes():
