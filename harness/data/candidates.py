@@ -92,6 +92,7 @@ def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[Ti
     a serial number.
     """
     dates, counters, sorted_by_measurement = [], [], False
+    in_runs = {name: v.cat.codes.to_numpy() for name, v in frame.items() if _in_runs(v)}
     for name, values in frame.items():
         if kind_of(values) not in ("number", "date"):
             continue
@@ -110,13 +111,14 @@ def find_time_columns(frame: pd.DataFrame, features: Collection[str]) -> list[Ti
         if scale.seconds:
             dates += [column] * (periods >= FEWEST_PERIODS)
         elif periods > FEWEST_PERIODS and _is_even(sample) and not _is_code(sample):
-            counters += [column] * (column.in_order or serial or _sorted_within_runs(times, frame))
+            if column.in_order or serial or _sorted_within_runs(times, in_runs.values()):
+                counters.append(column)
         else:
             sorted_by_measurement |= column.in_order and periods > 1
     dates.sort(key=lambda c: (c.spans_decades, not c.in_order, -np.nanmedian(c.times)))
     # A row number only repeats the order, which may be that of a measurement or a category.
     if any(column.name not in features for column in counters) and (
-        sorted_by_measurement or any(_in_runs(frame[name]) for name in features)
+        sorted_by_measurement or any(name in features for name in in_runs)
     ):
         counters = [column for column in counters if column.name in features]
     counters.sort(key=lambda column: (not column.in_order, column.name not in features))
@@ -132,6 +134,7 @@ def _mostly_rising(values: Floats) -> bool:
     return bool(min(up, down) <= 0.25 * (up + down))
 
 
+@np.errstate(over="ignore")
 def _is_serial(numbers: Floats) -> bool:
     """Whether these whole numbers are so close that some would repeat, were they not counted."""
     if (numbers[:PEEK_ROWS] % 1 != 0).any() or not pd.Index(numbers[: 5 * PEEK_ROWS]).is_unique:
@@ -166,13 +169,12 @@ def _is_even(sample: Floats) -> bool:
     return bool(0 < span <= MAX_TAILS * (high - low) and 0.2 < (middle - least) / span < 0.8)
 
 
-def _sorted_within_runs(times: Floats, frame: pd.DataFrame) -> bool:
+def _sorted_within_runs(times: Floats, ids: Collection[Ints]) -> bool:
     """Whether the times fall only where an ID changes, as in a log that is sorted by card."""
     falls = np.flatnonzero(np.diff(times) < 0)
     if not MOST_LEVELS <= len(falls) <= len(times) / 4:
         return False
-    codes = (v.cat.codes.to_numpy() for _, v in frame.items() if _in_runs(v))
-    return any((each[falls] != each[falls + 1]).all() for each in codes)
+    return any((each[falls] != each[falls + 1]).all() for each in ids)
 
 
 def _in_runs(values: pd.Series) -> bool:
@@ -193,9 +195,10 @@ def serial_columns(X: pd.DataFrame, y: Ints) -> list[str]:
     """
     runs = np.count_nonzero(np.diff(y, prepend=0) == 1)
     rate, count = y.mean(), y.sum()
-    correlation = (1 - runs / count - rate) / (1 - rate)
+    # Positives must follow a positive more often than by chance, with an autocorrelation of 0.1.
     repeats, by_chance = count - runs, count * rate
-    if runs < FEWEST_RUNS or correlation < 0.1 or repeats < by_chance + SERIAL_Z * by_chance**0.5:
+    least = max(0.1 * count * (1 - rate), SERIAL_Z * by_chance**0.5)
+    if runs < FEWEST_RUNS or repeats - by_chance < least:
         return []
     found = []
     for name, values in X.iloc[:20_000].items():
@@ -281,12 +284,13 @@ def find_bursts(frame: pd.DataFrame, rows: Ints, times: Floats, y: Ints) -> Burs
     rows = np.random.default_rng(0).permutation(rows)
     order = rows[np.argsort(times[rows], kind="stable")[-BURST_ROWS:]]
     y = y[order]
-    periods = np.arange(len(y)) * (count := int(np.clip(y.sum() // 20, 1, RATE_BINS))) // len(y)
+    count = int(np.clip(y.sum() // 20, 1, RATE_BINS))
+    periods = np.arange(len(y)) * count // len(y)
     risk = ((np.bincount(periods, y, count) + 0.5) / np.bincount(periods).clip(1))[periods]
     for name, codes in _coded_columns(frame.iloc[order]):
         rows = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
         level, own, positive = codes[rows], risk[rows], y[rows]
-        first = np.flatnonzero(level[1:] == level[:-1])
+        first = np.flatnonzero(level[1:] == level[:-1])  # of each pair of adjacent rows of a level
         # A level's positives can be paired in so many ways, of which these are of adjacent rows.
         positives, total = np.bincount(level, positive), np.bincount(level, own)
         ways = positives * (positives - 1) / (total**2 - np.bincount(level, own**2)).clip(1e-12)
@@ -338,6 +342,7 @@ def _identifier(name: str, codes: Ints, y: Ints, ordered: bool) -> Identifier | 
     rate, repeats = positives.sum() / sizes.sum(), sizes > 1
     if not 0 < rate < 0.9 or repeats.sum() < 10:
         return None
+    # `within` is the covariance of the labels of two rows of one level, and `spread` the variance.
     n, excess = sizes[repeats], positives - rate * sizes
     squares = positives * (1 - 2 * rate) + sizes * rate**2
     within = ((excess**2 - squares)[repeats] / (n - 1)).sum() / n.sum()

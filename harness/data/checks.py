@@ -9,10 +9,9 @@ import pandas as pd
 
 from harness.arrays import Bools, Floats, Ints
 from harness.data.dataset import Dataset
-from harness.data.frames import group_codes
+from harness.data.frames import group_codes, ordinal_encode
 from harness.data.notes import Note
 from harness.data.schema import is_missing, kind_of
-from harness.data.times import as_numbers
 from harness.errors import join_names
 from harness.options import SplitOptions
 
@@ -28,7 +27,7 @@ MIN_INTERPOLATED_SHARE = 0.2
 def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
     """Run every check, and return a note for each finding."""
     positive = dataset.y == 1
-    columns = {str(name): _ordinal_encode(values) for name, values in dataset.X.items()}
+    columns = {str(name): ordinal_encode(values) for name, values in dataset.X.items()}
     repeated = np.zeros(len(positive), bool)
     if dataset.duplicates is not None:
         repeated = pd.Series(dataset.duplicates).duplicated().to_numpy()
@@ -39,14 +38,6 @@ def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
         *_check_oversampling(columns, repeated, positive),
         *_check_positive_count(int(positive.sum()), options.folds),
     ]
-
-
-def _ordinal_encode(values: pd.Series) -> Floats:
-    if kind_of(values) == "category":
-        return np.where(values.cat.codes < 0, np.nan, values.cat.codes)
-    if kind_of(values) == "text":
-        return np.where(is_missing(values), np.nan, pd.factorize(values)[0])
-    return as_numbers(values)
 
 
 def _check_target_leakage(
@@ -129,14 +120,13 @@ def _check_duplicates(dataset: Dataset, repeated: Bools, options: SplitOptions) 
     risk = "a model may be scored on duplicates of rows that it trained on."
     if options.split_copies:
         yield Note("repeated-rows", f"{text} With --split-copies, {risk}", "warning")
-    elif dataset.split == "stratified" and dataset.blocks is None:
+    elif dataset.split == "stratified":
         yield Note("repeated-rows", f"{text} Duplicates stay in one fold if they fit it.")
     elif dataset.split == "group" and not _duplicates_span_groups(dataset):
         yield Note("repeated-rows", f"{text} Each row's duplicates are in its own group.")
     else:
         roles = dataset.roles
-        unnamed = "cv" if dataset.blocks is None else "Another grouping of the rows"
-        split_by = roles.fold_column or roles.time or roles.group or unnamed
+        split_by = roles.fold_column or roles.time or roles.group or "cv"
         text = f"{text} {split_by} decides the folds, so {risk}"
         matters = max(repeated.mean(), repeated[dataset.y == 1].mean()) > HARMLESS_DUPLICATE_RATE
         yield Note("repeated-rows", text, "warning" if matters else "info")

@@ -12,17 +12,9 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Bools, Ints
-from harness.data.candidates import (
-    Identifier,
-    TimeColumn,
-    find_time_columns,
-)
+from harness.data.candidates import Identifier, TimeColumn, find_time_columns
 from harness.data.compute import Compute
-from harness.data.dependence import (
-    ShuffleComparison,
-    SplitComparer,
-    own_codes,
-)
+from harness.data.dependence import SplitComparer, own_codes
 from harness.data.duplicates import find_duplicates
 from harness.data.findings import (
     CLEARLY_LOWER,
@@ -102,18 +94,22 @@ def choose_split(
 
     X, rows = frame[features], np.flatnonzero(~young)
     # Duplicates are kept together anyway, and would pass for groups.
-    if features and (duplicates := find_duplicates(X)) is not None:
+    duplicates = find_duplicates(X) if features else None
+    if duplicates is not None:
         rows = rows[~pd.Series(duplicates[rows]).duplicated().to_numpy()]
     groups = None if roles.group is None else group_codes(frame[roles.group])
     known = [*roles.entity, roles.account, *(column.name for column in time_columns)]
     others = others[[name for name in others if name not in known]]
     implied = implied_identifiers(others, compute)
+    is_read = implied.columns.isin([wording_of(name) for name in features])
+    while implied.columns.isin(frame.columns).any():  # a real column has the made-up name
+        implied = implied.add_suffix("'")
     identifiers = identifiers_among(others.join(implied), y, rows)
     comparer = SplitComparer(X, y, rows, groups, options.seed, compute)
     near = [*compare_by_near_duplicates(comparer)]
     # The quick model reads no text, so it is told which texts are alike.
-    with_texts = replace(comparer, X=X.join(implied.filter([wording_of(n) for n in features])))
-    findings = [*compare_by_identifiers(with_texts, identifiers, [*implied.columns], near), *near]
+    with_texts = replace(comparer, X=X.join(implied.loc[:, is_read]))
+    findings = [*compare_by_identifiers(with_texts, identifiers, implied, near), *near]
     if not time_columns or time_columns[0].spans_decades:
         findings += compare_by_periods(comparer, others)
     if options.gap is None or any(finding.inflated for finding in findings):
@@ -124,6 +120,11 @@ def choose_split(
     choice = _stated(findings, comparer, roles, options) or _measured(
         findings, comparer, roles, options
     )
+    if choice.blocks is not None and duplicates is not None:
+        # Each duplicate joins the block of its first copy.
+        units = SplitRules(duplicates).unit_ids(len(y), 1 / options.folds)
+        first_copy = np.unique(units, return_index=True)[1][units]
+        choice = replace(choice, blocks=choice.blocks[first_copy])
     shuffled = choice.split == "stratified" and choice.blocks is None and not choice.tolerances
     if shuffled and not (options.shuffle or options.split_copies):
         choice = replace(
@@ -353,7 +354,7 @@ def _stratified_reason(findings: list[Finding]) -> str:
     figures = [
         f"{each.comparison.shuffled:.2f} against {each.comparison.blocked:.2f} {each.tested_on}"
         + (f" ({each.features.strip()})" if each.features else "")
-        + _within_noise(each.comparison)
+        + " (a difference that chance could give)" * each.comparison.matters
         for each in findings
         if each.comparison and not each.inflated
     ]
@@ -366,10 +367,6 @@ def _stratified_reason(findings: list[Finding]) -> str:
         "The folds are stratified, as shuffling was not shown to inflate the score: in a quick "
         f"test on a sample, shuffled folds would claim average precision {', and '.join(figures)}."
     )
-
-
-def _within_noise(comparison: ShuffleComparison) -> str:
-    return " (a difference that chance could give)" * comparison.matters
 
 
 def _assumptions(

@@ -1,7 +1,7 @@
 """Test each possible dependence between rows: a time, an ID, near-duplicates, the rows' order."""
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -30,7 +30,6 @@ MOST_TIME_COLUMNS, MOST_IDENTIFIERS = 2, 3  # that are tested
 DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
 CLEARLY_LOWER = 0.15  # of `ShuffleComparison.skill_kept`
 ROW_BLOCKS = 20
-FindingKind = Literal["time", "group", "implied", "near", "order"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Finding:
     """
 
     name: str
-    kind: FindingKind
+    kind: Literal["time", "group", "implied", "near", "order"]
     comparison: ShuffleComparison | None
     column: TimeColumn | None = None
     rate: RateOverTime | None = None  # only if the date alone gives the label away
@@ -137,16 +136,17 @@ def compare_by_time_columns(
         if column is time_columns[0] and column.scale.seconds and not column.spans_decades:
             enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
             rate = rate_over_time(column.times[rows] * column.scale.seconds, y) if enough else None
-        counts = rate is not None and (rate.abrupt or (rate.falls and column.in_order))
-        comparison, bursts = comparer.by_time(column.name, column.times, codes, counts), None
-        features = ""
+        rate_counts = rate is not None and (rate.abrupt or (rate.falls and column.in_order))
+        comparison = comparer.by_time(column.name, column.times, codes, rate_counts)
+        bursts, features = None, ""
         if comparison and not comparison.inflated:
             # The quick model can miss short bursts that a stronger one would learn.
             others = comparer.X.drop(columns=column.name, errors="ignore")
             bursts = find_bursts(others, rows, column.times, comparer.y)
         if bursts:
             alone = replace(comparer, X=comparer.X[[bursts.column]])
-            if (found := alone.by_time(column.name, column.times, codes, counts)) and found.matters:
+            found = alone.by_time(column.name, column.times, codes, rate_counts)
+            if found and found.matters:
                 comparison, features = found, f" with only {bursts.column}"
         if not (rate and rate.abrupt and column.name in comparer.X):
             rate = None
@@ -160,23 +160,23 @@ def compare_by_time_columns(
 
 
 def compare_by_identifiers(
-    comparer: SplitComparer, identifiers: list[Identifier], implied: Collection[str],
+    comparer: SplitComparer, identifiers: list[Identifier], implied: pd.DataFrame,
     near: list[Finding],
 ) -> list[Finding]:  # fmt: skip
     """Test the likeliest IDs, until one leaves no skill.
 
     Args:
-        implied: The names of the IDs that are no columns.
+        implied: The IDs that no column names.
         near: What was found of near-duplicates.
     """
-    numeric = {each.name: each.codes for each in identifiers}
+    codes_of = {each.name: each.codes for each in identifiers}
     found: list[Finding] = []
     for each in identifiers[:MOST_IDENTIFIERS]:
         without = []
         # A merchant that only carries signal is a fair feature, and so are the codes nested with
         # it. Without them, a difference means that measurements identify the level.
         if not each.is_subject:
-            coarser = {n: c for n, c in numeric.items() if 2 * c.max() < each.codes.max()}
+            coarser = {n: c for n, c in codes_of.items() if 2 * c.max() < each.codes.max()}
             categories = comparer.X.select_dtypes("category")
             coded = coarser | {str(n): v.cat.codes.to_numpy() for n, v in categories.items()}
             without = [each.name, *(n for n, c in coded.items() if are_nested(each.codes, c))]
@@ -187,8 +187,12 @@ def compare_by_identifiers(
                 continue
         if comparison := comparer.by_group(each.codes, without, as_levels=[each.name]):
             features = _without([name for name in dict.fromkeys(without) if name in comparer.X])
-            kind: FindingKind = "implied" if each.name in implied else "group"
-            found.append(Finding(each.name, kind, comparison, codes=each.codes, features=features))
+            finding = Finding(each.name, "group", comparison, codes=each.codes, features=features)
+            if each.name in implied:  # its codes make the folds, so the untested rows need theirs
+                every = implied[each.name].cat.codes.to_numpy(np.int64)
+                codes = np.where(np.isin(every, every[each.codes >= 0]), every, -1)
+                finding = replace(finding, kind="implied", codes=codes)
+            found.append(finding)
             if comparison.inflated and comparison.skill_kept < CLEARLY_LOWER:
                 break
     return found

@@ -62,6 +62,9 @@ def make_folds(
     if folds := attempt(options.folds):
         return folds
     works = next(filter(attempt, range(min(options.folds - 1, int(y.sum())), 1, -1)), None)
+    # Groups that the run itself chose, such as four quarters, may be fewer than the default folds.
+    if works and dataset.blocks is not None and options.folds == SplitOptions.folds:
+        return make_folds(dataset, rules, replace(options, folds=works), compute)
     advice = (
         f"{works} folds would work: pass --folds {works}." if works else "No number would work."
     )
@@ -75,7 +78,9 @@ def make_folds(
         and (distinct := len(np.unique(rules.duplicates[y == 1]))) < y.sum()
     ):
         kept = f" ({distinct:,} distinct; --split-copies would separate duplicates)"
-    why = "" if dataset.split == "stratified" else f" {dataset.split_reason}"
+    why = (
+        "" if dataset.split == "stratified" and rules.groups is None else f" {dataset.split_reason}"
+    )
     raise UsageError(
         f"{dataset.name}: with {y.sum():,} positive(s){kept}, one of {options.folds} folds would "
         f"lack a class to train or to test on. {advice}{why}"

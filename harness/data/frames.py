@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from harness.arrays import Ints
-from harness.data.schema import kind_of
+from harness.arrays import Floats, Ints
+from harness.data.schema import is_missing, kind_of
+from harness.data.times import as_numbers
 from harness.errors import UsageError
 
 
@@ -63,6 +64,15 @@ def group_codes(values: pd.Series) -> Ints:
     """Integer codes for a column's values. Each missing value gets a code of its own."""
     codes, _ = pd.factorize(values)
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+
+
+def ordinal_encode(values: pd.Series) -> Floats:
+    """A typed column as floats: a code for each level or text, and NaN for a missing value."""
+    if kind_of(values) == "category":
+        return np.where(values.cat.codes < 0, np.nan, values.cat.codes)
+    if kind_of(values) == "text":
+        return np.where(is_missing(values), np.nan, pd.factorize(values)[0])
+    return as_numbers(values)
 
 
 def concat_rows(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -52,6 +52,7 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
         unlabelled = concat_rows([*parts, held.unlabelled])
 
     def joined(ours: Ints | None, theirs: Ints | None) -> Ints | None:
+        """The IDs of all the rows. Each row of a holdout file gets a new one."""
         if ours is None:
             return None
         return np.append(
@@ -78,7 +79,9 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
         train &= (rules.times < start - rules.label_delay) & (
             rules.times >= start - rules.label_delay - span
         )
-    for together in (rules.groups, rules.duplicates):
+    # A holdout file has no blocks or near-duplicates, which otherwise cover the duplicates too.
+    unlinked = dataset.blocks is not None or dataset.near_duplicates is not None
+    for together in (rules.groups, rules.duplicates, whole.duplicates if unlinked else None):
         if together is not None:
             train &= ~np.isin(together, together[test])
     fold = skip_known_accounts(Fold.of(train, test), whole, rules, options)

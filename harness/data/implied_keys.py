@@ -16,6 +16,8 @@ from harness.data.schema import MOST_LEVELS, kind_of
 
 # The last number of a key, from the separator before it: -01 in 20417-01, /im3.png in ann/im3.png.
 LAST_PART = r"[-_/\\.:# ][^\d\-_/\\.:# ]*\d+\D*$"
+# Scripts that put no spaces between words. Each of their characters counts as a word.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 FEWEST_WORDS = 6  # Shorter texts, such as "thank you", are equal without being related.
 FIRST_WORDS = 60  # of a text, that are compared
 # Texts are linked if all the min-hashes of any band agree. That links nine in ten of those that
@@ -55,14 +57,18 @@ def _prefixes(keys: pd.Index) -> pd.Index:
 def _similar_texts(texts: pd.Series, compute: Compute) -> Ints:
     """An ID for each text, shared by those of much the same words. All numbers are alike."""
     plain = pc.replace_substring_regex(pc.utf8_lower(pa.array(texts.fillna(""))), r"\d+", "0")
-    words = pc.list_slice(pc.utf8_split_whitespace(plain), 0, FIRST_WORDS)
+    plain = pc.replace_substring_regex(plain, UNSPACED, r" \0 ", max_replacements=FIRST_WORDS)
+    words = pc.list_slice(pc.utf8_split_whitespace(plain, max_splits=FIRST_WORDS), 0, FIRST_WORDS)
     codes = pd.factorize(pc.list_flatten(words).to_pandas())[0]
     lengths = np.asarray(pc.list_value_length(words))
     return np.where(lengths >= FEWEST_WORDS, compute(link_texts, codes, lengths), -1)
 
 
 def link_texts(words: Ints, lengths: Ints) -> Ints:
-    """Link texts, given as the codes of their words end to end, by MinHash on pairs of words."""
+    """Link texts, given as the codes of their words end to end, by MinHash on pairs of words.
+
+    No length is 0, as a blank text is one empty word.
+    """
     starts, previous = np.cumsum(lengths) - lengths, np.roll(words, 1) + 1
     previous[starts] = 0
     pairs, links = pd.util.hash_array((previous << 32) + words + 1), []
@@ -91,7 +97,8 @@ def calendar_periods(frame: pd.DataFrame) -> tuple[str, Ints] | None:
 
 def _holds_years(values: pd.Series) -> bool:
     """Whether these are recent years, and not so many as the years of people's births are."""
-    if kind_of(values) != "number" or not YEARS[0] <= values.iloc[0] <= YEARS[1]:
+    first = values.iloc[int(values.notna().argmax())]
+    if kind_of(values) != "number" or not YEARS[0] <= first <= YEARS[1]:
         return False
     return bool(values.max() - values.min() < MOST_YEARS and not (values % 1 > 0).any())
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from harness.arrays import Floats, Ints
 from harness.data.compute import Compute
+from harness.data.frames import ordinal_encode
 from harness.data.schema import kind_of
-from harness.data.times import as_numbers
 
 MOST_COLUMNS = 20
 MOST_POSITIVES = 10_000
@@ -52,9 +52,8 @@ def find_tolerances(X: pd.DataFrame, positives: Ints, compute: Compute) -> Toler
 
 
 def _numbers(values: pd.Series) -> Floats:
-    if kind_of(values) == "category":
-        return np.asarray(values.cat.codes, dtype=float)
-    return np.nan_to_num(as_numbers(values), nan=-1e30)
+    """The column as floats, in which missing values equal each other and are far from the rest."""
+    return np.nan_to_num(ordinal_encode(values), nan=-1e30)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -85,7 +84,7 @@ def learn_tolerances(values: Floats, is_code: Floats) -> Floats:
     # The closest pairs understate how far near-duplicates differ, so their differences are widened.
     widths = np.where(equal, 0, np.abs(values[left] - values[right]))
     usual, large = np.quantile(widths, [0.6, 0.85], axis=0)
-    attempts = []
+    attempts = []  # the columns that agree, their tolerances, and the `stretch` to test them by
     if (stable := apart <= CLOSE).sum() >= 2:
         attempts += [(stable, 6 * usual, 2.0), (stable, 6 * large, 2.0)]
     if (stable := apart <= LOOSE).sum() - equal.sum() >= FEWEST_LOOSE_COLUMNS:
@@ -135,6 +134,7 @@ def _widened(values: Floats, queries: Ints, tolerances: Floats, stretch: float) 
     return tolerances
 
 
+@np.errstate(over="ignore")
 def link_rows(values: Floats, tolerances: Floats) -> Ints:
     """An ID for each row, shared along each chain of rows that agree within the tolerances."""
     from scipy.spatial import KDTree
@@ -145,7 +145,9 @@ def link_rows(values: Floats, tolerances: Floats) -> Ints:
     # The tree is slow on equal rows, so it holds one of each.
     distinct = _row_codes(values)
     first = np.unique(distinct, return_index=True)[1]
-    points = np.column_stack([3.0 * codes[first], values[np.ix_(first, loose)] / tolerances[loose]])
+    # Each tolerance becomes 1, so rows of different codes are out of reach. No value may overflow.
+    scaled = (values[np.ix_(first, loose)] / tolerances[loose]).clip(-1e300, 1e300)
+    points = np.column_stack([3.0 * codes[first], scaled])
     tree, links = KDTree(points, leafsize=32, balanced_tree=False), []
     # An approximate search is eight times as fast, and finds those well within the tolerance.
     slack = 2 * (len(points) > EXACT_SEARCH_ROWS)

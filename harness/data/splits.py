@@ -97,7 +97,7 @@ class SplitRules:
         units: Ints = np.arange(len(y))
         labels = y.astype(np.int8)
         if self.groups is None and self.duplicates is not None:
-            units = self._unit_ids(len(y), 1 / count)
+            units = self.unit_ids(len(y), 1 / count)
             labels = np.zeros(units.max() + 1, np.int8)
             labels[units[y == 1]] = 1
         repeated = compute(_repeated_test_folds, labels, self.groups, count, seed, repeats)
@@ -132,7 +132,7 @@ class SplitRules:
         if self.times is not None:
             return self.blocks([np.sort(self.times)[int(len(y) * (1 - share))], np.inf])[0]
         units = (
-            self._unit_ids(len(y), share) if self.groups is None else pd.factorize(self.groups)[0]
+            self.unit_ids(len(y), share) if self.groups is None else pd.factorize(self.groups)[0]
         )
         sizes, positives = np.bincount(units), np.bincount(units, y)
         order, taken = np.random.default_rng(seed).permutation(len(sizes)), sizes < 0
@@ -142,7 +142,7 @@ class SplitRules:
             taken[drawn[: max(1, np.count_nonzero(middles <= share * weights.sum()))]] = True
         return Fold.of(~taken[units], taken[units])
 
-    def _unit_ids(self, rows: int, test_share: float) -> Ints:
+    def unit_ids(self, rows: int, test_share: float) -> Ints:
         """An ID for each row, shared by its duplicates unless too many for one test fold."""
         units = np.arange(rows)
         if self.duplicates is None:

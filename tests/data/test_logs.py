@@ -35,20 +35,21 @@ def small_log(seed):
 
 
 def obvious(frame, labels, gap, windows):
-    rows = []
-    for place, row in enumerate(frame.itertuples()):
-        own = frame.assign(y=labels)[(frame.e == row.e) | (frame.index == place)]
-        known = own[(own.t <= row.t - gap) & (own.t < row.t) & own.y.notna()]
+    log, rows = [*frame.assign(y=labels).itertuples()], []
+    for row in log:
+        own = [r for r in log if r is row or (r.e == row.e and pd.notna(r.e))]
+        known = [r for r in own if r.t <= row.t - gap and r.t < row.t and pd.notna(r.y)]
         features = {}
         for name, length in windows.items():
-            recent = own[(own.t > row.t - length) & (own.t <= row.t)]
-            told = known[known.t > row.t - gap - length]
-            features[f"count_{name}"], features[f"mean_{name}"] = len(recent), recent.x.mean()
-            features[f"known_{name}"] = len(told)
-            features[f"risk_{name}"] = told.y.mean() if len(told) else 0
+            recent = [r.x for r in own if row.t - length < r.t <= row.t]
+            amounts = [x for x in recent if pd.notna(x)]
+            told = [r.y for r in known if r.t > row.t - gap - length]
+            features[f"count_{name}"] = len(recent)
+            features[f"mean_{name}"] = np.mean(amounts or [np.nan])
+            features[f"known_{name}"], features[f"risk_{name}"] = len(told), np.mean(told or [0])
         features["ratio"] = row.x / features[f"mean_{max(windows, key=windows.get)}"]
-        features["since_positive"] = row.t - known.t[known.y == 1].max()
-        features["since_negative"] = row.t - known.t[known.y == 0].max()
+        for name, label in ("since_positive", 1), ("since_negative", 0):
+            features[name] = row.t - max((r.t for r in known if r.y == label), default=np.nan)
         rows.append(features | {"streak": features["since_negative"] - features["since_positive"]})
     return pd.DataFrame(rows, dtype=float).add_prefix("e.")
 
@@ -111,13 +112,12 @@ def test_load_gives_the_same_features_in_any_order_and_zone():
         ({**HISTORY, "windows": "7"}, "such as 7d"),
         ({"time": "time", "skip_known": True}, "needs --account"),
         ({"time": "time", "shuffle": True}, "different folds"),
-        ({"repeats": 2}, "--repeats"),
         ({"holdout": "absent.csv"}, "absent.csv: There is no such file"),
     ],
 )
 def test_log_options_that_cannot_work_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
-        harness.load(LOG, **options)
+        harness.load(LOG[::40], **options)
 
 
 def test_a_log_is_split_by_time_and_is_offered_history_features():
@@ -133,6 +133,8 @@ def test_a_log_is_split_by_time_and_is_offered_history_features():
     honest, shuffled, informed = (run.ranking.average_precision.item() for run in runs)
     assert honest < min(shuffled, informed) - 0.1
     assert runs[0].scores.time.tolist() == LOG.time[runs[0].scores.row].tolist()
+    with pytest.raises(UsageError, match="drop --repeats"):  # the trial fits are in the cache
+        harness.evaluate(LOG, strategies=Linear, jobs=1, repeats=2)
 
 
 def test_rows_that_share_an_accounts_label_stay_together():
@@ -194,7 +196,7 @@ def test_the_users_own_folds():
 def test_a_holdout_takes_no_part_in_the_ranking_and_a_file_equals_a_span():
     later = LOG.time >= "2025-03-18"
     LOG[later].to_csv("later.csv", index=False, sep=";", decimal=",")
-    common = {"strategies": Linear, "jobs": 1, **HISTORY}
+    common = {"strategies": Linear, "jobs": 1, "folds": 2, **HISTORY}
     alone, by_file = (
         harness.evaluate(LOG[~later], holdout=h, **common) for h in (None, "later.csv")
     )
@@ -261,8 +263,11 @@ def test_the_handbooks_protocol():
         )
         model = LogisticRegression()
 
+    # The first fold's features reach back 79 days: 28 to test, 7 to train, two delays and a window.
+    log = pd.read_parquet(shared("handbook.parquet"))
+    log = log[log.TX_DATETIME.max() - pd.Timedelta("80D") < log.TX_DATETIME]
     run = harness.evaluate(
-        shared("handbook.parquet"), strategies=[Book, "log-blend"], target="TX_FRAUD",
+        log, strategies=[Book, "log-blend"], target="TX_FRAUD",
         time="TX_DATETIME", gap="7d", train_span="7d", test_span="7d", folds=4, amount="TX_AMOUNT",
         entity=["CUSTOMER_ID", "TERMINAL_ID"], account="CUSTOMER_ID", skip_known=True,
     )  # fmt: skip

@@ -1,0 +1,119 @@
+"""Groups that no column names stay whole, beside awkward cells and the other options."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import folds_of
+
+import harness
+from harness.data import candidates
+from harness.data.holdout import join_holdout
+from harness.options import SplitOptions
+
+ROWS = 900
+CASE = np.arange(ROWS) // 6
+
+
+def cases(**columns):
+    """Six rows for each case, which share a label and a total."""
+    random = np.random.default_rng(0)
+    label, total = (random.random(150) < 0.25)[CASE], random.normal(size=150)[CASE]
+    noise = {name: random.normal(size=ROWS) for name in "xy"}
+    return pd.DataFrame({**columns, "total": total, **noise, "Class": label})
+
+
+def claims():
+    return cases(key=[f"索赔{1000 + case}-{row % 6:02}" for row, case in enumerate(CASE)])
+
+
+def resubmissions():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(150, 5))[CASE] + random.normal(0, 0.001, (ROWS, 5))
+    return pd.DataFrame(X).add_prefix("x").assign(Class=cases().Class)
+
+
+def stay_whole(groups, folds):
+    return not any(set(groups[fold.train]) & set(groups[fold.test]) for fold in folds)
+
+
+def test_a_column_may_have_the_name_of_a_prefix():
+    table = claims().rename(columns={"x": "the prefix of key"})
+    assert stay_whole(CASE, folds_of(table))
+
+
+@pytest.mark.parametrize("new_keys", [False, True])
+def test_duplicates_stay_with_the_case_that_they_repeat(new_keys):
+    table, repeated = claims(), np.arange(0, ROWS, 5)
+    copies = table.iloc[repeated]
+    table = pd.concat([table, copies.assign(key="again " * new_keys + copies.key)])
+    assert stay_whole(np.append(CASE, CASE[repeated]), folds_of(table))
+
+
+def test_blocks_follow_their_rows_past_unlabelled_ones_and_a_holdout():
+    table = claims()
+    data = harness.load(table.assign(Class=table.Class.mask(table.index % 7 == 0)), holdout=0.2)
+    blocks = np.append(data.blocks, data.holdout.blocks)
+    ours, held = CASE[data.positions], CASE[data.holdout.positions]
+    assert (pd.factorize(blocks)[0] == pd.factorize(np.append(ours, held))[0]).all()
+    assert not set(ours) & set(held)
+
+
+@pytest.mark.parametrize("make", [claims, resubmissions])
+def test_the_refit_leaves_out_the_duplicates_of_a_holdout_file(make):
+    table = make()
+    pd.concat([table[:2], table[780:]]).to_csv("later.csv", index=False)
+    data = harness.load(table[:780], holdout="later.csv")
+    assert data.blocks is not None or data.near_duplicates is not None
+    assert join_holdout(data, SplitOptions())[2].train.tolist() == list(range(2, 780))
+
+
+@pytest.mark.parametrize(("first_letter", "space"), [("ა", " "), ("一", "")])
+def test_similar_texts_stay_together_in_any_script_and_beside_blank_ones(first_letter, space):
+    random = np.random.default_rng(0)
+    letters = [chr(ord(first_letter) + n) for n in range(33)]
+    bodies = [space.join(map("".join, random.choice(letters, (30, 3)))) for _ in range(150)]
+    texts = [f"{random.choice(letters)}{space}{bodies[n]} {row}" for row, n in enumerate(CASE)]
+    texts[0], texts[7], texts[-1] = None, "   ", ""
+    blocks = harness.load(cases(text=texts).drop(columns="total")).blocks
+    assert (pd.Series(blocks).groupby(CASE).nunique() == 1).mean() > 0.9
+
+
+def quarterly():
+    """In each quarter of one year, another region has most of the positives."""
+    random = np.random.default_rng(0)
+    quarter, region = random.integers(1, 5, 1000), random.integers(8, size=1000)
+    label = random.random(1000) < np.where(region == quarter, 0.8, 0.02)
+    columns = {"region": [f"r{n}" for n in region], "x": random.normal(size=1000), "Class": label}
+    return pd.DataFrame(columns), quarter
+
+
+def test_four_quarters_give_four_folds_unless_more_are_asked_for():
+    table, quarter = quarterly()
+    table["when"] = [f"2024Q{n}" for n in quarter]
+    folds = folds_of(table)
+    assert (len(folds), stay_whole(quarter, folds)) == (4, True)
+    with pytest.raises(harness.UsageError, match=r"folds 4\. Rows that share a period of when"):
+        folds_of(table, folds=10)
+
+
+def test_a_year_is_found_though_its_first_cell_is_missing():
+    table, month = quarterly()
+    table = table.assign(year=np.where(table.index == 0, np.nan, 2024), month=month)
+    assert "Rows that share year and month" in harness.load(table).split_reason
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_huge_numbers_do_not_stop_the_search_for_near_duplicates():
+    table = resubmissions().assign(count=np.random.default_rng(0).permutation(ROWS) * 1.0)
+    table.loc[[3, 400], ["x0", "count"]] = [[1.7e308] * 2, [-1.7e308] * 2]
+    table.loc[[9, 19], "x1"] = [np.inf, np.nan]
+    linked = pd.Series(harness.load(table).near_duplicates)
+    assert (linked.groupby(CASE).nunique() == 1).mean() > 0.9
+
+
+def test_running_totals_do_not_each_search_all_the_columns(monkeypatch):
+    searched, plain = [], candidates._in_runs
+    monkeypatch.setattr(candidates, "_in_runs", lambda v: searched.append(v.name) or plain(v))
+    totals = np.random.default_rng(0).random((150, 6, 10)).cumsum(axis=1).reshape(ROWS, 10)
+    candidates.find_time_columns(pd.DataFrame(totals).rank().add_prefix("x") * 1.5, [])
+    assert len(searched) == 10
