@@ -90,9 +90,11 @@ class StrategyScores:
                 false_positives = float(thresholds.pooled_sweep(self._tuning_set, cut).fp)
                 final[goal] = thresholds.with_false_positives(self.counted, false_positives)
                 found = thresholds.pooled_sweep(self.counted, final[goal])
-                # If the highest scores tie, even they may hold more false positives than that.
-                unmet = not found.tp or found.fp > false_positives + ROUNDING
-                if unmet and goal in ("precision", "fpr"):
+                limit = thresholds.false_positive_limits(self.cv, found).get(goal)
+                # If the highest scores tie, even they may hold too many false positives.
+                if limit is not None and (
+                    not found.tp or found.fp > max(false_positives, float(limit)) + ROUNDING
+                ):
                     final[goal] = math.inf
         return final
 

@@ -56,18 +56,25 @@ def _candidates(folds: Sequence[FoldScores]) -> Floats:
     return np.unique(np.concatenate([*(fold.cuts for fold in folds), [np.inf]]))[::-1]
 
 
+def false_positive_limits(cv: CrossValidation, counts: Sweep) -> dict[Goal, Floats]:
+    """For each goal that limits them, the most false positives allowed beside these counts."""
+    return {
+        "precision": (1 - cv.options.min_precision) * (counts.tp + counts.fp),
+        "fpr": cv.options.max_fpr * (counts.fp + counts.tn),
+    }
+
+
 def tune(cv: CrossValidation, folds: Sequence[FoldScores]) -> Thresholds:
     """The best threshold on these folds together, for each goal that the run's options allow."""
     options, candidates, budget = cv.options, _candidates(folds), alert_budget(cv, folds)
-    tp, fp, fn, tn, fn_cost = pooled_sweep(folds, candidates)
+    tp, fp, fn, tn, fn_cost = sweep = pooled_sweep(folds, candidates)
 
     def tp_within(count: Floats, limit: Floats | float) -> Floats:
         return np.where(count <= limit + ROUNDING, tp, -1)
 
     objectives: dict[Goal, Floats] = {
         "f1": 2 * tp / np.maximum(2 * tp + fp + fn, ROUNDING),
-        "precision": tp_within(fp, (1 - options.min_precision) * (tp + fp)),
-        "fpr": tp_within(fp, options.max_fpr * (fp + tn)),
+        **{goal: tp_within(fp, most) for goal, most in false_positive_limits(cv, sweep).items()},
         "budget": tp_within(tp + fp, budget),
     }
     if options.cost_fp is not None:

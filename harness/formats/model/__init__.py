@@ -14,7 +14,6 @@ import msgspec
 from harness.data.history import LogFeatures
 from harness.data.schema import Schema
 from harness.errors import UsageError
-from harness.formats.model.migrations import migrated_manifest
 from harness.formats.model.training import TrainingSummary
 from harness.plugins.bundle import ModuleSource
 from harness.predictions import CalibrationTable
@@ -123,7 +122,7 @@ def read_model(path: Path) -> ModelFile:
             stored = json.loads(archive.read(MANIFEST))
             if (version := stored.pop("format")) > FORMAT:
                 raise UsageError(f"{path} comes from a later release. Upgrade the harness.")
-            manifest = _manifest(migrated_manifest(stored, version))
+            manifest = _manifest(_migrated(stored, version))
             sources = {
                 name: ModuleSource(
                     f"{path}/source/{name}.py", archive.read(f"source/{name}.py"), package
@@ -142,6 +141,21 @@ def read_model(path: Path) -> ModelFile:
         AttributeError,
     ):
         raise UsageError(f"{path} is not a whole model from `python -m harness export`.") from None
+
+
+def _migrated(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    """The manifest's JSON, converted from format `version` to the current one."""
+    if version == 1:
+        kinds = stored.pop("features")
+        columns = {name: {"kind": kind} for name, kind in kinds.items()}
+        stored["schema"] = {"columns": columns, "spelling": stored.pop("spelling")}
+        stored |= {"features": list(kinds), "negatives": [], "goal": "", "log": None}
+        stored["calibration"] = None
+        del stored["main"]
+    if version == 2:
+        for column in stored["schema"]["columns"].values():
+            column["missing_rate"] = column.pop("gap_share")
+    return stored
 
 
 def _manifest(stored: dict[str, Any]) -> Manifest:

@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -58,21 +58,6 @@ ADDED_SINCE_1: dict[str, dict[str, object]] = {
     "KerasMLP": dict.fromkeys(["build", "class_weight", "loss", "patience"]),
     "StrategyPipeline": {"history": None},
 }
-
-
-def migrated_manifest(stored: dict[str, Any], version: int) -> dict[str, Any]:
-    """The manifest's JSON, converted from format `version` to the current one."""
-    if version == 1:
-        kinds = stored.pop("features")
-        columns = {name: {"kind": kind} for name, kind in kinds.items()}
-        stored["schema"] = {"columns": columns, "spelling": stored.pop("spelling")}
-        stored |= {"features": list(kinds), "negatives": [], "goal": "", "log": None}
-        stored["calibration"] = None
-        del stored["main"]
-    if version == 2:
-        for column in stored["schema"]["columns"].values():
-            column["missing_rate"] = column.pop("gap_share")
-    return stored
 
 
 def load_pipeline(pickled: bytes, version: int) -> StrategyPipeline:
