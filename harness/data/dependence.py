@@ -165,11 +165,19 @@ class SplitComparer:
             seeds = self.seed + 1, self.seed + 2
             more = [self.compute(score, numbers, levels, y, split_by, units, n) for n in seeds]
             found = np.mean([found, *more], axis=0)
-        return max(_comparisons(found), key=lambda each: each.inflated, default=None)
+        return _deciding(_comparisons(found))
 
 
 def _comparisons(found: Floats) -> list[ShuffleComparison]:
     return [ShuffleComparison(*map(float, row)) for row in found]
+
+
+def _deciding(comparisons: list[ShuffleComparison]) -> ShuffleComparison | None:
+    """The first comparison that shows inflation, or else the first."""
+    # The last has the most rows to go by, so if it shows no gain, the others' is chance.
+    if comparisons and comparisons[-1].shuffled <= comparisons[-1].blocked:
+        return comparisons[-1]
+    return max(comparisons, key=lambda each: each.inflated, default=None)
 
 
 def own_codes(codes: Ints) -> Ints:

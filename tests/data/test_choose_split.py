@@ -214,6 +214,15 @@ def test_last_rows_that_are_negative_for_another_reason_are_kept():
     assert len(harness.load(bursty).y) == len(bursty)
 
 
+@pytest.mark.parametrize(("on_thirds", "inflated"), [(0.53, False), (0.45, True)])
+def test_a_gain_on_the_later_rows_counts_only_if_the_thirds_show_one(on_thirds, inflated):
+    table = make_frame()
+    figures = np.array([[0.47, 0.34, 0.01, 0.1]] * 2 + [[0.46, on_thirds, 0.01, 0.1]])
+    X, y, rows = table[["a", "b"]], table.Class.to_numpy(), np.arange(len(table))
+    comparer = dependence.SplitComparer(X, y, rows, None, 0, lambda *_: figures)
+    assert comparer.by_time("t", rows * 1.0, None, rate_counts=True).inflated == inflated
+
+
 def test_a_named_feature_never_becomes_the_group():
     data = harness.load(drawn(families.devices), categorical="f0")
     assert (data.split, "f0" in data.X) == ("stratified", True)
