@@ -36,14 +36,14 @@ def score_in_fixed_blocks(score: Callable[[Floats], Floats], X: Matrix, size: in
     A matrix product picks its order of addition by the shape, so every block is C-ordered and has
     exactly `size` rows. The last is padded.
     """
-    scores = np.empty(X.shape[0])
-    for part in chunks(len(scores), size):
+    scores = []
+    for part in chunks(X.shape[0], size):
         block = np.ascontiguousarray(to_dense(X[part]))
         count = len(block)
         if count < size:
             block = block[np.minimum(np.arange(size), count - 1)]
-        scores[part] = score(block)[:count]
-    return scores
+        scores.append(np.array(score(block)[:count], float))
+    return np.concatenate(scores or [np.empty(0)])
 
 
 def squared_norms(rows: Floats) -> Floats:

@@ -175,39 +175,33 @@ class GridSearch(ClassifierMixin, BaseEstimator):
 
         Those with equal steps before the model come in a row, so that the steps stay in the cache.
         """
+        may_share = self.scoring == "average_precision" and reuse.libraries_unpatched
+        may_share &= not (self.pipeline.weight or self.pipeline.validation)
         groups: dict[tuple[str, str], list[int]] = {}
         for number, candidate in enumerate(candidates):
-            pipeline = with_params(self.pipeline, candidate)
-            before, model, key = fingerprint(pipeline.steps[:-1]), pipeline[-1], f"{number:09}"
-            if (
-                type(model) is FastSVC
-                and self.scoring == "average_precision"
-                and before.lossless
-                and reuse.libraries_unpatched
-                and not (pipeline.weight or pipeline.validation)
-            ):
-                key = fingerprint(model.set_params(C=1)).digest
-            groups.setdefault((before.digest, key), []).append(number)
+            pipeline, key = with_params(self.pipeline, candidate), f"{number:09}"
+            if may_share and type(pipeline[-1]) is FastSVC:
+                without_c = fingerprint([pipeline.steps[:-1], pipeline[-1].set_params(C=None)])
+                key = without_c.digest if without_c.lossless else key
+            groups.setdefault((fingerprint(pipeline.steps[:-1]).digest, key), []).append(number)
         return [groups[key] for key in sorted(groups)]
 
     def _scores(
-        self, group: list[Pipeline], trainer: FoldTrainer, fit_params: FitParams,
-        reuse: ReusePolicy, y: Ints,
-    ) -> list[float]:  # fmt: skip
-        """The score of each of a group's pipelines on the trainer's test rows, labelled `y`."""
+        self, group: list[Pipeline], inner: FoldTrainer, fit: FitParams, reuse: ReusePolicy, y: Ints
+    ) -> list[float]:
+        """The score of each of a group's pipelines on an inner fold's test rows, labelled `y`."""
         if len(group) > 1:
             positions, model = step_positions(group[0])
-            steps = [steps[n][1] for steps, n in positions]
-            last = trainer.fit_steps(steps, reuse, rules=fit_params.rules)[-1]
+            before = [steps[n][1] for steps, n in positions]
+            last = inner.fit_steps(before, reuse, rules=fit.rules)[-1]
             path = model.decision_path(last.X, last.y, [p[-1].C for p in group], last.held_out[0])
             if not np.isfinite(path).all():
                 raise StrategyError("Its scores are not finite.")
             return [SortedScores.of(y, scores).average_precision() for scores in path]
-        fitted = trainer.fit(group[0], fit_params, reuse)
+        fitted = inner.fit(group[0], fit, reuse)
         if self.scoring == "average_precision":
-            return [
-                SortedScores.of(y, predict_scores(fitted.model, fitted.test)).average_precision()
-            ]
+            scores = predict_scores(fitted.model, fitted.test)
+            return [SortedScores.of(y, scores).average_precision()]
         if not np.isfinite(score := get_scorer(self.scoring)(fitted.model, fitted.test, y)):
             raise StrategyError("Its score is not finite.")
         return [float(score)]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
@@ -111,6 +111,14 @@ def test_svc_meets_the_optimality_conditions_on_rows_that_others_span(monkeypatc
     assert margins[coef != 0].max() < 1 + 2e-3
 
 
+def test_svc_keeps_its_ranking_where_a_large_constant_column_makes_gamma_tiny(monkeypatch):
+    monkeypatch.setattr(svc, "FAST_MIN_ROWS", 0)
+    X, y = awkward("overlapping", 300, 0)
+    X = np.column_stack([X, np.full(len(X), 1e6)])
+    ours, theirs = (cls().fit(X, y).decision_function(X) for cls in (FastSVC, SVC))
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.999
+
+
 @pytest.mark.parametrize("name", svc.KERNELS)
 @pytest.mark.parametrize("fast_from", [0, 2500])
 def test_a_path_over_c_gives_the_scores_of_separate_fits(name, fast_from, monkeypatch):
@@ -120,6 +128,13 @@ def test_a_path_over_c_gives_the_scores_of_separate_fits(name, fast_from, monkey
     for C, scores in zip([0.3, 2], path, strict=True):
         alone = FastSVC(kernel=name, C=C).fit(X[:400], y[:400]).decision_function(X[400:])
         np.testing.assert_allclose(scores, alone, atol=1e-4)
+
+
+def test_a_path_over_c_takes_a_kernel_function():
+    X, y = awkward("overlapping", 120, 0)
+    path = FastSVC(kernel=laplacian_kernel).decision_path(X[:90], y[:90], [0.3, 2], X[90:])
+    expected = SVC(kernel=laplacian_kernel, C=2).fit(X[:90], y[:90]).decision_function(X[90:])
+    np.testing.assert_allclose(path[1], expected)
 
 
 def test_the_taylor_approximation_stays_within_its_stated_error():

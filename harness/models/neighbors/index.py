@@ -37,7 +37,7 @@ class _Cluster:
     centre: Floats
     radius: float
     columns: Floats  # float32 (-2x, |x|², 1) of the rows, measured from the centre
-    label: int = -1  # the class of all its rows; -1 if they may differ
+    label: int = -1  # the class of all its rows; -1 in a saved model whose clusters mix classes
 
 
 class NeighborIndex:
@@ -116,7 +116,11 @@ class NeighborIndex:
         return nearest_cluster, lower_bounds
 
     def _search(self, queries: Floats, labels: Ints | None) -> NDArray[np.complex128]:
-        """Scan each query's nearest cluster, then the other classes', then the rest of its own."""
+        """Each query's entries of `_RunningNeighbors`.
+
+        Its nearest cluster is scanned first, and then those of other classes. If none of their rows
+        is among the k nearest so far, the vote is decided. Otherwise the remaining clusters follow.
+        """
         best = _RunningNeighbors(self._points, queries, self.k)
         normalised = self._normalised(queries)
         nearest_cluster, lower_bounds = self._lower_bounds(normalised)

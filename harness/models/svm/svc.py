@@ -30,7 +30,10 @@ MAX_PRECOMPUTED_ROWS = 9000  # 650 MB
 TRIAL_ROWS = 400
 # libsvm computes kernel rows only for support vectors, which is faster where those are few.
 MIN_SUPPORT_SHARE = 0.4
-KernelMatrix = Callable[[Floats], Floats]
+# Where gamma times the mean squared distance from the centre is less, float32 rounds kernels to 1.
+MIN_RBF_SPREAD = 1e-6
+
+KernelMatrix = Callable[[Floats], Floats]  # from the training rows; `decision_path` caches it
 
 
 class FastSVC(ClassifierMixin, BaseEstimator):
@@ -88,14 +91,16 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         The kernel is computed once for them all, which makes a search over C several times faster.
         """
         models = [clone(self).set_params(C=C) for C in Cs]
-        first, X = models[0], check_array(X, dtype=np.float64, order="C")
+        if self.kernel not in KERNELS:
+            return np.array([model.fit(X, y).decision_function(test) for model in models])
+        X, test = (check_array(rows, dtype=np.float64, order="C") for rows in (X, test))
+        first = models[0]  # the others have the same kernel
         matrix = cache(lambda: first._kernel_matrix(X))
         coef = np.zeros((len(X), len(models)))
         for column, model in zip(coef.T, models, strict=True):
             model._fit(X, y, lambda _: matrix())
-            [column[model.support_]] = model.dual_coef_
+            column[model.support_] = model.dual_coef_[0]
         support = coef.any(axis=1)
-        test = check_array(test, dtype=np.float64, order="C")
         sums = first._sums(test, X[support], coef[support])
         return cast(Floats, sums.T + [model.intercept_ for model in models])
 
@@ -131,15 +136,15 @@ class FastSVC(ClassifierMixin, BaseEstimator):
         self, X: Floats, vectors: Floats, weights: Floats, reduced: ReducedSet | None = None
     ) -> Floats:
         """The weighted sum of the kernel over `vectors`, or one for each column of `weights`."""
-        one = weights.ndim == 1
         if self.kernel == "linear":
             return cast(Floats, np.einsum("ij,...j->i...", X, weights.T @ vectors))
         if self.kernel != "rbf":
-            return tiled_sums(X, self.gamma_ * vectors, weights, self._apply_kernel, one)
+            scaled = self.gamma_ * vectors
+            return tiled_sums(X, scaled, weights, self._apply_kernel, batch_invariant=True)
         centre = approximate_median(vectors)
         terms = self._augment(vectors, centre), weights
         # float32 is worth its rounding only for a large model.
-        rows = RbfEvaluator(self._augment(X, centre), self.libsvm_ is None, batch_invariant=one)
+        rows = RbfEvaluator(self._augment(X, centre), self.libsvm_ is None, batch_invariant=True)
         return reduced.sums(rows, *terms) if reduced else rows.sums(*terms)
 
     def _resolve_gamma(self, X: Floats) -> float:
@@ -186,10 +191,11 @@ class FastSVC(ClassifierMixin, BaseEstimator):
             return None
         signs = np.where(y == self.classes_[1], 1.0, -1.0)
         if self.kernel == "rbf":
+            augmented = self._augment(X, approximate_median(X))
+            if -augmented[:, -2].mean() < MIN_RBF_SPREAD:
+                return None
             try:
-                solution = solve_rbf(
-                    self._augment(X, approximate_median(X)), signs, costs, self.tol
-                )
+                solution = solve_rbf(augmented, signs, costs, self.tol)
             except TooManyStepsError:
                 return None
             coef = np.zeros(len(X))
