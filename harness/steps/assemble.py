@@ -107,8 +107,11 @@ def _named_preparation(
     scaler, columns = strategy.scaler, _selection(strategy)
     steps = [] if columns is None else [("columns", ColumnSelector(columns))]
     if strategy.prepare == "native":
-        feeds_catboost = any(map(is_catboost, walk([model, strategy.grid])))
-        return [*steps, ("prepare", NativePreparation(feeds_catboost, strategy.seed))]
+        catboosts = list(filter(is_catboost, walk([model, strategy.grid])))
+        # The columns that the user names as categories have to stay so.
+        unnamed = all(each.get_params().get("cat_features") is None for each in catboosts)
+        native = NativePreparation(bool(catboosts), strategy.seed, bool(catboosts) and unnamed)
+        return [*steps, ("prepare", native)]
     if strategy.prepare != "default":
         raise StrategyError('`prepare` must be "default", "native", a transformer or None.')
     if isinstance(scaler, str) and scaler in ("standard", "passthrough"):

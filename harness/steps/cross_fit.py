@@ -5,16 +5,18 @@ Cross-fitting encodes each training row from other rows' labels, as a test row w
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.model_selection import StratifiedShuffleSplit, check_cv
+from sklearn.model_selection import check_cv
 
+from harness._compat import validation_drawn_by
 from harness.arrays import Ints
 from harness.data.splits import Fold, SplitRules
 from harness.steps.estimators import Matrix, walk
@@ -52,48 +54,39 @@ def following_split(step: object, rules: LazyRules, y: Ints, seed: int) -> Itera
 
     These are each `cv` that names no splitter, and each `validation_fraction` for early stopping.
     """
-    parts = list(walk(step))
-    given = [(each, each.cv) for each in parts if _splits_by_count(each)]
-    stops_early = any(hasattr(each, "validation_fraction") for each in parts) and not any(
-        isinstance(each, StratifiedShuffleSplit) for each in parts
-    )
-    found = rules() if given or stops_early else None
+    with_cv = list(filter(_splits_by_count, walk(step)))
+    stopping = list(filter(_may_stop_early, walk(step)))
+    found = rules() if with_cv or stopping else None
     if found is None or (found.groups is None and found.times is None):
         yield
         return
     known = [(_binary(y), found)]
-    for each, count in given:
-        each.cv = InnerSplitter(count or CROSS_FITTING_FOLDS, _predicts_each_row(each), known, seed)
-    try:
-        with _validation_following(known, seed) if stops_early else nullcontext():
-            yield
-    finally:
-        known.clear()  # fitted clones keep their splitter, and an export must hold no row
-        for each, count in given:
-            each.cv = count
+    with ExitStack() as undo:
 
+        def set_meanwhile(estimator: object, name: str, value: object) -> None:
+            undo.callback(setattr, estimator, name, getattr(estimator, name))
+            setattr(estimator, name, value)
 
-@contextmanager
-def _validation_following(known: KnownRows, seed: int) -> Iterator[None]:
-    """Replace the random draw by which scikit-learn's models all take a `validation_fraction`.
-
-    They have no parameter for that splitter. Rows that are not `known` are drawn as before.
-    """
-    original = StratifiedShuffleSplit.split
-
-    def split(self: StratifiedShuffleSplit, X: Matrix, y: ArrayLike, groups: None = None) -> Folds:
-        labels, size = _binary(y), self.test_size
-        if size and (rules := _rules_of(labels, known)):
-            fold = validation_split(rules, labels, size if size < 1 else size / len(labels), seed)
-            if fold.has_both_classes(labels):
-                return iter([(fold.train, fold.test)] * self.n_splits)
-        return cast(Folds, original(self, X, y, groups))
-
-    StratifiedShuffleSplit.split = split
-    try:
+        undo.callback(known.clear)  # fitted clones keep their splitter; an export must hold no row
+        for each in with_cv:
+            count = each.cv or CROSS_FITTING_FOLDS
+            set_meanwhile(each, "cv", InnerSplitter(count, _predicts_each_row(each), known, seed))
+        if stopping:
+            undo.enter_context(validation_drawn_by(partial(_validation_rows, known, seed)))
+        for each in stopping:
+            if getattr(each, "n_jobs", None):  # other threads and processes would draw at random
+                set_meanwhile(each, "n_jobs", 1)
         yield
-    finally:
-        StratifiedShuffleSplit.split = original
+
+
+def _validation_rows(
+    known: KnownRows, seed: int, y: ArrayLike, size: float
+) -> tuple[Ints, Ints] | None:
+    """The rows to fit on and to validate on, if there are any. `size` is a share or a count."""
+    if (rules := _rules_of(y := _binary(y), known)) is None:
+        return None
+    fold = validation_split(rules, y, size if size < 1 else size / len(y), seed)
+    return (fold.train, fold.test) if fold.has_both_classes(y) else None
 
 
 def validation_split(rules: SplitRules, y: Ints, size: float, seed: int) -> Fold:
@@ -112,7 +105,7 @@ def _binary(y: ArrayLike | None) -> Ints:
 
 
 def _rules_of(y: Ints, known: KnownRows) -> SplitRules | None:
-    """The rules of the latest known rows with these labels, as `fit` is not told which it has."""
+    """The rules of the latest known rows with these labels: a splitter is given no row IDs."""
     return next((rules for labels, rules in known[::-1] if np.array_equal(labels, y)), None)
 
 
@@ -125,8 +118,8 @@ class InnerSplitter:
         count: The number of folds.
         partition: Whether each row must be tested. The earliest rows have no past, so they then
             learn from the rows that come more than the label delay after them.
-        known: The labels and rules of each set of rows that may be split. All the splitters of one
-            fit share it, and add their training folds for any estimator nested in theirs.
+        known: The sets of rows that may be split. All the splitters of one fit share it, and add
+            their training folds for any estimator nested in theirs.
         seed: The seed of a split by group.
     """
 
@@ -169,6 +162,11 @@ class InnerSplitter:
             train = ~rest
         usable = 0 < y[train].sum() < train.sum()
         return [(np.flatnonzero(train), np.flatnonzero(rest)), *folds] if usable else []
+
+
+def _may_stop_early(estimator: object) -> bool:
+    """Whether this is a model with a `validation_fraction`, or holds one."""
+    return any(hasattr(each, "validation_fraction") for each in walk(estimator))
 
 
 def _splits_by_count(estimator: Any) -> bool:

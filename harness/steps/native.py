@@ -33,31 +33,33 @@ class NativePreparation(DefaultPreparation):
     Dates and free text become the numbers that the default preparation makes of them, unscaled. A
     category has the levels of the training rows. Punctuation in a name becomes an underscore.
 
-    CatBoost target-encodes categories in a random order of the rows. So under a split by group or
-    time, those of many levels are target-encoded for it here, on folds that follow the split.
-
     Args:
         fill_levels: Whether missing and unseen values each get a level, as CatBoost needs.
             Otherwise both are NaN.
         random_state: The seed of the cross-fitting.
+        encode_many: Whether, under a split by group or time, categories of many levels are
+            target-encoded on folds that follow it. CatBoost would do so in a random order of rows.
 
     Example:
         >>> NativePreparation().fit_transform(data.X, data.y).dtypes
     """
 
     scaler = None
-    categories_ = CategoryEncoder([])  # of the categories that are target-encoded
+    encode_many, categories_ = False, CategoryEncoder([])  # for saved models that lack them
 
-    def __init__(self, fill_levels: bool = False, random_state: int | None = 0) -> None:
+    def __init__(
+        self, fill_levels: bool = False, random_state: int | None = 0, encode_many: bool = False
+    ) -> None:
         self.fill_levels = fill_levels
         self.random_state = random_state
+        self.encode_many = encode_many
 
     def _fit_rows(
         self, table: pd.DataFrame, y: ArrayLike | None, rows: Ints, rules: SplitRules
     ) -> LazyRows:
         numeric = self._fit_numbers(table, y, rows, rules)
         categories = [name for name, kind in self.kinds_.items() if kind == "category"]
-        encodes = self.fill_levels and (rules.groups is not None or rules.times is not None)
+        encodes = self.encode_many and (rules.groups is not None or rules.times is not None)
         many = [name for name in categories if encodes and has_many_levels(table[name])]
         self.categories_ = CategoryEncoder(many)
         encoded = self.categories_.fit_transform(table, rows, y, rules, self.random_state)[1]

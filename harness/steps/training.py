@@ -203,10 +203,8 @@ class FoldTrainer:
                 reuse.record_inputs(cache[depth].inputs_read)
                 continue
             del cache[depth:]
-            state, read_before = (
-                "" if hashed.library_only else reuse.user_state(),
-                reuse.inputs_read(),
-            )
+            state = "" if hashed.library_only else reuse.user_state()
+            read_before = reuse.inputs_read()
             seed_globals(self.seed)
             cache.append(self._fit_next(step, validation, rules, reuse.libraries_unpatched))
             cache[-1].inputs_read = dict(reuse.inputs_read().items() - read_before.items())
@@ -306,8 +304,7 @@ def _fit_step(step: BaseEstimator, previous: FittedStep, lazy: bool) -> FittedSt
     if len(pd.unique(np.ravel(y))) < 2:
         raise StrategyError("The sampler left only one class to train on.")
     fitted = FittedStep(X, np.asarray(y), previous.held_out, sample_indices=indices)
-    fitted.rules = partial(_resampled_rules, previous, replace(fitted))
-    return fitted
+    return replace(fitted, rules=partial(_resampled_rules, previous, fitted))
 
 
 def _resampled_rules(before: FittedStep, after: FittedStep) -> SplitRules | None:
@@ -325,6 +322,7 @@ def _resampled_rules(before: FittedStep, after: FittedStep) -> SplitRules | None
         old, new = (check_array(each.X, accept_sparse="csr") for each in (before, after))
     except (TypeError, ValueError):
         return None
+    # A row that was kept is found by its hash. The others, at -1, are synthetic.
     hashes, first = np.unique(_row_hashes(before), return_index=True)
     source = np.append(first, -1)[pd.Index(hashes).get_indexer(pd.Index(_row_hashes(after)))]
     for label in np.unique(after.y[source < 0]):

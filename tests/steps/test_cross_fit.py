@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
+from joblib import parallel_config
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -17,7 +18,7 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedShuffleSplit
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -212,34 +213,48 @@ def test_a_search_after_smote_does_not_reward_remembering_the_accounts(split):
         GradientBoostingClassifier(n_iter_no_change=1, n_estimators=2),
         MLPClassifier(2, early_stopping=True, tol=9, n_iter_no_change=1),
         VotingClassifier([("a", SGDClassifier("log_loss", early_stopping=True))], voting="soft"),
+        VotingClassifier([("a", GradientBoostingClassifier(n_iter_no_change=1, n_estimators=2))],
+                         voting="soft", n_jobs=2),
     ],
     ids=lambda model: type(model).__name__,
-)
+)  # fmt: skip
 def test_a_models_own_validation_fraction_takes_the_latest_rows(model):
     """So a small change to them leaves the fitted model as it is."""
 
     def scores(x, **split):
         own = type("Own", (Strategy,), {"model": model, "prepare": None})
-        return own().pipeline().fit(x, Y, **split).predict_proba(X[["x"]])
+        with parallel_config("threading"):
+            return own().pipeline().fit(x, Y, **split).predict_proba(X[["x"]])
 
-    original, late = StratifiedShuffleSplit.split, np.arange(ROWS) >= 0.9 * ROWS
+    late = np.arange(ROWS) >= 0.9 * ROWS
     shift = 0.1 if isinstance(model, HistGradientBoostingClassifier) else 1e-3  # it bins values
     moved = X[["x"]].assign(x=X.x + shift * late)
     by_time = {"times": np.arange(ROWS)}
     assert np.array_equal(scores(X[["x"]], **by_time), scores(moved, **by_time))
     assert not np.array_equal(scores(X[["x"]]), scores(moved))
-    assert StratifiedShuffleSplit.split is original
 
 
 def test_catboost_gets_many_levels_encoded_on_folds_that_keep_groups_whole():
     def prepared(**rules):
-        lazy = NativePreparation(fill_levels=True).lazy_fit_transform
+        lazy = NativePreparation(encode_many=True).lazy_fit_transform
         return lazy(X[["x", "device"]], Y, rules=SplitRules(**rules))
 
     assert prepared().to_frame().device.dtype == "category"
     grouped = prepared(groups=ACCOUNT)
     assert roc_auc_score(Y, grouped.to_frame().device) < 0.65
     assert roc_auc_score(Y, grouped.prepare.transform(X).device) > 0.95
+
+
+@pytest.mark.parametrize(("named", "categories"), [(None, []), (["device"], [1]), ([1], [1])])
+def test_a_category_that_the_user_names_to_catboost_stays_one(named, categories):
+    catboost = pytest.importorskip("catboost")
+
+    class Own(Strategy):
+        prepare = "native"
+        model = catboost.CatBoostClassifier(iterations=1, verbose=0, cat_features=named)
+
+    fitted = Own().pipeline().fit(X[["x", "device"]], Y, groups=ACCOUNT)
+    assert fitted[-1].get_cat_feature_indices() == categories
 
 
 def test_an_ensembles_pipeline_passes_the_groups_to_its_members():
