@@ -208,7 +208,8 @@ def test_an_mlp_prints_no_banner_and_its_rerun_needs_no_worker(project, monkeypa
     assert "2 cached" in project.run("undersample-mlp", "--folds", 2)
 
 
-def test_the_pytest_fixture(project):
+def test_the_pytest_fixture(project, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     project.write(
         "test_mine.py",
         """

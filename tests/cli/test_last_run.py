@@ -98,7 +98,7 @@ def test_a_run_with_work_left_or_unseen_inputs_is_made_again(project, works, bod
 def test_a_rerun_imports_no_model_library_and_a_repeat_not_even_pandas(project):
     make_frame(2000, 200).assign(day=range(2000)).to_csv("data.csv", index=False)
     words = "portfolio-lightgbm", "--data", "data.csv", "--folds", "2", "-j1"
-    assert "trial" in project.cli(*words)
+    assert "quick test" in project.cli(*words)
 
     def imported():
         output = subprocess.check_output([sys.executable, "-c", IMPORTS, *words], text=True)
