@@ -145,6 +145,9 @@ def promises(seeds: range, selection: str | None, log_rows: int, file: Path) -> 
 
 def show_promises(exports: pd.DataFrame) -> None:
     """Print each strategy's results, and then the totals."""
+    if "rate" not in exports:
+        print(f"All {len(exports)} exports were refused, with their nearest.")
+        return
     saved = exports.dropna(subset="rate")
     saved = saved.assign(
         in_band=saved["rate"].between(*BAND),
