@@ -84,7 +84,7 @@ class Axis:
             rounds = [each for each in scales if len(each) > 1] or [[self.low, self.high]]
             candidates = [
                 [(value, short(value, self.high - self.low)) for value in values]
-                for values in rounds[len(rounds) > 1 :]  # the finest only if no other gives a scale
+                for values in rounds[1:] or rounds  # the finest only if no other gives a scale
             ]
             fitting = (c for c in candidates if sum(len(label) + 1 for _, label in c) <= max_chars)
             ticks = next(fitting, [candidates[-1][0], candidates[-1][-1]])

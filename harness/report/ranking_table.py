@@ -114,7 +114,8 @@ def _threshold_columns(run: RunRecord, passed: list[ScoredStrategy]) -> Iterator
     def expected(field: str, text: Callable[[float], str], strategy: ScoredStrategy) -> TableCell:
         chosen = strategy.goals[run.goal]  # with no threshold, its counts are those of no alerts
         value = getattr(chosen.counts if chosen.threshold is None else chosen.quoted, field)
-        return TableCell(text(value), value)
+        optimistic = chosen.unstable and chosen.threshold is not None
+        return TableCell(text(value), value, "optimistic" if optimistic else "")
 
     if not passed or any(run.goal not in strategy.goals for strategy in passed):
         return

@@ -16,6 +16,7 @@ from harness.options import ScoreOptions, TerminalOptions
 from harness.predictions import FitInfo, SegmentCodes, StrategyPredictions
 from harness.report import pages, tables
 from harness.report.answer import answer
+from harness.report.ranking_table import ranking_columns
 from harness.report.terminal import Terminal
 from harness.score.history import with_history
 from harness.score.holdout import with_holdout
@@ -258,6 +259,24 @@ def test_the_runs_that_scored_a_holdout_are_counted():
         results = with_history(held_out(results_of(made_up(seed))), results)
         assert ("has been scored on" in page_text(results, "holdout")) == (seed > 0)
     assert "scored on 4 different runs" in page_text(results, "holdout")
+
+
+@pytest.mark.pitfall(119)
+def test_figures_from_the_rows_that_chose_a_threshold_are_marked_wherever_they_stand():
+    def marked(results):
+        sections = "answer", "ranking", "threshold", "holdout"
+        marks = "did not carry over", "optimistic counts", "optimistically expected"
+        texts = {name: page_text(results, name) for name in sections}
+        found = {name for name, text in texts.items() if any(mark in text for mark in marks)}
+        rows = [[c.cell(each).subtext for c in ranking_columns(results)] for each in results.passed]
+        return found, ["optimistic" in row for row in rows]
+
+    results = held_out(results_of(made_up(5)), "good")
+    others = [False] * (len(results.passed) - 1)
+    assert marked(results) == (set(), [False, *others])
+    goals = results.passed[0].goals
+    goals["f1"] = replace(goals["f1"], unstable=True)
+    assert marked(results) == ({"answer", "ranking", "threshold", "holdout"}, [True, *others])
 
 
 def test_a_holdout_that_falls_short_is_in_the_answer():

@@ -76,6 +76,25 @@ def test_people_are_not_named_but_categories_are():
     assert not re.search(r"Barson|Souza|王伟|555,?010", page, re.IGNORECASE)
 
 
+@pytest.mark.pitfall(117)
+def test_countries_merchants_jobs_and_products_are_named_however_many_there_are():
+    many = [f"{a}{b}ia {c}ora" for a in "BDGHJKLMNP" for b in ("ar", "el", "in") for c in "TVWYZ"]
+    named = ["country", "country_of_birth", "Nationality", "国家", "merchant", "merchant_name"]
+    named += ["job_title", "emp_title", "jobtitle", "ProductName", "name_of_product", "lead_source"]
+    hidden = ["store_manager", "manager_of_store", "name_of_doctor", "account_title", "source"]
+    columns = dict.fromkeys(named + hidden, many)
+    columns["x1"] = ["Sales Manager", "Data Scientist", "Registered Nurse", "Head Chef"]
+    columns["x2"] = ["Acme Ltd", "Corner Shop", "Globex, Inc.", "Blue Bottle"]
+    columns["x3"] = ["Doctor Barson", "Nurse Delson", "Jo Driver"]
+    frame = pd.DataFrame({name: np.resize(levels, 3000) for name, levels in columns.items()})
+    frame["revenue_per_customer"] = 100_000 + 7 * (np.arange(3000) % 500)
+    data = harness.load(frame.assign(Class=make_frame(3000, 150).Class), keep=list(frame))
+    assert {name: publishable_levels(data, name) for name in columns} == {
+        name: set() if name in (*hidden, "x3") else set(levels) for name, levels in columns.items()
+    }
+    assert summaries(data)[-1].kind == "number"
+
+
 def test_a_rate_that_is_mostly_0_or_1_is_not_drawn_as_two_wide_bars():
     chart = distribution("risk", "number", np.array([0.0] * 60 + [0.3] * 5 + [1.0] * 35))
     assert [bar[2][1] for bar in chart.series[0].parts] == [0.6, 0.05, 0.35]
