@@ -2,14 +2,14 @@
 
 import shlex
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Bools, Floats, Ints
+from harness.arrays import Bools, Floats
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes, ordinal_encode
+from harness.data.interpolation import interpolated_share
 from harness.data.notes import Note
 from harness.data.schema import is_missing, kind_of
 from harness.errors import join_names
@@ -18,10 +18,6 @@ from harness.options import SplitOptions
 ORDERED = ("number", "flag", "date")
 STABLE_POSITIVES_PER_FOLD = 10
 HARMLESS_DUPLICATE_RATE = 0.001  # as a share of the rows, and of the positives
-# The search for SMOTE's rows, each of which lies on the line between two real ones.
-NEIGHBORS, SAMPLED_ROWS, MAX_COMPARED_ROWS, MAX_MEASURES = 25, 100, 100_000, 30
-OPPOSITE_COSINE = -0.9995  # it allows for values that were rounded when they were saved
-MIN_INTERPOLATED_SHARE = 0.2
 
 
 def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
@@ -35,7 +31,7 @@ def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
         *_check_target_leakage(dataset, columns, positive),
         *_check_missing_values(dataset),
         *_check_duplicates(dataset, repeated, options),
-        *_check_oversampling(columns, repeated, positive),
+        *_check_oversampling(dataset.X, columns, repeated, positive),
         *_check_positive_count(int(positive.sum()), options.folds),
     ]
 
@@ -141,7 +137,7 @@ def _duplicates_span_groups(dataset: Dataset) -> bool:
 
 
 def _check_oversampling(
-    columns: dict[str, Floats], repeated: Bools, positive: Bools
+    X: pd.DataFrame, columns: dict[str, Floats], repeated: Bools, positive: Bools
 ) -> Iterator[Note]:
     signs = []
     if 0.48 <= positive.mean() <= 0.52:
@@ -153,7 +149,7 @@ def _check_oversampling(
         signs.append(
             f"only positives have fractions in {join_names(interpolated, 3)}, as after SMOTE"
         )
-    elif share := _interpolated_share(list(columns.values()), positive):
+    elif share := interpolated_share(X, positive):
         signs.append(
             f"{share:.0%} of the positives lie on a line between two others, as after SMOTE"
         )
@@ -177,40 +173,6 @@ def _has_fractions(values: Floats, positive: Bools) -> bool:
     # A column that is filled in for positives alone has no counts to lie between.
     whole_ends = of_positives.min() % 1 == of_positives.max() % 1 == 0
     return bool(whole_ends and len(of_negatives) and of_negatives.min() < of_negatives.max())
-
-
-def _interpolated_share(columns: list[Floats], positive: Bools) -> float:
-    """The share of positives between two others, or 0 if the negatives' is not far lower."""
-    positives = np.flatnonzero(positive)[:MAX_COMPARED_ROWS]
-    varied = (v for v in columns if len(np.unique(v[positives[:1000]])) > NEIGHBORS)
-    measures = list(islice((v for v in varied if not np.isnan(v[positives]).any()), MAX_MEASURES))
-    if len(measures) < 3:  # in a plane, many rows lie on a line by chance
-        return 0.0
-
-    def share_of(rows: Ints) -> float:
-        return _share_on_lines(np.column_stack([values[rows] for values in measures]))
-
-    if (share := share_of(positives)) < MIN_INTERPOLATED_SHARE:
-        return 0.0
-    negatives = np.random.default_rng(0).permutation(np.flatnonzero(~positive))[: len(positives)]
-    return share if share >= MIN_INTERPOLATED_SHARE + 2 * share_of(negatives) else 0.0
-
-
-def _share_on_lines(X: Floats) -> float:
-    """The share of a sample of the rows that have two near neighbours in opposite directions."""
-    X = np.unique(X[~np.isnan(X).any(axis=1)], axis=0)
-    if len(X) <= NEIGHBORS:
-        return 0.0
-    X = X / np.maximum(abs(X).max(axis=0), np.finfo(float).tiny)  # so that no square overflows
-    X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), np.finfo(float).eps)
-    lengths, found = (X**2).sum(axis=1), []
-    for row in X[:: -(-len(X) // SAMPLED_ROWS)]:
-        steps = X[np.argpartition(lengths - 2 * X @ row, NEIGHBORS)[: NEIGHBORS + 1]] - row
-        # Rows that differ in one or two columns, as retries of a payment do, are not SMOTE's.
-        steps = steps[np.count_nonzero(steps, axis=1) > max(2, X.shape[1] / 2)]
-        directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
-        found.append((directions @ directions.T < OPPOSITE_COSINE).any())
-    return float(np.mean(found))
 
 
 def _check_positive_count(positives: int, folds: int) -> Iterator[Note]:

@@ -25,11 +25,21 @@ def found(X, y=Y):
     ("sampler", "columns", "draw", "digits"),
     [(SMOTE, 10, "normal", 4), (SMOTE, 4, "lognormal", 6), (ADASYN, 40, "normal", 2)],
 )
-def test_rows_interpolated_before_saving_are_detected(sampler, columns, draw, digits):
+def test_rows_interpolated_before_saving_are_detected_and_left_out(sampler, columns, draw, digits):
     X = noise(columns, draw)
     assert "over-sampled" not in found(X.round(digits))
     X, y = sampler(sampling_strategy=0.25, random_state=0).fit_resample(X, Y)
     assert "on a line between two others" in found(X.round(digits), y)["over-sampled"]
+    order = np.r_[np.random.default_rng(0).permutation(len(Y)), len(Y) : len(y)]
+    kept = harness.load(X.round(digits).iloc[order], y[order])
+    assert kept.positions.tolist() == list(range(len(Y)))
+
+
+def test_real_positives_that_lie_in_a_plane_and_end_the_file_are_kept():
+    X = noise(4)
+    y = np.r_[np.arange(len(X) - 300) % 8 == 0, np.ones(300, bool)]
+    X.loc[y, ["x2", "x3"]] = X.loc[y, ["x0", "x1"]].to_numpy()  # an account is emptied
+    assert len(harness.load(X, y).y) == len(y)
 
 
 @pytest.mark.pitfall(89)
