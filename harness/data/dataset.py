@@ -29,14 +29,14 @@ class Dataset:
         X: The features: float64 numbers, bool flags, dates, categories and free text.
         y: 1 for each row with the `positive` label in the `target` column, else 0.
         negatives: The target's other labels.
-        places: Each row's line or row number in its file.
+        lines: Each row's line or row number in its file.
         positions: Each row's position among the rows that were given, labelled or not.
         shape: The numbers of rows and columns that were given.
         schema: How each column was read.
         notes: Remarks and warnings about the data.
         roles: The columns that have a role, such as the `group` or `time` of the split.
-        aside: The columns that are not features.
-        carried: The columns that are copied into the file of `--save-scores`.
+        non_features: The columns that are not features.
+        saved_columns: The columns that are copied into the file of `--save-scores`.
         split: The kind of split that suits the rows.
         split_reason: Why that split was chosen: what was tested, and with what result.
         gap: The label delay in force, written as `--gap` takes it: the stated one, or the one that
@@ -61,14 +61,14 @@ class Dataset:
     target: str
     positive: str
     negatives: tuple[str, ...]
-    places: Ints
+    lines: Ints
     positions: Ints
     shape: tuple[int, int]
     schema: Schema
     notes: list[Note]
     roles: ColumnRoles
-    aside: pd.DataFrame
-    carried: pd.DataFrame = field(repr=False)
+    non_features: pd.DataFrame
+    saved_columns: pd.DataFrame = field(repr=False)
     split: SplitKind = "stratified"
     split_reason: str = ""
     gap: str | None = None
@@ -80,18 +80,19 @@ class Dataset:
 
     def column(self, name: str) -> pd.Series:
         """A column, whether or not it is a feature."""
-        return self.X[name] if name in self.X else self.aside[name]
+        return self.X[name] if name in self.X else self.non_features[name]
 
     def take(self, rows: Ints) -> Self:
         """The subset of the rows at these positions."""
-        X, aside, carried = (
-            frame.iloc[rows].reset_index(drop=True) for frame in (self.X, self.aside, self.carried)
+        X, non_features, saved_columns = (
+            frame.iloc[rows].reset_index(drop=True)
+            for frame in (self.X, self.non_features, self.saved_columns)
         )
-        y, places, positions = self.y[rows], self.places[rows], self.positions[rows]
+        y, lines, positions = self.y[rows], self.lines[rows], self.positions[rows]
         near, blocks = (v if v is None else v[rows] for v in (self.near_duplicates, self.blocks))
         return replace(
-            self, X=X, y=y, places=places, positions=positions, aside=aside, carried=carried,
-            near_duplicates=near, blocks=blocks,
+            self, X=X, y=y, lines=lines, positions=positions, non_features=non_features,
+            saved_columns=saved_columns, near_duplicates=near, blocks=blocks,
         )  # fmt: skip
 
     def move_features(self, same: pd.DataFrame) -> None:

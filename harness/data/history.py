@@ -236,8 +236,8 @@ class _EntityTimeline:
 
     def since(self, mask: Bools, end: Ints) -> Floats:
         """The time since the entity's last `mask` row before `end`, or NaN if it has none."""
-        places = np.where(mask, np.arange(len(mask)), -1)
-        latest = np.maximum.accumulate(np.concatenate([[-1], places]))[end]
+        positions = np.where(mask, np.arange(len(mask)), -1)
+        latest = np.maximum.accumulate(np.concatenate([[-1], positions]))[end]
         times = self._timeline.times[self._time_ranks]
         return np.where(latest >= self.first, times - times[latest], np.nan)
 

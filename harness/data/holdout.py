@@ -62,7 +62,9 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
     whole = replace(
         dataset,
         X=concat_rows([dataset.X, held.X]),
-        aside=concat_rows([dataset.aside[held.aside.columns], held.aside]),
+        non_features=concat_rows(
+            [dataset.non_features[held.non_features.columns], held.non_features]
+        ),
         y=np.concatenate([dataset.y, held.y]),
         unlabelled=unlabelled,
         near_duplicates=joined(dataset.near_duplicates, held.near_duplicates),

@@ -170,9 +170,9 @@ def _with_days_as_dates(
 
 
 def _unlabelled_note(table: RawTable, labels: Floats) -> list[Note]:
-    places = table.frame.index[np.isnan(labels)]
-    text = f"Left out {len(places):,} row(s) with no label: {table.unit} {join_names(places, 5)}."
-    return [Note("unlabelled", text, "warning")] if len(places) else []
+    lines = table.frame.index[np.isnan(labels)]
+    text = f"Left out {len(lines):,} row(s) with no label: {table.unit} {join_names(lines, 5)}."
+    return [Note("unlabelled", text, "warning")] if len(lines) else []
 
 
 def _codes_hint(features: pd.DataFrame) -> list[Note]:

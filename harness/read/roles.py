@@ -125,8 +125,8 @@ def check_roles(frame: pd.DataFrame, labels: Floats, roles: ColumnRoles, unit: s
             wanted = "neither numbers nor dates" if timed else "no numbers"
             raise UsageError(f"{option}: column {name!r} holds {wanted}.")
         if (missing := frame[name].isna().to_numpy() & needed).any():
-            places = join_names(frame.index[missing], 5)
-            raise UsageError(f"{option}: column {name!r} has no value in {unit} {places}.")
+            lines = join_names(frame.index[missing], 5)
+            raise UsageError(f"{option}: column {name!r} has no value in {unit} {lines}.")
     if cost is not None and (frame[cost][labels == 1] < 0).any():
         raise UsageError(f"--cost-fn: column {cost!r} must hold amounts of 0 or more.")
     if roles.weight is not None:
@@ -156,10 +156,10 @@ class RowFields(TypedDict):
 
     X: pd.DataFrame
     y: Ints
-    places: Ints
+    lines: Ints
     positions: Ints
-    aside: pd.DataFrame
-    carried: pd.DataFrame
+    non_features: pd.DataFrame
+    saved_columns: pd.DataFrame
     unlabelled: pd.DataFrame | None
 
 
@@ -176,14 +176,16 @@ def labelled_fields(
     X = frame[features]
     if log is not None:
         X = log.extend(X, frame, rows.labels, None if past is None else (past.frame, past.labels))
-    carried = {n: _as_given(table.frame[n], frame[n]) for n in (*named_columns(roles), *roles.keep)}
-    X, aside, exact = (
+    saved_columns = {
+        n: _as_given(table.frame[n], frame[n]) for n in (*named_columns(roles), *roles.keep)
+    }
+    X, non_features, exact = (
         (part if labelled.all() else part[labelled]).reset_index(drop=True)
-        for part in (X, frame.drop(columns=features), pd.DataFrame(carried, frame.index))
+        for part in (X, frame.drop(columns=features), pd.DataFrame(saved_columns, frame.index))
     )
     return RowFields(
-        X=X, y=rows.labels[labelled].astype(np.int64), places=frame.index.to_numpy()[labelled],
-        positions=rows.positions[labelled], aside=aside, carried=exact,
+        X=X, y=rows.labels[labelled].astype(np.int64), lines=frame.index.to_numpy()[labelled],
+        positions=rows.positions[labelled], non_features=non_features, saved_columns=exact,
         unlabelled=None if labelled.all() else frame[~labelled],
     )  # fmt: skip
 

@@ -58,9 +58,9 @@ def read_labels(cells: pd.Series, wanted: str | None, unit: str) -> Labels:
     key = None if wanted is None else _keys(pd.Series([clean(wanted)], dtype="str")).iloc[0]
     strays = _stray_labels(counts)
     if strays and key not in [keys[stray] for stray in strays]:
-        places = join_names(cells.index[np.isin(codes, strays)], 10)
+        lines = join_names(cells.index[np.isin(codes, strays)], 10)
         raise UsageError(
-            f"The target {cells.name!r} has two classes, but {unit} {places} holds neither: "
+            f"The target {cells.name!r} has two classes, but {unit} {lines} holds neither: "
             f"{join_names((repr(classes.iloc[stray]) for stray in strays), 5)}. Fix the label, or "
             f"remove the {unit} if it is a total or a note."
         )
@@ -69,10 +69,10 @@ def read_labels(cells: pd.Series, wanted: str | None, unit: str) -> Labels:
             raise UsageError(f"--positive: {cells.name!r} has no label {wanted!r}, only {found}.")
         positive = keys.index(key)
     elif len(classes) > 2:
-        places = join_names(cells.index[codes == counts.argmin()], 3)
+        lines = join_names(cells.index[codes == counts.argmin()], 3)
         raise UsageError(
             f"The target {cells.name!r} has {len(classes):,} labels: {found}. The rarest is in "
-            f"{unit} {places}. If all are real classes, name the one to find with --positive. "
+            f"{unit} {lines}. If all are real classes, name the one to find with --positive. "
             "--target names another column."
         )
     elif counts[0] == counts[1]:

@@ -29,7 +29,7 @@ def scores_frame(dataset: Dataset, oof: OutOfFold) -> pd.DataFrame:
     fold_numbers = [repeats[:index].count(repeat) for index, repeat in enumerate(repeats)]
     columns: dict[str, Ints | Floats | ExtensionArray] = {
         "row": test_rows,
-        "line": dataset.places[test_rows],
+        "line": dataset.lines[test_rows],
         "repeat": np.repeat(repeats, sizes),
         "fold": np.repeat(fold_numbers, sizes),
         "y": dataset.y[test_rows],
@@ -42,8 +42,8 @@ def scores_frame(dataset: Dataset, oof: OutOfFold) -> pd.DataFrame:
 
     for each in (each for each in oof.strategies if each.failure is None):
         add(each.about.name, np.concatenate([predictions.scores for predictions in each.folds]))
-    for name in (name for name in dataset.carried if name != dataset.roles.baseline_score):
-        add(str(name), dataset.carried[name].array[test_rows])
+    for name in (name for name in dataset.saved_columns if name != dataset.roles.baseline_score):
+        add(str(name), dataset.saved_columns[name].array[test_rows])
     return pd.DataFrame(columns).sort_values(["repeat", "row"], ignore_index=True)
 
 

@@ -121,7 +121,7 @@ class Plan:
         """Why the strategy cannot run on this data, if that is known before any fit."""
         if spec.failure or spec.weight is None:
             return spec.failure
-        columns = {**self.dataset.X, **self.dataset.aside}
+        columns = {**self.dataset.X, **self.dataset.non_features}
         numeric = [str(name) for name, v in columns.items() if kind_of(v) in ("number", "flag")]
         text = f"`weight` names no column of numbers. {did_you_mean(spec.weight, numeric)}"
         return None if spec.weight in numeric else Failure("failed", text)

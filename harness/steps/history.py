@@ -32,14 +32,14 @@ class Log:
 
     Attributes:
         columns: The log's columns: the file's features, the time, the entities and the amount.
-        aside: Those of them that are no features, for the data set's rows.
+        non_features: Those of them that are no features, for the data set's rows.
         unlabelled: The rows that have no label yet, which still count in the past of others.
     """
 
     time: str
     entities: tuple[str, ...]
     columns: list[str]
-    aside: pd.DataFrame
+    non_features: pd.DataFrame
     unlabelled: pd.DataFrame | None
 
     @classmethod
@@ -50,13 +50,13 @@ class Log:
             return None
         wanted = {*X.columns, roles.time, *roles.entity, roles.amount}
         columns = [name for name in dataset.schema.columns if name in wanted]
-        aside = dataset.aside[[name for name in columns if name not in X]]
+        non_features = dataset.non_features[[name for name in columns if name not in X]]
         unlabelled = dataset.unlabelled
         return cls(
             roles.time,
             roles.entity,
             columns,
-            aside,
+            non_features,
             None if unlabelled is None else unlabelled[columns],
         )
 
@@ -64,14 +64,14 @@ class Log:
     def digest(self) -> str:
         """A hash of all this, for cache keys."""
         digest = hashlib.sha256(json.dumps([self.time, self.columns]).encode())
-        for frame in (self.aside, self.unlabelled):
+        for frame in (self.non_features, self.unlabelled):
             if frame is not None and frame.size:
                 digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
         return digest.hexdigest()
 
     def rows(self, X: pd.DataFrame) -> pd.DataFrame:
         """The whole log: the rows of the data set's `X`, and then the unlabelled ones."""
-        rows = pd.concat([X, self.aside], axis=1)[self.columns]
+        rows = pd.concat([X, self.non_features], axis=1)[self.columns]
         return rows if self.unlabelled is None else concat_rows([rows, self.unlabelled])
 
 

@@ -278,7 +278,7 @@ def test_last_days_with_no_chargebacks_yet_are_left_out():
     cut = pd.Timestamp("2025-03-22")
     young = LOG.assign(fraud=LOG.fraud * (LOG.time < cut))
     data = harness.load(young, time="time", gap="7d")
-    assert abs(data.aside.time.max() - cut) < pd.Timedelta("1D")
+    assert abs(data.non_features.time.max() - cut) < pd.Timedelta("1D")
     assert len(harness.load(young, time="time", gap="0").y) == len(LOG)
     assert len(harness.load(LOG, time="time", gap="7d").y) == len(LOG)
 

@@ -113,10 +113,10 @@ def _rows(lines: list[str], start: int, attributes: list[_Attribute]) -> dict[in
 def _sparse(tokens: list[str], attributes: list[_Attribute], line: int) -> list[str]:
     """Expand a sparse row such as `{1 0.5, 7 yes}`."""
     cells = [each.sparse_default for each in attributes]
-    places = tokens[::2]
-    if len(tokens) % 2 or not all(n.isdecimal() and int(n) < len(cells) for n in places):
+    positions = tokens[::2]
+    if len(tokens) % 2 or not all(n.isdecimal() and int(n) < len(cells) for n in positions):
         raise UsageError(f"Line {line}: a sparse row must pair attributes' numbers with values.")
-    for place, value in zip(places, tokens[1::2], strict=True):
+    for place, value in zip(positions, tokens[1::2], strict=True):
         cells[int(place)] = value
     return cells
 

@@ -113,8 +113,8 @@ class DateParser:
             (_iso_days(named["day"] + " " + _full_years(named["year"], last_year)), named),
         ]
         whole = [day + " " + _normalize_time(parts["time"]) for day, parts in days if len(parts)]
-        if (places := self._texts.matching(UNAMBIGUOUS)).any():
-            plain = self._texts.distinct[places].str.lower()
+        if (positions := self._texts.matching(UNAMBIGUOUS)).any():
+            plain = self._texts.distinct[positions].str.lower()
             year_first = plain.str.replace(r" (\d\d:.*) (\d{4})$", r" \2 \1", regex=True)
             whole.append(_normalize_time(year_first))
         text = pd.concat([self._texts.distinct[:0], *whole])
@@ -125,13 +125,13 @@ class DateParser:
 
 def _parts(texts: TextCells, pattern: str, names: list[str]) -> pd.DataFrame:
     """The pattern's groups, for the texts that match it, by their position."""
-    places = np.flatnonzero(texts.matching(pattern))
-    matching = texts.lowercase.take(places)
+    positions = np.flatnonzero(texts.matching(pattern))
+    matching = texts.lowercase.take(positions)
     groups = {
         name: pc.replace_substring_regex(matching, f"^{pattern}$", rf"\{number}")
         for number, name in enumerate(names, 1)
     }
-    return pd.DataFrame({n: pd.array(group, dtype="str") for n, group in groups.items()}, places)
+    return pd.DataFrame({n: pd.array(group, dtype="str") for n, group in groups.items()}, positions)
 
 
 def _full_years(years: "pd.Series[str]", last_year: int) -> "pd.Series[str]":

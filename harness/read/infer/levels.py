@@ -48,14 +48,14 @@ def infer_levels(texts: TextCells, declared: bool) -> "pd.Categorical[str]":
     if not declared and filled.any() and (texts.matching(WHOLE) | floats)[filled].all():
         absent, digits = ~filled, map(_digits, original.filter(floats).to_pylist())
         original = keys = pc.replace_with_mask(original, floats, pa.array(digits, TEXT))
-    places = np.flatnonzero(~absent)
+    positions = np.flatnonzero(~absent)
     merged = np.full(len(original), -1)
-    merged[places] = np.asarray(keys.take(places).dictionary_encode().indices)
-    if merged.max() + 1 < len(places):
-        by_text = np.asarray(pc.rank(original.take(places)))
-        places = places[np.lexsort((by_text, -texts.counts[places], merged[places]))]
-        places = places[np.diff(merged[places], prepend=-1) > 0]
-    return _sorted_category(merged[texts.codes], original.take(places))
+    merged[positions] = np.asarray(keys.take(positions).dictionary_encode().indices)
+    if merged.max() + 1 < len(positions):
+        by_text = np.asarray(pc.rank(original.take(positions)))
+        positions = positions[np.lexsort((by_text, -texts.counts[positions], merged[positions]))]
+        positions = positions[np.diff(merged[positions], prepend=-1) > 0]
+    return _sorted_category(merged[texts.codes], original.take(positions))
 
 
 def _digits(text: str) -> str:
@@ -83,9 +83,9 @@ def match_levels(cells: pd.Series, column: ColumnSchema) -> "pd.Categorical[str]
     known = column.level_set
     texts = values.tolist() if values.dtype.name == "str" else map(as_text, values)
     found = [text if text in known else _level(text, column) for text in texts]
-    places = {level: place for place, level in enumerate({*found} - {None})}
-    merged = np.array([*(places.get(level, -1) for level in found), -1])
-    return _sorted_category(merged[codes], pa.array(places, TEXT))
+    positions = {level: place for place, level in enumerate({*found} - {None})}
+    merged = np.array([*(positions.get(level, -1) for level in found), -1])
+    return _sorted_category(merged[codes], pa.array(positions, TEXT))
 
 
 def _level(text: str, column: ColumnSchema) -> str | None:

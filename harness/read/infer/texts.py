@@ -109,6 +109,6 @@ class TextCells:
     def booleans(self) -> Floats:
         """1 or 0 for each text that is a yes or a no, and NaN for any other."""
         known = BOOLEAN_WORDS | BOOLEAN_DIGITS
-        places = np.asarray(pc.index_in(self.lowercase, pa.array(known, TEXT)).fill_null(-1))
-        booleans: Floats = np.array([*known.values(), np.nan])[places]
+        positions = np.asarray(pc.index_in(self.lowercase, pa.array(known, TEXT)).fill_null(-1))
+        booleans: Floats = np.array([*known.values(), np.nan])[positions]
         return booleans

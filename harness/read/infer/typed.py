@@ -136,12 +136,12 @@ def _with_format(column: ColumnSchema, fmt: str | None) -> ColumnSchema:
 
 
 def _select(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    places = {name: place for place, name in enumerate(frame.columns.tolist())}
-    if list(places) == names:
+    positions = {name: place for place, name in enumerate(frame.columns.tolist())}
+    if list(positions) == names:
         return frame
-    if missing := [name for name in names if name not in places]:
+    if missing := [name for name in names if name not in positions]:
         raise UsageError(f"The model needs the missing column(s) {join_names(map(repr, missing))}.")
-    return frame.take([places[name] for name in names], axis=1)
+    return frame.take([positions[name] for name in names], axis=1)
 
 
 def _columns_to_parse(frame: pd.DataFrame, schema: Schema, finite: bool) -> list[str]:
