@@ -29,9 +29,13 @@ SITE_FILES = ("index.html", "*/*.html", "*/results.*", f".*{DRAFT_SUFFIX}", f"*/
 
 @dataclass(frozen=True)
 class _Entry:
-    """What is saved of a run: digests of all that it depended on and wrote, and what to print."""
+    """What is saved of a run: digests of all that it depended on and wrote, and what to print.
+
+    `reads` holds the files and environment variables that the strategies read as they were fitted.
+    """
 
     inputs: str
+    data: str
     strategies: str
     outputs: str
     reads: dict[str, str]
@@ -45,13 +49,14 @@ class LastRun:
         self._session, self._text = session, ""
         self._written: dict[Path, str] = {}
         self._inputs = self._inputs_digest(wanted)
+        self._data = self._data_digest()
 
     def output(self) -> str | None:
         """What the last run printed, if running it again would give the same."""
         with suppress(msgspec.MsgspecError):
             entry = msgspec.json.decode(self._session.cache.get_json(KEY) or b"", type=_Entry)
             if (
-                entry.inputs == self._inputs
+                (entry.inputs, entry.data) == (self._inputs, self._data)
                 and entry.outputs == self._outputs_digest()
                 and entry.reads == digests_now(entry.reads, worker_environment())
                 and entry.strategies == self._strategies_digest()
@@ -65,41 +70,51 @@ class LastRun:
         with redirect_stdout(_Buffer(sys.stdout.isatty())) as buffer:
             yield
         self._text += buffer.getvalue()
-        print(buffer.getvalue() * shown, end="", flush=True)
+        if shown:
+            print(buffer.getvalue(), end="", flush=True)
 
     def wrote(self, page: Path, created: str) -> None:
         """Note a page that this run wrote, and the time that its results bear."""
         self._written[page.with_name("results.json")] = created
 
     def save(self) -> None:
-        """Save the entry, unless another run has replaced this one's results in the meantime."""
-        if self._inputs is None:
+        """Save the entry, unless the data or this run's results have changed in the meantime."""
+        if self._inputs is None or self._data is None or self._data != self._data_digest():
             return
         cache, outputs = self._session.cache, self._outputs_digest()
         with suppress(OSError, UnicodeError):
             if all(time.encode() in file.read_bytes() for file, time in self._written.items()):
-                digests = self._inputs, self._strategies_digest(), outputs
+                digests = self._inputs, self._data, self._strategies_digest(), outputs
                 cache.put_json(KEY, msgspec.json.encode(_Entry(*digests, cache.reads, self._text)))
 
     def _inputs_digest(self, wanted: list[str]) -> str | None:
-        """A digest of the command, its surroundings and its files. None if that may not be all."""
+        """A digest of the command, the harness and the environment. None if it must always run."""
         options = replace(self._session.options, cache_clear=False)
-        named = filter(None, (*options.data, options.holdout, options.compare))
-        given = [Path(os.path.expanduser(name)) for name in named]
-        piped = any(path.exists() and not (path.is_file() or path.is_dir()) for path in given)
-        if piped or options.metric or options.no_cache or options.lf or options.pdb:
+        if options.metric or options.no_cache or options.lf or options.pdb:
             return None
         own = (path for folder in (PACKAGE, TEMPLATES) for path in folder.rglob("*"))
-        files = [*given, *(inner for path in given for inner in path.rglob("*"))]
-        files += (path for path in own if path.parent.name != "__pycache__")
+        files = (path for path in own if path.parent.name != "__pycache__")
         libraries = sys.executable, installation_stamp(), keras_settings()
         environment = sorted(worker_environment().items()), sys.stdout.isatty()
         # Dates are read in the light of today's.
         return _digest(files, options, wanted, libraries, environment, date.today())
 
+    def _data_digest(self) -> str | None:
+        """A digest of the files and folders that the options name. None if one is a pipe."""
+        options = self._session.options
+        named = (*options.data, options.holdout, options.compare)
+        given = [Path(os.path.expanduser(name)) for name in named if name is not None]
+        given = list(filter(os.path.exists, given))  # not a share of rows, or a known name
+        if self._inputs is None or not all(path.is_file() or path.is_dir() for path in given):
+            return None
+        return _digest([*given, *(inner for path in given for inner in path.rglob("*"))])
+
     def _strategies_digest(self) -> str:
         found = self._session.collection
-        specs = [(s.description, s.key, s.failure, versions(s.packages)) for s in found.specs]
+        specs = [
+            (spec.description, spec.key, spec.cacheable, spec.failure, versions(spec.packages))
+            for spec in found.specs
+        ]
         return _digest([], specs, [spec.name for spec in found.selected], found.notes)
 
     def _outputs_digest(self) -> str:
@@ -110,9 +125,9 @@ class LastRun:
 
 
 def _digest(files: Iterable[Path], *values: object) -> str:
-    """A digest of the files' places and contents, and of the values."""
-    paths = sorted(map(os.path.realpath, files))
-    contents = [digest_of(f"file:{path}", {}, Path()) for path in paths]
+    """A digest of the files' names, the places that they link to, their contents and `values`."""
+    paths = sorted((str(file), os.path.realpath(file)) for file in files)
+    contents = [digest_of(f"file:{place}", {}, Path()) for _, place in paths]
     return hashlib.sha256(ascii((paths, contents, values)).encode()).hexdigest()
 
 

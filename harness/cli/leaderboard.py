@@ -85,6 +85,7 @@ def _run(session: Session, last: "LastRun", start: float) -> int:
         scores.check_path(Path(options.save_scores), site.root)
     reports: list[tuple[Results, Sequence[GateFailure]]] = []
     frames = []
+    site_notes: list[str] = []
 
     def introduce(dataset: "Dataset", previous: "Results | None") -> None:
         for text in () if reports else session.collection.notes:
@@ -107,7 +108,7 @@ def _run(session: Session, last: "LastRun", start: float) -> int:
         page, result = site.write_leaderboard(dataset, score), scored[0]
         breaches = gates.breaches(result.results)
         last.wrote(page, result.results.created)
-        with last.keeping(shown=False):
+        with last.keeping(shown=False):  # as a rerun would print it, without the notes now seen
             introduce(dataset, result.results)
         reports.append((result.results, breaches))
         if options.save_scores:
@@ -117,6 +118,7 @@ def _run(session: Session, last: "LastRun", start: float) -> int:
             terminal.results(result.results, result.oof, breaches)
         for text in site.notes:
             note(text)
+            site_notes.append(text)
         with last.keeping():
             say(f"Leaderboard: {page}\n")
         return not breaches and not any(each.failed and each.selected for each in result.runs)
@@ -147,7 +149,7 @@ def _run(session: Session, last: "LastRun", start: float) -> int:
         raise UsageError(
             f"{len(session.skipped)} of {len(options.data)} data sets could not be run: {names}."
         )
-    if not failed and not site.notes:
+    if not failed and not site_notes:
         with last.keeping(shown=False):
             terminal.summary(0, 0, progress.fits + progress.stored)
         last.save()

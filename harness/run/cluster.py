@@ -216,9 +216,10 @@ def _run_on_node(
     node, table, thread = distributed.get_worker(), _tables.get(run_id), threading.get_ident()
     if table is None or table.digest != digest:
         return str(node.address)
-    owner, worker = _workers.get(thread) or ("", Worker(0))
-    if owner != run_id:
-        worker.close()
+    owner, worker = _workers.get(thread, (None, None))
+    if worker is None or owner != run_id:
+        if worker is not None:  # its run may have been killed, and so never have closed it
+            worker.close()
         worker = Worker(memory or memory_share(node.state.nthreads))
         _workers[thread] = run_id, worker
     return worker.run(replace(task, table=table))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
@@ -88,7 +89,7 @@ class Pool:
                     continue
                 if (job := next_job(possible, slot, slots)) is None:
                     continue
-                slot.last, slot.busy = job, True
+                slot.last, slot.busy, slot.started = job, True, time.monotonic()
                 jobs.remove(job)
                 task = schedule.task(job) if schedule else job.make_task()
                 running[self.submit(partial(slot.executor.run, task))] = slot, job
@@ -130,11 +131,12 @@ def default_workers(fit_bytes: int, started: int = 0) -> int:
 
 @dataclass(eq=False)
 class Slot:
-    """An executor's place in the pool, with the job that it is running or ran last."""
+    """An executor's place in the pool, with the job that it is running or ran last, and when."""
 
     executor: Executor
     last: Job | None = None
     busy: bool = False
+    started: float = 0.0
 
 
 def sort_jobs(jobs: list[Job]) -> None:
@@ -150,7 +152,10 @@ def sort_jobs(jobs: list[Job]) -> None:
 
 
 def next_job(jobs: Sequence[Job], slot: Slot, slots: Sequence[Slot]) -> Job | None:
-    """The best of the sorted `jobs` for this slot, which keeps to one split while it can."""
+    """The best of the sorted `jobs` for this slot, which keeps to one split while it can.
+
+    It is None if they are better left to a worker that has already imported TensorFlow.
+    """
     longest = max(jobs, key=lambda job: job.seconds)
     if longest.seconds > max(LONG_SECONDS, sum(job.seconds for job in jobs) / (2 * len(slots))):
         return longest  # started later, it would keep the others waiting
@@ -176,8 +181,11 @@ def _avoiding_imports(jobs: Sequence[Job], slot: Slot, others: Sequence[Slot]) -
     if slot.executor.preloaded:
         return slow
     quick = [job for job in jobs if not job.spec.slow_import]
-    if any(other.executor.preloaded for other in others):
-        return quick  # that worker will be done before this one has imported it
+    if ready := [other for other in others if other.executor.preloaded]:
+        # A job's seconds are an estimate, so wait for that worker no longer than an import takes.
+        recently = time.monotonic() - SLOW_IMPORT_SECONDS
+        soon_free = any(not other.busy or other.started > recently for other in ready)
+        return quick if soon_free else quick or slow
     importing = any(other.last and other.last.spec.slow_import for other in others)
     return (quick or slow) if importing else slow
 

@@ -39,7 +39,7 @@ GRID_SIZE = 70  # the points along each side of a plot of decision regions
 LOSS_POINTS = 100
 CHECKED_ROWS = 20  # the rows that an exported pipeline must score after it is unpickled
 SCORED_AT_ONCE = 200_000
-STACKED_CELLS = 2_000_000
+STACKED_CELLS = 2_000_000  # the most that `--explain` scores in one call, unless one copy has more
 
 
 @dataclass(frozen=True)
@@ -194,9 +194,8 @@ class FitLeaky(StrategyTask[FitResult]):
             reuse = context.reuse_policy(self.patches_libraries)
             history = context.pipeline(self.seed, False).history if self.spec.has_history else None
             state.set_history(history, self._history_key, self.split.log, reuse)
-            resampled = state.trainer(self.split, None, self.seed).fit_steps(preprocessing, reuse)[
-                -1
-            ]
+            trainer = state.trainer(self.split, None, self.seed)
+            resampled = trainer.fit_steps(preprocessing, reuse)[-1]
             X, y = resampled.X, resampled.y
             cv = StratifiedKFold(self.n_folds, shuffle=True, random_state=self.seed)
             train, test = list(cv.split(y, y))[self.fold]

@@ -10,6 +10,7 @@ import pytest
 from helpers import make_frame
 
 import harness
+from harness.formats.results import GENERATOR
 from harness.session import Session
 
 READING = """
@@ -78,6 +79,45 @@ def test_any_change_to_an_input_or_an_output_is_seen(project, works, monkeypatch
         change()
         assert works(*words), name
     assert "smote-lr" in project.rows()
+
+
+def test_links_that_swap_their_files_are_a_change(project, works):
+    Path("data.csv").rename("march.csv")
+    make_frame(seed=2).to_csv("april.csv", index=False)
+    for files in ("march.csv", "april.csv"), ("april.csv", "march.csv"):
+        for link, file in zip((Path("data.csv"), Path("later.csv")), files, strict=True):
+            link.unlink(missing_ok=True)
+            link.symlink_to(file)
+        assert works("baseline-lr", "--holdout", "later.csv")
+
+
+def test_data_that_changed_while_it_was_read_is_read_again(project, works, monkeypatch):
+    original, load = Path("data.csv").read_bytes(), Session.load
+
+    def load_other_rows(*given):
+        make_frame(seed=1).to_csv("data.csv", index=False)
+        return load(*given)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "load", load_other_rows)
+        assert works("baseline-lr")
+    Path("data.csv").write_bytes(original)
+    assert works("baseline-lr")
+
+
+def test_turning_off_the_cache_outside_the_class_is_a_change(project, works):
+    body = "class Mine(Strategy):\n    model = LogisticRegression()\n    cache = CACHE"
+    for value in (1, 0):
+        project.plugin("mine", f"CACHE = {value}\n{body}")
+        assert works("mine")
+
+
+def test_a_note_on_a_damaged_site_is_repeated_with_several_data_sets(project):
+    make_frame(seed=2).to_csv("other.csv", index=False)
+    project.write("leaderboard/old/results.json", f'{{"generator": "{GENERATOR}", ')
+    for _ in range(2):
+        output = project.run("baseline-lr", "--data", "*.csv", "--folds", 2, "-j1")
+        assert "left out of the front page" in output
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The data is held once, and fits that would not fit side by side take turns."""
 
+import math
 import pickle
 import time
 from types import SimpleNamespace
@@ -68,7 +69,9 @@ def test_no_worker_imports_tensorflow_for_the_last_fits_once_another_has_it():
     spec = StrategySpec(StrategyDescription("mlp"), "", packages=frozenset({"keras"}))
     job = Job(spec, "fold", 0, "", "", 1, 0, lambda: None)
     first, second = slots = [Slot(SimpleNamespace(preloaded=set())) for _ in range(2)]
-    first.last, first.busy = job, True
+    first.last, first.busy, first.started = job, True, math.inf
     assert next_job([job], second, slots) is job  # the first has only begun its import
     first.executor.preloaded.add(spec.slow_import)
     assert (next_job([job], first, slots), next_job([job], second, slots)) == (job, None)
+    first.started = -math.inf  # its fit is taking far longer than was estimated
+    assert next_job([job], second, slots) is job
