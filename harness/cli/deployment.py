@@ -1,6 +1,7 @@
 """The commands that export a model and use it."""
 
 import math
+import os
 import shlex
 import sys
 from dataclasses import asdict, replace
@@ -70,7 +71,7 @@ def predict(options: Options, model: str, file: str, output: str | None) -> int:
     from harness.serving.batch import ScoreFile
 
     if output is not None and Path(output).exists():
-        inputs = (Path(each).expanduser() for each in (model, file, options.history) if each)
+        inputs = (Path(os.path.expanduser(each)) for each in (model, file, options.history) if each)
         if any(each.exists() and each.samefile(output) for each in inputs):
             raise UsageError(
                 f"{output} is an input, not written by this command. Choose another --output."

@@ -30,7 +30,7 @@ def appended_by_smote(X: pd.DataFrame, positive: Bools) -> int:
     Real positives may lie on lines too, as balances do. So the earlier positives must not.
     """
     start, positives = len(X) - int(np.argmin(positive[::-1])), np.flatnonzero(positive)
-    if min(len(X) - start, np.count_nonzero(positives < start)) < NEIGHBORS:
+    if min(len(X) - start, int(np.count_nonzero(positives < start))) < NEIGHBORS:
         return 0
     positives = positives[:MAX_COMPARED_ROWS]
     names = _measures(X.iloc[positives])

@@ -1,5 +1,6 @@
 """Read new rows by the training schema: a holdout file, or rows to predict."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -43,7 +44,7 @@ def read_holdout(path: str, first: Dataset, past: TypedRows, reading: ReadOption
     roles = replace(first.roles, fold_column=None, by=(), carry=(), keep=())
     features = [name for name in first.X.columns if name in first.schema.columns]
     with errors_prefixed(path):
-        table = read_table(Path(path).expanduser(), reading)
+        table = read_table(Path(os.path.expanduser(path)), reading)
         # A dropped column may still be a strategy's `weight`.
         dropped = (n for n in roles.drop if n in first.schema.columns and n in table.frame)
         schema = first.schema.only(dict.fromkeys([*features, *named_columns(roles), *dropped]))

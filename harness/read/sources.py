@@ -55,7 +55,7 @@ def open_source(given: object, y: object, reading: ReadOptions) -> DataSource:
         return DataSource(table if y is None else _with_labels(table, y))
     if y is not None:
         raise UsageError("y goes with an array or a DataFrame. Name strategies by keyword.")
-    path = Path(given).expanduser()
+    path = Path(os.path.expanduser(given))
     known = given in (SAMPLE, CARD) and not path.is_file()
     if known:
         path = SAMPLE_FILE if given == SAMPLE else fetch_card_data()

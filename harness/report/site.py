@@ -252,7 +252,7 @@ class Site:
 
     def write_skipped(self, sources: Iterable[str], action: str = "run") -> None:
         """Name on the front page, if there is one, the files of several that were not `action`."""
-        paths = [Path(source).expanduser() for source in sources]
+        paths = [Path(os.path.expanduser(source)) for source in sources]
         new = [SkippedData(p.name, self._origin_id(str(p.resolve())), action) for p in paths]
         with self._locked():
             skipped = [*(each for each in self._skipped() if each.action != action), *new]

@@ -1,6 +1,7 @@
 """Score exported models on newly labelled rows, and compare each with what it promised."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -80,7 +81,7 @@ def check_models(
     origin = path_of(data)
     return CheckReport(
         name=options.name or (Path(origin).name.partition(".")[0] if origin else "check"),
-        origin=origin and str(Path(origin).expanduser().absolute()),
+        origin=origin and str(Path(os.path.expanduser(origin)).absolute()),
         digest=hashlib.sha256(row_hashes(first.new.frame).tobytes()).hexdigest(),
         rows=len(oof.y),
         positives=int(oof.y.sum()),

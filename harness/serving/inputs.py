@@ -158,7 +158,7 @@ class InputReader:
         if Path(name).suffix.lower() == manifest.suffix:
             overrides = {key: value for key, value in asdict(reading).items() if value}
             reading = ReadOptions(**manifest.reading | overrides)
-        table = read_table(Path(name).expanduser(), reading)
+        table = read_table(Path(os.path.expanduser(name)), reading)
         if not (reading.no_header and manifest.reading["no_header"]):
             return table
         width, trained = table.frame.shape[1], manifest.columns

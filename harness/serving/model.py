@@ -58,7 +58,7 @@ class Model:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        file = read_model(Path(path).expanduser())
+        file = read_model(Path(os.path.expanduser(path)))
         self.name = Path(path).name.removesuffix(SUFFIX).removesuffix(".zip")
         self.manifest, calibration = file.manifest, file.manifest.calibration
         self._calibrate = None if calibration is None else probability_function(calibration)

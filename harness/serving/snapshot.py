@@ -29,7 +29,7 @@ class FileSnapshot:
 
 def _stamp(path: str) -> tuple[int, ...] | None:
     try:
-        found = Path(path).expanduser().stat()
+        found = Path(os.path.expanduser(path)).stat()
     except OSError:
         return None
     return found.st_dev, found.st_ino, found.st_size, max(found.st_mtime_ns, found.st_ctime_ns)

@@ -298,3 +298,9 @@ def test_a_custom_metric_ranks_and_runs_apart_from_the_fits():
     assert run.results["strategies"][0]["metrics"]["top_hit"] == pytest.approx(expected.mean())
     with pytest.raises(UsageError, match="ModuleNotFoundError"):
         harness.evaluate(make_frame(), strategies=Mine, metric="absent:lift")
+
+
+def test_a_matched_file_whose_name_starts_with_a_tilde_is_only_skipped(project):
+    project.write("~$data.csv", "")  # as Office leaves beside a file that is open
+    output = project.cli("baseline-lr", "--data", "*.csv", "--folds", 2, "-j1", code=4)
+    assert "1 of 2 data sets could not be run: ~$data.csv" in output
