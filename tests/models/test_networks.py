@@ -205,21 +205,20 @@ print(keras.backend.backend(), own.weights_[0].dtype, own.score(X, X[:, 0] > 1) 
 
 @pytest.mark.parametrize("settings", [{"backend": "jax"}, {"floatx": "float64"}], ids=str)
 def test_the_users_keras_settings_hold_and_leave_the_default_network_alone(settings, tmp_path):
-    backend = settings.get("backend", "tensorflow")
-    if not importlib.util.find_spec(backend):  # test_any_model.py runs with it missing
-        pytest.skip(f"{backend} is not installed")
     here = {seed: {"SEED": seed} for seed in (8, 7)}
     for names in here.values():
         exec(FIT, names)
     (tmp_path / "keras.json").write_text(json.dumps(settings))
     environment = {**os.environ, "KERAS_HOME": str(tmp_path)}
     environment.pop("KERAS_BACKEND", None)
-    command = [sys.executable, "-c", f"SEED = 7{FIT}print(weights){OWN}"]
+    backend = settings.get("backend", "tensorflow")
+    own = OWN if importlib.util.find_spec(backend) else ""
+    command = [sys.executable, "-c", f"SEED = 7{FIT}print(weights){own}"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
     fresh, *said = done.stdout.split()
     assert here[7]["weights"] == fresh != here[8]["weights"]
-    assert said == [backend, settings.get("floatx", "float32"), "True"]
+    assert said == ([backend, settings.get("floatx", "float32"), "True"] if own else [])
 
 
 @pytest.mark.filterwarnings("ignore")
