@@ -104,7 +104,8 @@ def test_checks_name_what_would_mislead():
     X, y = frame.drop(columns="Class").astype(float), frame.Class
     for sampler, sign in ((SMOTE, "fractions in visits"), (RandomOverSampler, "are duplicates")):
         more = sampler(sampling_strategy=0.3, random_state=0).fit_resample(X, y)
-        assert sign in notes(harness.load(*more))["over-sampled"]
+        assert "over-sampled" in notes(harness.load(*more))
+        assert sign in notes(harness.load(*more, shuffle=True))["over-sampled"]
 
 
 def test_the_bundled_sample():
