@@ -100,6 +100,11 @@ class SplitOptions(_SeedOptions):
     windows: str = _option("1d,7d,30d", "logs", "the windows of the history features", "SPANS")
     skip_known: bool = _option(False, "logs", "leave out test rows whose --account is already known to be positive")
 
+    @property
+    def shuffles(self) -> bool:
+        """Whether stratified k-fold was asked for, whatever the rows are like."""
+        return self.shuffle or self.split_copies
+
 
 @dataclass(frozen=True, kw_only=True)
 class _DebugOptions:

@@ -52,6 +52,11 @@ class TimeColumn:
         first, last = np.nanquantile(self.times, [0.05, 0.95])
         return bool((last - first) * self.scale.seconds > BIRTH_SPAN)
 
+    @property
+    def is_even(self) -> bool:
+        """Whether the values start and stop abruptly, as a log's do and ages do not."""
+        return _is_even(self.times[~np.isnan(self.times)])
+
 
 @dataclass(frozen=True)
 class Identifier:

@@ -9,7 +9,7 @@ import pandas as pd
 from harness.arrays import Bools, Floats
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes, ordinal_encode
-from harness.data.interpolation import interpolated_share
+from harness.data.interpolation import counts_with_fractions, interpolated_share
 from harness.data.notes import Note
 from harness.data.schema import is_missing, kind_of
 from harness.errors import join_names
@@ -31,7 +31,7 @@ def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
         *_check_target_leakage(dataset, columns, positive),
         *_check_missing_values(dataset),
         *_check_duplicates(dataset, repeated, options),
-        *_check_oversampling(dataset.X, columns, repeated, positive),
+        *_check_oversampling(dataset.X, repeated, positive),
         *_check_positive_count(int(positive.sum()), options.folds),
     ]
 
@@ -136,16 +136,13 @@ def _duplicates_span_groups(dataset: Dataset) -> bool:
     return bool(groups.groupby(dataset.duplicates).nunique().max() > 1)
 
 
-def _check_oversampling(
-    X: pd.DataFrame, columns: dict[str, Floats], repeated: Bools, positive: Bools
-) -> Iterator[Note]:
+def _check_oversampling(X: pd.DataFrame, repeated: Bools, positive: Bools) -> Iterator[Note]:
     signs = []
     if 0.48 <= positive.mean() <= 0.52:
         signs.append("the classes are almost equal in size")
     if repeated[positive].mean() > 0.25 + repeated[~positive].mean():
         signs.append(f"{repeated[positive].mean():.0%} of the positives are duplicates")
-    interpolated = [name for name, values in columns.items() if _has_fractions(values, positive)]
-    if interpolated:
+    if interpolated := counts_with_fractions(X, positive):
         signs.append(
             f"only positives have fractions in {join_names(interpolated, 3)}, as after SMOTE"
         )
@@ -160,19 +157,6 @@ def _check_oversampling(
             "above those on real ones. Use the data as it was collected.",
             "warning",
         )
-
-
-def _has_fractions(values: Floats, positive: Bools) -> bool:
-    """Whether a column of counts has fractions between its whole numbers, in positives alone."""
-    if (values[:200][~positive[:200]] % 1 > 0).any():
-        return False
-    present = ~np.isnan(values)
-    of_positives, of_negatives = values[present & positive], values[present & ~positive]
-    if np.count_nonzero(of_positives % 1) <= 0.1 * positive.sum() or (of_negatives % 1).any():
-        return False
-    # A column that is filled in for positives alone has no counts to lie between.
-    whole_ends = of_positives.min() % 1 == of_positives.max() % 1 == 0
-    return bool(whole_ends and len(of_negatives) and of_negatives.min() < of_negatives.max())
 
 
 def _check_positive_count(positives: int, folds: int) -> Iterator[Note]:

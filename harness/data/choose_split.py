@@ -29,6 +29,7 @@ from harness.data.findings import (
 )
 from harness.data.frames import group_codes
 from harness.data.implied_keys import implied_identifiers, wording_of
+from harness.data.interpolation import interpolated_rows
 from harness.data.near_duplicates import Tolerances
 from harness.data.notes import Note
 from harness.data.schema import MOST_LEVELS, kind_of
@@ -55,6 +56,7 @@ class SplitChoice:
         tolerances: What makes rows near-duplicates, if those must stay in one fold.
         blocks: Each row's group, if no column names the groups that must stay in one fold.
         untrusted: The rows to treat as unlabelled.
+        keep: The time, if it stays a feature.
     """
 
     split: SplitKind
@@ -65,22 +67,49 @@ class SplitChoice:
     tolerances: Tolerances | None = None
     blocks: Ints | None = None
     untrusted: Bools | None = None
+    keep: tuple[str, ...] = ()
     notes: list[Note] = field(default_factory=list)
 
 
 def choose_split(
-    frame: pd.DataFrame, features: list[str], y: Ints, roles: ColumnRoles, options: SplitOptions,
-    compute: Compute,
+    frame: pd.DataFrame, features: list[str], clocks: list[str], y: Ints, roles: ColumnRoles,
+    options: SplitOptions, compute: Compute,
 ) -> SplitChoice:  # fmt: skip
     """The split that was asked for, or else the one that the measurements point to.
 
     Args:
         frame: The labelled rows, with the columns that are not features too.
+        clocks: The columns that hold times of day.
     """
     if roles.fold_column is not None or options.cv is not None:
         source = "cv" if roles.fold_column is None else f"the column {roles.fold_column}"
         reason = f"The folds are your own, from {source}, and were not tested for leakage."
         return SplitChoice("given", reason, roles.group, roles.time, options.gap)
+    made = np.zeros(len(y), bool)
+    if not options.shuffles:
+        made = interpolated_rows(frame[features], y == 1, compute)
+    if made.any():
+        frame, y = frame[~made], y[~made]
+    choice = _tested_split(frame, features, y, roles, options, compute)
+    if choice.time in clocks and roles.time is None:  # times of day come round again
+        choice = replace(choice, keep=(choice.time,))
+    if not made.any():
+        return choice
+    text = (
+        f"The file looks already over-sampled: {made.sum():,} positives lie between two others, as "
+        "after SMOTE. They are left out, since they would inflate the scores. --shuffle keeps them."
+    )
+    if choice.untrusted is not None:
+        made[~made] = choice.untrusted
+    notes = [Note("over-sampled", text, "warning"), *choice.notes]
+    return replace(choice, untrusted=made, notes=notes)
+
+
+def _tested_split(
+    frame: pd.DataFrame, features: list[str], y: Ints, roles: ColumnRoles, options: SplitOptions,
+    compute: Compute,
+) -> SplitChoice:  # fmt: skip
+    """Test each candidate, and take the stated split or the strictest that is called for."""
     unrelated = [roles.weight, roles.baseline_score, roles.cost_fn, roles.group, roles.time]
     others = frame[[name for name in frame if name not in unrelated]]
     if roles.time is None:
@@ -126,7 +155,7 @@ def choose_split(
         first_copy = np.unique(units, return_index=True)[1][units]
         choice = replace(choice, blocks=choice.blocks[first_copy])
     shuffled = choice.split == "stratified" and choice.blocks is None and not choice.tolerances
-    if shuffled and not (options.shuffle or options.split_copies):
+    if shuffled and not options.shuffles:
         choice = replace(
             choice, reason=choice.reason + _assumptions(time_columns, identifiers, features)
         )
@@ -193,7 +222,7 @@ def _stated(
     elif group is not None:
         reason = f"Rows of one {group} stay in one fold, as --group asks."
         choice, folds = SplitChoice("group", reason, group), f"folds by {group}"
-    elif options.shuffle or options.split_copies:
+    elif options.shuffles:
         option = "--shuffle" if options.shuffle else "--split-copies"
         choice = SplitChoice("stratified", f"The folds are stratified, as {option} asks.")
     else:
@@ -343,11 +372,12 @@ def _by_time(finding: Finding, comparer: SplitComparer, options: SplitOptions) -
         )
     delay = _delay_sentence(gap)
     skipped = " A block that lacks a class is not tested." * (usable < options.folds)
+    doubt = f"It stays a feature. If new rows will not have later values of {name}, "
     reason = (
         f"The folds follow {name}: {finding.evidence()}.{skipped} {delay}; state yours with "
-        f"{finding.option} --gap G. {OVERRIDE}"
+        f"{finding.option} --gap G. {doubt * finding.may_be_feature}{OVERRIDE}"
     )
-    return SplitChoice("time", reason, time=name, gap=gap)
+    return SplitChoice("time", reason, time=name, gap=gap, keep=(name,) * finding.may_be_feature)
 
 
 def _stratified_reason(findings: list[Finding]) -> str:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -22,7 +23,7 @@ from harness.data.candidates import (
     subdivides,
 )
 from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, ShuffleComparison, SplitComparer
-from harness.data.implied_keys import calendar_periods
+from harness.data.implied_keys import find_periods
 from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
 from harness.errors import join_names
 
@@ -42,6 +43,8 @@ class Finding:
         codes: Each row's level of the ID, block or set of near-duplicates, or -1.
         bursts: The bursts of positives, if the model with all the features missed them.
         features: Words that say which features the comparison used, unless it used all.
+        may_be_feature: Whether a date may instead predict the label, as that of a machine's
+            installation does. The rows cannot tell which.
     """
 
     name: str
@@ -53,6 +56,7 @@ class Finding:
     features: str = ""
     tolerances: Tolerances | None = None
     codes: Ints | None = None
+    may_be_feature: bool = False
 
     @property
     def inflated(self) -> bool:
@@ -136,7 +140,9 @@ def compare_by_time_columns(
         if column is time_columns[0] and column.scale.seconds and not column.spans_decades:
             enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
             rate = rate_over_time(column.times[rows] * column.scale.seconds, y) if enough else None
-        rate_counts = rate is not None and (rate.abrupt or (rate.falls and column.in_order))
+        abrupt, falls = (rate.abrupt, rate.falls) if rate else (False, False)
+        in_doubt = falls and not (abrupt or column.in_order) and column.is_even
+        rate_counts = abrupt or (falls and column.in_order) or in_doubt
         comparison = comparer.by_time(column.name, column.times, codes, rate_counts)
         bursts, features = None, ""
         if comparison and not comparison.inflated:
@@ -148,13 +154,13 @@ def compare_by_time_columns(
             found = alone.by_time(column.name, column.times, codes, rate_counts)
             if found and found.matters:
                 comparison, features = found, f" with only {bursts.column}"
-        if not (rate and rate.abrupt and column.name in comparer.X):
+        if not (abrupt and column.name in comparer.X):
             rate = None
         if rate and rate.precision < y.mean() + DATE_ALONE:
             rate = None
         if comparison or rate:
             finding = Finding(column.name, "time", comparison, column, rate, bursts, features)
-            yield finding
+            yield replace(finding, may_be_feature=in_doubt and column.name in comparer.X)
             if finding.inflated:
                 return
 
@@ -213,9 +219,12 @@ def _finer_groups_explain(
 
 
 def compare_by_periods(comparer: SplitComparer, frame: pd.DataFrame) -> Iterator[Finding]:
-    """Test calendar periods that are not written as dates."""
-    if (periods := calendar_periods(frame)) and (found := comparer.by_group(periods[1])):
-        yield Finding(periods[0], "implied", found, codes=periods[1])
+    """Test periods that are not written as dates, until one inflates the score."""
+    for name, codes in islice(find_periods(frame), MOST_TIME_COLUMNS):
+        if found := comparer.by_group(codes):
+            yield Finding(name, "implied", found, codes=codes)
+            if found.inflated:
+                return
 
 
 def compare_by_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:

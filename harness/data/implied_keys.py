@@ -1,6 +1,8 @@
 """Find groups that no column names: in a unique key's prefix, a text's wording, a date's parts."""
 
 import calendar
+import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -25,7 +27,12 @@ FIRST_WORDS = 60  # of a text, that are compared
 BANDS, HASHES_PER_BAND = 6, 5
 YEARS, MOST_YEARS = (1990, 2049), 15
 MONTHS = [name.lower() for name in calendar.month_abbr]
-PERIOD = rf"(?i)20\d\d[- ]?(Q[1-4]|W\d\d?)|Q[1-4][- ]20\d\d|({'|'.join(MONTHS[1:])})-\d\d"
+# Labels that follow each other in time, but are not dates: FY24, 2024-H1, v2.4.1, sprint 12.
+PERIOD = "(?i)" + "|".join([
+    r"FY ?(20)?\d\d([- ]?[QH][1-4])?|20\d\d[- ]?H[12]|H[12][- ]20\d\d",
+    r"(v\d+(\.\d+){1,3}|\d+\.\d+\.\d+)([-+]\S+)?",
+    r"(week|sprint|wave|release|build)[-_ ]?\d+",
+])  # fmt: skip
 
 
 def implied_identifiers(frame: pd.DataFrame, compute: Compute) -> pd.DataFrame:
@@ -80,19 +87,24 @@ def link_texts(words: Ints, lengths: Ints) -> Ints:
     return connected_rows(np.hstack(links), len(lengths))
 
 
-def calendar_periods(frame: pd.DataFrame) -> tuple[str, Ints] | None:
-    """A name and each row's code, for periods such as 2024Q1, or a year beside a month."""
+def are_periods(levels: pd.Index) -> bool:
+    """Whether these are labels such as FY24 or v2.4.1, of which new rows will have new ones."""
+    if not FEWEST_PERIODS <= len(levels) <= 53 * MOST_YEARS:
+        return False
+    return all(re.fullmatch(PERIOD, str(level)) for level in levels)
+
+
+def find_periods(frame: pd.DataFrame) -> Iterator[tuple[str, Ints]]:
+    """A name and each row's code, for each column of periods and each year beside a month."""
     for name, values in frame.select_dtypes("category").items():
-        labels = values.cat.categories.astype("str")
-        if FEWEST_PERIODS <= len(labels) <= 53 * MOST_YEARS and labels.str.fullmatch(PERIOD).all():
-            return f"a period of {name}", values.cat.codes.to_numpy(np.int64)
+        if are_periods(values.cat.categories):
+            yield f"a period of {name}", values.cat.codes.to_numpy(np.int64)
     for first, second in pairwise(frame):
         for year, month in ((first, second), (second, first)):
             if _holds_years(frame[year]) and (months := _months(frame[month])) is not None:
                 codes, periods = pd.factorize(12 * frame[year] + months)
                 if len(periods) >= FEWEST_PERIODS:
-                    return f"{year} and {month}", codes
-    return None
+                    yield f"{year} and {month}", codes
 
 
 def _holds_years(values: pd.Series) -> bool:

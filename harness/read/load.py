@@ -15,7 +15,6 @@ from harness.data.choose_split import choose_split, history_hint
 from harness.data.compute import Compute, compute_here
 from harness.data.dataset import Dataset
 from harness.data.history import log_features
-from harness.data.interpolation import appended_by_smote
 from harness.data.notes import Note
 from harness.data.schema import Kind
 from harness.data.times import TimeScale
@@ -80,18 +79,14 @@ def _build_dataset(
 
     reasons = exclusion_reasons(frame, roles)
     features = [name for name, reason in reasons.items() if reason is None]
-    own_folds = roles.fold_column is not None or options.cv is not None
-    if not (own_folds or options.shuffle or options.split_copies):
-        notes += _unlabel_interpolated(frame[features], labels)
     labelled = np.flatnonzero(~np.isnan(labels))
     tested = frame if len(labelled) == len(frame) else frame.iloc[labelled]
     y = labels[labelled].astype(np.int64)
-    choice = choose_split(tested, features, y, roles, options, compute)
+    clocks = [name for name, column in typed.schema.columns.items() if column.clock]
+    choice = choose_split(tested, features, clocks, y, roles, options, compute)
     if choice.untrusted is not None:
         labels[labelled[choice.untrusted]] = np.nan
-    if choice.time and not roles.time and typed.schema.columns[choice.time].clock:
-        roles = replace(roles, keep=(*roles.keep, choice.time))  # times of day come round again
-    roles = replace(roles, group=choice.group, time=choice.time)
+    roles = replace(roles, group=choice.group, time=choice.time, keep=(*roles.keep, *choice.keep))
     if choice.time and (choice.gap or "")[-1:].isalpha():
         typed = _with_days_as_dates(typed, table, choice.time, options)
         frame = typed.frame
@@ -118,19 +113,6 @@ def _build_dataset(
     if choice.tolerances is not None:
         dataset = replace(dataset, near_duplicates=choice.tolerances.link(dataset.X, compute))
     return dataset, rows
-
-
-def _unlabel_interpolated(X: pd.DataFrame, labels: Floats) -> list[Note]:
-    """Blank the labels of the rows that SMOTE appended, so that none is fitted or scored."""
-    if not (made := appended_by_smote(X, labels == 1)):
-        return []
-    labels[-made:] = np.nan
-    text = (
-        f"The file looks already over-sampled: its last {made:,} rows are all positive, and many "
-        "lie on a line between two others, as after SMOTE. They are left out, since they would "
-        "inflate the scores. --shuffle keeps them."
-    )
-    return [Note("over-sampled", text, "warning")]
 
 
 def _check_days(frame: pd.DataFrame, roles: ColumnRoles, options: Options) -> None:

@@ -33,6 +33,25 @@ def test_rows_interpolated_before_saving_are_detected_and_left_out(sampler, colu
     order = np.r_[np.random.default_rng(0).permutation(len(Y)), len(Y) : len(y)]
     kept = harness.load(X.round(digits).iloc[order], y[order])
     assert kept.positions.tolist() == list(range(len(Y)))
+    order = np.random.default_rng(0).permutation(len(y))
+    kept = order[harness.load(X.round(digits).iloc[order], y[order]).positions]
+    real, made = np.count_nonzero(Y[kept[kept < len(Y)]]), np.count_nonzero(kept >= len(Y))
+    assert (real > 0.9 * Y.sum(), made < 0.1 * (len(y) - len(Y))) == (True, True)
+
+
+def test_interpolated_counts_are_left_out_of_a_shuffled_file():
+    counts = np.random.default_rng(0).poisson(2, (ROWS, 12)).astype(float)
+    X, y = SMOTE(sampling_strategy=0.5, random_state=0).fit_resample(counts, Y)
+    order = np.random.default_rng(0).permutation(len(y))
+    assert sorted(order[harness.load(X[order], y[order]).positions]) == list(range(ROWS))
+
+
+@pytest.mark.parametrize(("free", "share"), [(1, 1), (2, 1), (1, 0.4), (2, 0.5), (3, 1)])
+def test_real_positives_whose_columns_add_up_are_kept(free, share):
+    random, y = np.random.default_rng(0), np.arange(ROWS) % 4 == 0
+    X, tied = noise(6, "lognormal").to_numpy(copy=True), y & (random.random(ROWS) < share)
+    X[tied] = X[tied, :free] @ random.normal(size=(free, 6))
+    assert len(harness.load(X, y).y) == ROWS
 
 
 def test_real_positives_that_lie_in_a_plane_and_end_the_file_are_kept():

@@ -46,6 +46,7 @@ def warnings_of(data, check):
         (realistic_families.fixture_faults, "time"),
         (realistic_families.claim_lines, "stratified, blocks"),
         (realistic_families.rival_offers, "stratified, blocks"),
+        (realistic_families.young_vintages, "time"),
     ],
 )
 def test_the_claim_holds_on_the_next_rows(family, split):
@@ -137,11 +138,20 @@ def test_a_time_and_a_short_lived_id_are_both_respected():
 
 
 @pytest.mark.parametrize("form", ["%G-W%V", "%b-%y"])
-def test_periods_that_are_written_as_labels_stay_together(form):
-    table = drawn(families.drift)
-    table["f0"] = table.f0.dt.to_period("M").dt.start_time.dt.strftime(form)  # one for each regime
-    for fold in folds_of(table):
-        assert not set(table.f0[fold.train]) & set(table.f0[fold.test])
+def test_periods_that_are_written_as_labels_are_a_time(form):
+    table = drawn(families.drift).sample(frac=1, random_state=0).reset_index(drop=True)
+    days = table.f0
+    for fold in folds_of(table.assign(f0=days.dt.strftime(form))):
+        assert days[fold.train].max() < days[fold.test].min()
+
+
+def test_a_date_over_which_the_rate_falls_is_followed_and_stays_a_feature():
+    table = drawn(realistic_families.young_vintages)
+    data = harness.load(table)
+    assert (data.roles.time, "f2" in data.X) == ("f2", True)
+    # Where the rate rises instead, later rows would only score higher.
+    days = pd.to_datetime(table.f2, format="%b-%y")
+    assert harness.load(table.assign(f2=days.max() - (days - days.min()))).split == "stratified"
 
 
 def test_a_time_of_day_that_sorts_the_file_stays_a_feature():

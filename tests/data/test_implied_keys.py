@@ -89,11 +89,23 @@ def quarterly():
 
 def test_four_quarters_give_four_folds_unless_more_are_asked_for():
     table, quarter = quarterly()
-    table["when"] = [f"2024Q{n}" for n in quarter]
+    table["when"] = [f"FY24 Q{n}" for n in quarter]
     folds = folds_of(table)
     assert (len(folds), stay_whole(quarter, folds)) == (4, True)
     with pytest.raises(harness.UsageError, match=r"folds 4\. Rows that share a period of when"):
         folds_of(table, folds=10)
+
+
+@pytest.mark.parametrize("form", ["v1.{}", "10.2.{}-beta", "Sprint {}"])
+def test_versions_stay_together_and_the_next_one_is_no_drift(form):
+    table, version = quarterly()
+    table["app"] = [form.format(n) for n in version]
+    assert stay_whole(version, folds_of(table))
+    run = harness.evaluate(table, strategies="baseline-lr", jobs=1, quiet=True)
+    model = harness.load_model(run.export())
+    assert len(model.predict(table.assign(app=form.format(5)))) == len(table)
+    with pytest.raises(harness.UsageError, match="'region' has 1 level"):
+        model.predict(table.assign(region="r9"))
 
 
 def test_a_year_is_found_though_its_first_cell_is_missing():

@@ -264,10 +264,30 @@ def test_a_named_time_zone_gives_the_right_moment(text, utc):
 
 
 @pytest.mark.pitfall(93)
-@pytest.mark.parametrize("form", ["%b-%Y", "%B %Y", "%Y-%m"])
+@pytest.mark.parametrize("form", ["%b-%Y", "%B %Y", "%Y-%m", "%b-%y"])
 def test_a_month_with_its_year_is_its_first_day(form):
     months = pd.date_range("1998-01", periods=60, freq="MS")
     assert column(months.strftime(form)).tolist() == months.tolist()
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "form"),
+    [
+        ("2019-12-30", "W-MON", lambda day: day.strftime("%G-W%V")),
+        ("2019-10-01", "QS", lambda day: f"{day.year}Q{day.quarter}"),
+        ("2019-10-01", "QS", lambda day: f"Q{day.quarter} {day.year}"),
+        ("2019-10-01", "MS", lambda day: day.strftime("%b-%y")),
+    ],
+)
+def test_a_period_is_its_first_day(first, step, form):
+    days = pd.date_range(first, periods=60, freq=step)
+    assert column([*map(form, days), None]).tolist() == [*days, pd.NaT]
+
+
+@pytest.mark.parametrize(("count", "step"), [(365, "D"), (52, "7D"), (14, "D"), (24, "SMS")])
+def test_days_with_no_year_are_not_months(count, step):
+    days = pd.date_range("2023-02-20", periods=count, freq=step)
+    assert column(days.strftime("%b-%d")).dtype == "category"
 
 
 @pytest.mark.parametrize("cell", ["Jan {:2} 10:15:00", "{:02} Jan 10:15:00", "20{0}-{1}"])

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,11 @@ TIME_AFTER_MONTH = rf"{WEEKDAY}{DAY_AND_MONTH} \d\d:\d\d.*"
 UNAMBIGUOUS = (
     rf"\d{{8}}t\d{{4,6}}z?|\d{{4}}-\d\d-\d\d[t ]\d\d|{MONTH_ONLY}|{TIME_AFTER_MONTH} \d{{4}}"
 )
+# Periods, which are read as their first days: 2024Q1, Q1 2024, 2024-W05 and Jan-24.
+QUARTER_OR_WEEK = r"((?:19|20)\d\d)[-/ ]?(q[1-4]|w[0-4]?\d|w5[0-3])"
+QUARTER_FIRST = r"(q[1-4])[-/ ]?((?:19|20)\d\d)"
+SHORT_MONTH = rf"({MONTH})[-/ ](\d\d)"
+MOST_SHORT_YEARS = 20  # a longer run of numbers under 32 may be the days of a month
 PLACEHOLDER_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
 NAMED_ZONE = r" ?\(?([a-z]{3,4})\)?(?: ?([-+])(\d\d?):?(\d\d)?)?$"
 # Hours ahead of UTC. The North American names mean what they do in e-mail (RFC 5322).
@@ -53,7 +58,19 @@ PLACEHOLDER_NUMBERS = [-1, 0, 1, 9999, 99_999, 2_958_465, 99_990_101, 99_991_231
 
 def look_like_dates(texts: TextCells) -> Bools:
     """Which distinct texts have the form of a date with a year."""
-    return texts.matching(f"{YEAR_FIRST}|{YEAR_LAST}|{UNAMBIGUOUS}") | _have_named_month(texts)
+    forms = [YEAR_FIRST, YEAR_LAST, UNAMBIGUOUS, QUARTER_OR_WEEK, QUARTER_FIRST]
+    forms += [SHORT_MONTH] * _are_months(texts)
+    return texts.matching("|".join(forms)) | _have_named_month(texts)
+
+
+def _are_months(texts: TextCells) -> bool:
+    """Whether texts such as Jan-24 are months of a year, and not days with no year."""
+    if texts.matching(SHORT_MONTH).sum() < 4:
+        return False
+    parts = _parts(texts, SHORT_MONTH, ["month", "year"])
+    years, months = np.unique(parts["year"].to_numpy(int)), parts["month"].str[:3].nunique()
+    in_a_run = np.ptp(years) < len(years) <= MOST_SHORT_YEARS and months > min(11, len(years))
+    return bool(in_a_run or years[-1] > 31)
 
 
 def _have_named_month(texts: TextCells) -> Bools:
@@ -84,6 +101,7 @@ class DateParser:
         self._numeric = _parts(texts, YEAR_LAST, ["first", "second", "year", "time"])
         named_month = _parts(texts, NAMED_MONTH, ["day", "year", "time"])
         self._named_month = named_month[_have_named_month(texts)[named_month.index]]
+        self._months = _parts(texts, SHORT_MONTH, ["month", "year"])
         first, second = (self._numeric[part].to_numpy(int) for part in ("first", "second"))
         self._day_first = (first > 12) & (second <= 12)
         self._month_first = (second > 12) & (first <= 12)
@@ -97,7 +115,8 @@ class DateParser:
 
     def short_years(self) -> set[int]:
         """The years that are written with two digits."""
-        years = {*self._numeric["year"].unique(), *self._named_month["year"].unique()}
+        forms = self._numeric, self._named_month, self._months
+        years = {year for parts in forms for year in parts["year"].unique()}
         return {int(year) for year in years if len(year) == 2}
 
     def read(self, order: str, last_year: int) -> Datetimes:
@@ -117,6 +136,13 @@ class DateParser:
             plain = self._texts.distinct[positions].str.lower()
             year_first = plain.str.replace(r" (\d\d:.*) (\d{4})$", r" \2 \1", regex=True)
             whole.append(_normalize_time(year_first))
+        if len(months := self._months):
+            whole.append(
+                _iso_days(months["month"] + " 1 " + _full_years(months["year"], last_year))
+            )
+        for form, names in ((QUARTER_OR_WEEK, ["year", "part"]), (QUARTER_FIRST, ["part", "year"])):
+            if self._texts.matching(form).any():
+                whole.append(_first_days(_parts(self._texts, form, names)))
         text = pd.concat([self._texts.distinct[:0], *whole])
         datetimes = np.full(len(self._texts.distinct), np.datetime64("NaT", "us"))
         datetimes[text.index] = _parse(text.str.strip().str.upper())
@@ -146,6 +172,19 @@ def _iso_days(days: "pd.Series[str]") -> "pd.Series[str]":
     codes, distinct = pd.factorize(days)
     iso = np.datetime_as_string(_parse(pd.Series(distinct)), "D")
     return pd.Series(iso[codes], days.index, dtype="str")
+
+
+def _first_days(periods: pd.DataFrame) -> "pd.Series[str]":
+    """The first day of each `year`'s `part`: a quarter such as q2, or an ISO week such as w05."""
+
+    def first_day(year: int, unit: str, number: int) -> date:
+        if unit == "q":
+            return date(year, 3 * number - 2, 1)
+        return date.fromisocalendar(year, 1, 1) + timedelta(weeks=number - 1)
+
+    pairs = zip(periods["year"], periods["part"], strict=True)
+    days = [str(first_day(int(year), part[0], int(part[1:]))) for year, part in pairs]
+    return pd.Series(days, periods.index, dtype="str")
 
 
 def _offset(zone: re.Match[str]) -> str:

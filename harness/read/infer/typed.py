@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
 from harness.arrays import Bools
+from harness.data.implied_keys import are_periods
 from harness.data.notes import Note
 from harness.data.schema import ColumnSchema, Kind, Schema, TextFormat, is_missing
 from harness.errors import UsageError, join_names
@@ -227,7 +228,8 @@ def _with_statistics(name: str, column: ColumnSchema, values: Values) -> ColumnS
         count = len(values.categories)
         if count > KEPT_LEVELS and nearly_unique(count, len(values)):
             return replace(column, missing_rate=share)
-        found, new = tuple(values.categories.tolist()), levels.expected_unseen_rate(values)
+        new = 1.0 if are_periods(values.categories) else levels.expected_unseen_rate(values)
+        found = tuple(values.categories.tolist())
         return replace(column, missing_rate=share, levels=found, new_share=new)
     if share == 1 or column.kind in ("flag", "text"):
         return replace(column, missing_rate=share, low=None, high=None)
