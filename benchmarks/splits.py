@@ -15,7 +15,7 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import average_precision_score
 
 import harness
-from benchmarks import families, realistic_families, unseen_families
+from benchmarks import everyday_families, families, misleading_families, realistic_families
 from benchmarks.families import Family
 from harness.data.dataset import Dataset
 
@@ -68,9 +68,7 @@ def outcome(family: Family, seed: int) -> Outcome:
     model = harness.load_model(run.export())
     scores = model.predict(later.drop(columns="Class"), allow_drift=True).score
     return Outcome(
-        run.data.split
-        + ", near-duplicates" * (run.data.near_duplicates is not None)
-        + ", blocks" * (run.data.blocks is not None),
+        run.data.split + ", blocks" * (run.data.blocks is not None),
         lost_feature(table, run.data),
         scored["metrics"]["average_precision"],
         scored["intervals"]["average_precision"][0],
@@ -109,7 +107,7 @@ def main() -> None:
     if given.false_alarms:
         print(f"{(fired := false_alarms(150))} of 150 tables were not stratified; 1 is allowed.")
         raise SystemExit(fired > 1)
-    modules = [unseen_families] if given.unseen else [families, realistic_families]
+    modules = [families, realistic_families, misleading_families, everyday_families]
     records = []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for kind in ("INDEPENDENT", "DEPENDENT"):

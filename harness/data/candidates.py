@@ -25,7 +25,7 @@ CLUSTER_Z = 3.5
 FEW_ROWS = 5
 UNEVEN_SIZES = 1.3  # a coefficient of variation. Batches of random length give at most 1.
 FEWEST_RUNS = 8  # of positives. A file that is sorted by label has one, or one for each source.
-SERIAL_CORRELATION, SERIAL_Z = 0.3, 6.0
+SERIAL_CORRELATION, SERIAL_Z, SERIAL_ROWS = 0.3, 6.0, 20_000
 BURST_ROWS = 100_000  # the latest, in which bursts are looked for
 BURST_SHARE = 0.15  # of the positives, that must follow another beyond chance
 
@@ -193,29 +193,46 @@ def _changes_seldom(codes: Ints, levels: int) -> bool:
     return bool(0 < np.count_nonzero(codes[1:] != codes[:-1]) <= min(1.5 * levels, len(codes) / 2))
 
 
-def serial_columns(X: pd.DataFrame, y: Ints) -> list[str]:
-    """The numbers that wander along the file, as readings in time order do, if labels do too.
-
-    There are none if the file is sorted by a number or a text: that explains its order.
-    """
+def positives_come_in_runs(y: Ints) -> bool:
+    """Whether a positive follows another more often than by chance: an autocorrelation of 0.1."""
     runs = np.count_nonzero(np.diff(y, prepend=0) == 1)
     rate, count = y.mean(), y.sum()
-    # Positives must follow a positive more often than by chance, with an autocorrelation of 0.1.
     repeats, by_chance = count - runs, count * rate
     least = max(0.1 * count * (1 - rate), SERIAL_Z * by_chance**0.5)
-    if runs < FEWEST_RUNS or repeats - by_chance < least:
-        return []
-    found = []
-    for name, values in X.iloc[:20_000].items():
+    return bool(runs >= FEWEST_RUNS and repeats - by_chance >= least)
+
+
+def attributes_of_runs(X: pd.DataFrame) -> list[str]:
+    """The numbers that have one value for each level of a category that sorts the file."""
+    runs = [
+        values.cat.codes.to_numpy()[:SERIAL_ROWS] for _, values in X.items() if _in_runs(values)
+    ]
+    return [
+        str(name)
+        for name, values in X.iloc[:SERIAL_ROWS].select_dtypes("number").items()
+        if any(_determines(codes, pd.factorize(values)[0]) for codes in runs)
+    ]
+
+
+def has_serial_column(X: pd.DataFrame, y: Ints) -> bool:
+    """Whether a number wanders along the file or its positives, as readings in time order do.
+
+    None does if the file is sorted by a number or a text: that explains its order.
+    """
+    found, positives = False, X.iloc[np.flatnonzero(y)[:SERIAL_ROWS]]
+    for name, values in X.iloc[:SERIAL_ROWS].items():
         if kind_of(values) == "text" and values.nunique() > 1 and values.is_monotonic_increasing:
-            return []
+            return False
         if kind_of(values) == "number" and values.nunique() >= MOST_LEVELS:
-            ranks = values.dropna().rank().to_numpy()
-            if _is_sorted(ranks):
-                return []
-            if np.corrcoef(ranks[1:], ranks[:-1])[0, 1] > SERIAL_CORRELATION:
-                found.append(str(name))
+            if _is_sorted(values.dropna().rank().to_numpy()):
+                return False
+            found = found or _wanders(values) or _wanders(positives[name])
     return found
+
+
+def _wanders(values: pd.Series) -> bool:
+    ranks = values.dropna().rank()
+    return ranks.nunique() >= MOST_LEVELS and ranks.autocorr() > SERIAL_CORRELATION
 
 
 @dataclass(frozen=True)
@@ -329,6 +346,12 @@ def find_identifiers(frame: pd.DataFrame, y: Ints) -> list[Identifier]:
         filter(None, found),
         key=lambda each: (-round(each.correlation, 2), kind_of(frame[each.name]) == "number"),
     )
+
+
+def is_fixed_list(codes: Ints, y: Ints) -> bool:
+    """Whether sets of close rows look like towns or products, which new rows will fall in too."""
+    found = _identifier("", codes, y, ordered=False)
+    return found is not None and found.is_catalogue and not found.is_subject
 
 
 def _whole(numbers: Floats) -> bool:

@@ -30,7 +30,6 @@ from harness.data.findings import (
 from harness.data.frames import group_codes
 from harness.data.implied_keys import implied_identifiers, wording_of
 from harness.data.interpolation import interpolated_rows
-from harness.data.near_duplicates import Tolerances
 from harness.data.notes import Note
 from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.splits import Fold, SplitRules
@@ -53,7 +52,6 @@ class SplitChoice:
 
     Attributes:
         gap: The label delay, as `--gap` takes it.
-        tolerances: What makes rows near-duplicates, if those must stay in one fold.
         blocks: Each row's group, if no column names the groups that must stay in one fold.
         untrusted: The rows to treat as unlabelled.
         keep: The time, if it stays a feature.
@@ -64,7 +62,6 @@ class SplitChoice:
     group: str | None = None
     time: str | None = None
     gap: str | None = None
-    tolerances: Tolerances | None = None
     blocks: Ints | None = None
     untrusted: Bools | None = None
     keep: tuple[str, ...] = ()
@@ -143,8 +140,12 @@ def _tested_split(
         findings += compare_by_periods(comparer, others)
     if options.gap is None or any(finding.inflated for finding in findings):
         findings[:0] = compare_by_time_columns(comparer, time_columns, identifiers)
-    if not any(each.inflated for each in findings) and not any(c.in_order for c in time_columns):
-        findings += compare_by_row_order(comparer)
+    # Near-duplicates may be only the closest rows of a burst, so they do not end the search.
+    explained = any(each.inflated and each.kind != "near" for each in findings)
+    if not explained and not any(column.in_order for column in time_columns):
+        for order in compare_by_row_order(comparer):
+            kept = min([MOST_KEPT_BY_BLOCKS, *(each.skill_kept for each in near)])
+            findings.insert(0 if order.skill_kept < kept else len(findings), order)
 
     choice = _stated(findings, comparer, roles, options) or _measured(
         findings, comparer, roles, options
@@ -154,7 +155,7 @@ def _tested_split(
         units = SplitRules(duplicates).unit_ids(len(y), 1 / options.folds)
         first_copy = np.unique(units, return_index=True)[1][units]
         choice = replace(choice, blocks=choice.blocks[first_copy])
-    shuffled = choice.split == "stratified" and choice.blocks is None and not choice.tolerances
+    shuffled = choice.split == "stratified" and choice.blocks is None
     if shuffled and not options.shuffles:
         choice = replace(
             choice, reason=choice.reason + _assumptions(time_columns, identifiers, features)
@@ -309,19 +310,24 @@ def _measured(
     if inflated[0].kind == "time":
         text = f"The folds ignore time, though {inflated[0].evidence()}. To follow it, pass "
         notes.append(Note("dependence", text + inflated[0].option, "warning"))
-    if best.kind == "near":
+    if best.tolerances is not None:
         reason = f"The folds are stratified, with near-duplicates in one fold: {best.evidence()}."
-        return SplitChoice("stratified", reason, tolerances=best.tolerances, notes=notes)
+        sets = best.tolerances.link(comparer.X, comparer.y, comparer.compute)
+        return SplitChoice("stratified", f"{reason} {OVERRIDE}", blocks=_merged(sets), notes=notes)
     if best.kind == "implied":
         assert best.codes is not None
         reason = f"Rows that share {best.name} stay in one fold: {best.evidence()}. {OVERRIDE}"
-        blocks = own_codes(best.codes) % MOST_BLOCKS
-        return SplitChoice("stratified", reason, blocks=blocks, notes=notes)
+        return SplitChoice("stratified", reason, blocks=_merged(best.codes), notes=notes)
     reason = (
         f"Rows of one {best.name} stay in one fold: {best.evidence()}. If new rows will have known "
         f"values of it, {OVERRIDE}"
     )
     return SplitChoice("group", reason, group=best.name, notes=notes)
+
+
+def _merged(groups: Ints) -> Ints:
+    """At most `MOST_BLOCKS` blocks, each of whole groups."""
+    return own_codes(groups) % MOST_BLOCKS
 
 
 def _by_time_and_group(

@@ -41,10 +41,8 @@ class Dataset:
         split_reason: Why that split was chosen: what was tested, and with what result.
         gap: The label delay in force, written as `--gap` takes it: the stated one, or the one that
             the run assumed.
-        near_duplicates: An ID for each row, shared by its near-duplicates, if shuffling those
-            would inflate the scores.
         blocks: An ID for each row, shared by the rows of a group that no column names, such as
-            consecutive rows or those of one month, if shuffling those would inflate the scores.
+            near-duplicates or consecutive rows, if shuffling those would inflate the scores.
         log: The calendar and history features that were derived, if any.
         unlabelled: The rows of a log that have no label yet, for `history_features`.
         holdout: The rows that take no part in the ranking.
@@ -72,7 +70,6 @@ class Dataset:
     split: SplitKind = "stratified"
     split_reason: str = ""
     gap: str | None = None
-    near_duplicates: Ints | None = field(default=None, repr=False)
     blocks: Ints | None = field(default=None, repr=False)
     log: LogFeatures | None = None
     unlabelled: pd.DataFrame | None = field(default=None, repr=False)
@@ -89,10 +86,10 @@ class Dataset:
             for frame in (self.X, self.non_features, self.saved_columns)
         )
         y, lines, positions = self.y[rows], self.lines[rows], self.positions[rows]
-        near, blocks = (v if v is None else v[rows] for v in (self.near_duplicates, self.blocks))
+        blocks = None if self.blocks is None else self.blocks[rows]
         return replace(
             self, X=X, y=y, lines=lines, positions=positions, non_features=non_features,
-            saved_columns=saved_columns, near_duplicates=near, blocks=blocks,
+            saved_columns=saved_columns, blocks=blocks,
         )  # fmt: skip
 
     def move_features(self, same: pd.DataFrame) -> None:

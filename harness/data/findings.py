@@ -16,10 +16,13 @@ from harness.data.candidates import (
     RateOverTime,
     TimeColumn,
     are_nested,
+    attributes_of_runs,
     find_bursts,
     find_identifiers,
+    has_serial_column,
+    is_fixed_list,
+    positives_come_in_runs,
     rate_over_time,
-    serial_columns,
     subdivides,
 )
 from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, ShuffleComparison, SplitComparer
@@ -231,23 +234,28 @@ def compare_by_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:
     """Test the near-duplicates, if there are any."""
     rows, y = comparer.rows, comparer.y
     positives = rows[y[rows] == 1][:MOST_POSITIVES]
-    if (tolerances := find_tolerances(comparer.X, positives, comparer.compute)) is None:
-        return
     if len(rows) > MOST_POSITIVES + SAMPLE_ROWS:
         negatives = np.random.default_rng(comparer.seed).permutation(rows[y[rows] == 0])
         rows = np.concatenate([positives, negatives[:SAMPLE_ROWS]])
-    codes = np.full(len(y), -1)
-    codes[rows] = tolerances.link(comparer.X.iloc[rows], comparer.compute)
-    if comparison := replace(comparer, rows=rows).by_group(codes):
-        yield Finding("near-duplicates", "near", comparison, tolerances=tolerances, codes=codes)
+    for tolerances in find_tolerances(comparer.X, positives, comparer.compute):
+        codes = np.full(len(y), -1)
+        codes[rows] = tolerances.link(comparer.X.iloc[rows], y[rows], comparer.compute)
+        if is_fixed_list(codes[rows], y[rows]):
+            continue
+        if found := replace(comparer, rows=rows).by_group(codes):
+            yield Finding("near-duplicates", "near", found, tolerances=tolerances, codes=codes)
+            if found.inflated and found.skill_kept < CLEARLY_LOWER:
+                return
 
 
 def compare_by_row_order(comparer: SplitComparer) -> Iterator[Finding]:
     """Test blocks of consecutive rows, if the file seems to be in time order but has no time."""
     X, y, rows = comparer.X, comparer.y, comparer.rows
-    if serial_columns(X.iloc[rows], y[rows]):
-        # The file may be sorted by a category, whose lasting risk is a fair feature.
-        without = [str(name) for name in X.select_dtypes("category")]
+    if not positives_come_in_runs(y[rows]):
+        return
+    # The file may be sorted by a category, whose lasting risk is a fair feature.
+    without = [*map(str, X.select_dtypes("category")), *attributes_of_runs(X)]
+    if has_serial_column(X.iloc[rows].drop(columns=without), y[rows]):
         blocks = np.arange(len(y)) * ROW_BLOCKS // len(y)
         if found := comparer.by_group(blocks, without):
             features = _without(without)

@@ -27,9 +27,7 @@ def split_rules(dataset: Dataset, options: SplitOptions) -> SplitRules:
     groups = dataset.blocks if group is None else group_codes(dataset.column(group))
     if time is None:
         together = groups is None and not options.split_copies
-        near = dataset.near_duplicates
-        duplicates = (dataset.duplicates if near is None else near) if together else None
-        return SplitRules(duplicates, groups)
+        return SplitRules(dataset.duplicates if together else None, groups)
     delay = time_scale_of(dataset).span(dataset.gap, "--gap", may_be_zero=True)
     return SplitRules(None, groups, as_numbers(dataset.column(time)), delay)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.arrays import Ints
 from harness.data.dataset import Dataset
 from harness.data.folds import last_block_edges, skip_known_accounts, split_rules, time_scale_of
 from harness.data.frames import concat_rows
@@ -50,15 +49,10 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
     if held.unlabelled is not None and held.unlabelled is not unlabelled:  # from a holdout file
         parts = [] if unlabelled is None else [unlabelled[held.unlabelled.columns]]
         unlabelled = concat_rows([*parts, held.unlabelled])
-
-    def joined(ours: Ints | None, theirs: Ints | None) -> Ints | None:
-        """The IDs of all the rows. Each row of a holdout file gets a new one."""
-        if ours is None:
-            return None
-        return np.append(
-            ours, ours.max() + 1 + np.arange(len(held.y)) if theirs is None else theirs
-        )
-
+    blocks = dataset.blocks
+    if blocks is not None:  # each row of a holdout file is a block of its own
+        alone = blocks.max() + 1 + np.arange(len(held.y))
+        blocks = np.append(blocks, alone if held.blocks is None else held.blocks)
     whole = replace(
         dataset,
         X=concat_rows([dataset.X, held.X]),
@@ -67,8 +61,7 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
         ),
         y=np.concatenate([dataset.y, held.y]),
         unlabelled=unlabelled,
-        near_duplicates=joined(dataset.near_duplicates, held.near_duplicates),
-        blocks=joined(dataset.blocks, held.blocks),
+        blocks=blocks,
         roles=replace(dataset.roles, by=(), carry=()),
         holdout=None,
     )
@@ -81,9 +74,8 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
         train &= (rules.times < start - rules.label_delay) & (
             rules.times >= start - rules.label_delay - span
         )
-    # A holdout file has no blocks or near-duplicates, which otherwise cover the duplicates too.
-    unlinked = dataset.blocks is not None or dataset.near_duplicates is not None
-    for together in (rules.groups, rules.duplicates, whole.duplicates if unlinked else None):
+    # A holdout file has no blocks, which otherwise cover the duplicates too.
+    for together in (rules.groups, rules.duplicates if blocks is None else whole.duplicates):
         if together is not None:
             train &= ~np.isin(together, together[test])
     fold = skip_known_accounts(Fold.of(train, test), whole, rules, options)

@@ -95,16 +95,16 @@ def are_periods(levels: pd.Index) -> bool:
 
 
 def find_periods(frame: pd.DataFrame) -> Iterator[tuple[str, Ints]]:
-    """A name and each row's code, for each column of periods and each year beside a month."""
+    """A name and each row's code, for each column of periods and each year beside its part."""
     for name, values in frame.select_dtypes("category").items():
         if are_periods(values.cat.categories):
             yield f"a period of {name}", values.cat.codes.to_numpy(np.int64)
     for first, second in pairwise(frame):
-        for year, month in ((first, second), (second, first)):
-            if _holds_years(frame[year]) and (months := _months(frame[month])) is not None:
-                codes, periods = pd.factorize(12 * frame[year] + months)
+        for year, part in ((first, second), (second, first)):
+            if _holds_years(frame[year]) and (parts := _parts_of_a_year(frame[part])) is not None:
+                codes, periods = pd.factorize(53 * frame[year] + parts)
                 if len(periods) >= FEWEST_PERIODS:
-                    yield f"{year} and {month}", codes
+                    yield f"{year} and {part}", codes
 
 
 def _holds_years(values: pd.Series) -> bool:
@@ -115,10 +115,11 @@ def _holds_years(values: pd.Series) -> bool:
     return bool(values.max() - values.min() < MOST_YEARS and not (values % 1 > 0).any())
 
 
-def _months(values: pd.Series) -> pd.Series | None:
-    """The months from 1 to 12, if the column holds their numbers or their English names."""
+def _parts_of_a_year(values: pd.Series) -> pd.Series | None:
+    """The numbers of quarters, months or weeks, if the column holds those or the months' names."""
     if kind_of(values) == "category" and len(names := values.cat.categories) <= 12:
         numbers = {n: MONTHS.index(k) if (k := str(n)[:3].lower()) in MONTHS else 0 for n in names}
         values = values.map(numbers).astype(float)
-    is_month = kind_of(values) == "number" and values.dropna().isin(range(1, 13)).all()
-    return values if is_month else None
+    if kind_of(values) != "number" or 12 < values.max() < 52:
+        return None
+    return values if values.dropna().isin(range(1, 54)).all() else None

@@ -1,9 +1,10 @@
-"""Find near-duplicates: rows that agree in several columns, within a tolerance, beyond chance.
+"""Find near-duplicates: small sets of rows that are close, and stand apart from all other rows.
 
-The columns and tolerances are learnt from the positives, whose near-duplicates are what inflates a
-score. Rows are then linked by their features alone.
+What is close is learnt from the positives, whose near-duplicates are what inflates a score. It is a
+tolerance in each of a few columns, or else a distance over many columns, of which any may differ.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,33 +23,67 @@ CLOSE, LOOSE, FEWEST_LOOSE_COLUMNS = 0.03, 0.15, 5
 MOST_MATCHES = 60
 OVER_CHANCE = 5.0
 EXACT_SEARCH_ROWS = 50_000
+FEWEST_DISTANCE_COLUMNS, MOST_DISTANCE_COLUMNS = 10, 300
+LINKS = 8  # from each row, to its nearest
+CHAINED_SHARE = 0.2  # of the rows. A larger set is a chain of rows that are close by chance.
 
 
 @dataclass(frozen=True)
 class Tolerances:
-    """The columns in which near-duplicates agree, and how far each may differ."""
+    """The columns in which near-duplicates agree, and how far each may differ.
+
+    Attributes:
+        euclidean: Whether the differences, as shares of their tolerances, must have a length of at
+            most 1 together. If not, each must be at most 1.
+    """
 
     by_column: dict[str, float]
+    euclidean: bool = False
 
-    def link(self, X: pd.DataFrame, compute: Compute) -> Ints:
-        """An ID for each row, shared by its near-duplicates."""
-        values = np.column_stack([_numbers(X[name]) for name in self.by_column])
-        return compute(link_rows, values, np.array([*self.by_column.values()]))
+    def link(self, X: pd.DataFrame, y: Ints, compute: Compute) -> Ints:
+        """An ID for each row, shared by its near-duplicates.
+
+        The labels play no part, unless dense negatives chain a large share of the rows together.
+        Of such a set, only the positives are linked.
+        """
+        tolerances, link = np.array([*self.by_column.values()]), link_rows
+        if self.euclidean:
+            values, link = _filled(X[list(self.by_column)]), link_by_distance
+        else:
+            values = np.column_stack([_numbers(X[name]) for name in self.by_column])
+        first = np.argsort(-y, kind="stable")
+        codes = compute(link, values[first], tolerances)[np.argsort(first)]
+        chained = np.bincount(codes)[codes] > max(CHAINED_SHARE * len(y), 2 * MOST_MATCHES)
+        codes[chained] = len(y) + np.flatnonzero(chained)
+        if (again := chained & (y == 1)).any():
+            codes[again] = 2 * len(y) + compute(link, values[again], tolerances)
+        return pd.factorize(codes)[0]
 
 
-def find_tolerances(X: pd.DataFrame, positives: Ints, compute: Compute) -> Tolerances | None:
-    """How the rows at these positions nearly repeat each other, or None if they do not."""
+def find_tolerances(X: pd.DataFrame, positives: Ints, compute: Compute) -> Iterator[Tolerances]:
+    """Each way in which the rows at these positions nearly repeat each other."""
     sample = X.iloc[positives[:MOST_POSITIVES]]
     columns = {str(name): _numbers(v) for name, v in sample.items() if kind_of(v) != "text"}
     distinct = {name: len(np.unique(values)) for name, values in columns.items()}
-    names = sorted((n for n in columns if distinct[n] > 1), key=lambda n: -distinct[n])
-    if len(names := names[:MOST_COLUMNS]) < 2 or len(sample) < 20:
-        return None
+    varied = sorted((n for n in columns if distinct[n] > 1), key=lambda n: -distinct[n])
+    if len(names := varied[:MOST_COLUMNS]) < 2 or len(sample) < 20:
+        return
     values = np.column_stack([columns[name] for name in names])
     is_code = np.array([kind_of(X[name]) in ("category", "flag") for name in names])
     found = compute(learn_tolerances, values, is_code)
-    kept = {name: float(each) for name, each in zip(names, found, strict=True) if each < np.inf}
-    return Tolerances(kept) if kept else None
+    if kept := {n: float(each) for n, each in zip(names, found, strict=True) if each < np.inf}:
+        yield Tolerances(kept)
+    names = [name for name in varied if kind_of(X[name]) != "category"][:MOST_DISTANCE_COLUMNS]
+    if len(names) >= FEWEST_DISTANCE_COLUMNS:
+        found = compute(learn_distance, _filled(sample[names]))
+        if kept := {n: float(each) for n, each in zip(names, found, strict=True) if each < np.inf}:
+            yield Tolerances(kept, euclidean=True)
+
+
+def _filled(X: pd.DataFrame) -> Floats:
+    """The columns as floats whose squares do not overflow, with the median for a missing value."""
+    numbers = pd.DataFrame({name: ordinal_encode(values) for name, values in X.items()})
+    return numbers.fillna(numbers.median().fillna(0)).to_numpy().clip(-1e100, 1e100)
 
 
 def _numbers(values: pd.Series) -> Floats:
@@ -109,6 +144,11 @@ def _are_near_duplicates(values: Floats, queries: Ints, tolerances: Floats, stre
         near[place] = inside.all(axis=1).sum() - 1
         wider[place] = (differences <= stretch * tolerances).all(axis=1).sum() - 1
         chance[place] = ((inside.sum(axis=0) - 1) / len(values)).prod() * len(values)
+    return _stand_apart(near, wider, chance, stretch)
+
+
+def _stand_apart(near: Floats, wider: Floats, chance: Floats | float, stretch: float) -> bool:
+    """The test of `_are_near_duplicates`, from each query's counts of other rows."""
     matched, growth = near > 0, np.log((1 + wider) / (1 + near)).sum()
     return bool(
         matched.mean() >= 0.15
@@ -116,6 +156,36 @@ def _are_near_duplicates(values: Floats, queries: Ints, tolerances: Floats, stre
         and (near > OVER_CHANCE * chance)[matched].mean() >= 0.7
         and growth <= 0.25 * np.log2(stretch) * np.log1p(near).sum()
     )
+
+
+def learn_distance(values: Floats) -> Floats:
+    """Each column's tolerance for a Euclidean distance, or infinity if no rows stand apart."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    # The standard deviation of a rare flag would make one difference in it outweigh all others.
+    is_flag = ((values == low) | (values == high)).all(axis=0)
+    spreads = np.where(is_flag, (high - low) / 2, values.std(axis=0))
+    spreads[spreads == 0] = np.inf
+    points = (values - values.mean(axis=0)) / spreads
+    queries = points[np.unique(np.linspace(0, len(points) - 1, QUERIES).astype(int))]
+    squares = (queries**2).sum(axis=1)[:, None] + (points**2).sum(axis=1) - 2 * queries @ points.T
+    distances = np.sqrt(np.sort(squares.clip(0))[:, 1 : 4 * MOST_MATCHES])
+    for radius in np.sqrt(np.median(squares.clip(0))) * np.geomspace(0.7, 0.1, 20):
+        near, wider = ((distances <= each * radius).sum(axis=1) for each in (1, 1.25))
+        if radius and near.mean() < 0.2 * len(points) and _stand_apart(near, wider, 0, 1.25):
+            return np.asarray(radius * spreads)
+    return np.full(len(spreads), np.inf)
+
+
+def link_by_distance(values: Floats, tolerances: Floats) -> Ints:
+    """As `link_rows`, by Euclidean distance. Of many rows, each is compared with the first ones."""
+    from sklearn.neighbors import NearestNeighbors
+
+    points = (values - np.median(values[:MOST_POSITIVES], axis=0)) / tolerances
+    first = points if len(points) <= EXACT_SEARCH_ROWS else points[:MOST_POSITIVES]
+    search = NearestNeighbors(n_neighbors=min(LINKS, len(first)), algorithm="brute").fit(first)
+    distances, nearest = search.kneighbors(points)
+    found = distances <= 1
+    return connected_rows(np.array([np.nonzero(found)[0], nearest[found]]), len(points))
 
 
 def _widened(values: Floats, queries: Ints, tolerances: Floats, stretch: float) -> Floats:
@@ -152,7 +222,7 @@ def link_rows(values: Floats, tolerances: Floats) -> Ints:
     # An approximate search is eight times as fast, and finds those well within the tolerance.
     slack = 2 * (len(points) > EXACT_SEARCH_ROWS)
     for rows in np.array_split(tree.indices, 1 + len(points) // 100_000):
-        _, nearest = tree.query(points[rows], k=8, eps=slack, p=np.inf, distance_upper_bound=1.0)
+        _, nearest = tree.query(points[rows], LINKS, slack, p=np.inf, distance_upper_bound=1.0)
         found = nearest < len(points)
         links.append(np.array([rows.repeat(found.sum(axis=1)), nearest[found]], np.int32))
     return connected_rows(np.hstack(links), len(points))[distinct]

@@ -110,8 +110,6 @@ def _build_dataset(
         gap=choice.gap, blocks=choice.blocks,
         **labelled_fields(rows, table, features, roles, log),
     )  # fmt: skip
-    if choice.tolerances is not None:
-        dataset = replace(dataset, near_duplicates=choice.tolerances.link(dataset.X, compute))
     return dataset, rows
 
 

@@ -60,7 +60,7 @@ def read_holdout(path: str, first: Dataset, past: TypedRows, reading: ReadOption
         first.notes.append(Note("holdout", f"In the holdout: {text}", "warning"))
     rows = TypedRows(typed.frame, labels, np.arange(len(labels)))
     held = labelled_fields(rows, table, features, roles, first.log, past)
-    return replace(first, near_duplicates=None, blocks=None, **held)
+    return replace(first, blocks=None, **held)
 
 
 def _check_no_overlap(data: pd.DataFrame, holdout: pd.DataFrame) -> None:

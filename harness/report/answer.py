@@ -12,6 +12,7 @@ from harness.report.formatting import count, exact, per_day, percent, plural, ra
 from harness.score.verdict import describe_goal
 
 SPLIT_WORDS = {"time": "time-ordered", "group": "grouped"}
+CLEAR_FALL = 0.2  # of the score
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def answer(results: Results) -> Answer:
     leader = results.passed[0]
     kept = (each for each in results.passed if each.in_use and (each is leader or each.undecided))
     strategy = next(kept, leader)
-    checks = _goal_unmet, _cheaper, _worse_on_holdout
+    checks = _goal_unmet, _cheaper, _falling, _worse_on_holdout
     return Answer(
         strategy,
         _headline(results.run, strategy),
@@ -156,6 +157,22 @@ def _cheaper(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
         yield (
             f"{versus.name} is clearly cheaper: it costs {short(cost - versus.difference)}, "
             f"which is {percent(versus.difference / cost, 0)} less.{hint}"
+        )
+
+
+def _falling(results: Results, strategy: ScoredStrategy) -> Iterator[str]:
+    """A caution if the score has worsened over time, so that the folds' mean is out of date."""
+    name = results.run.rank_by
+    metric, found = results.run.metrics[name], (fold.metrics.get(name) for fold in strategy.folds)
+    scores = [each for each in found if each is not None]
+    if results.run.split != "time" or len(scores) < 4:
+        return
+    gains = [each if metric.higher_is_better else -each for each in scores]
+    clearly = abs(scores[-1] - strategy.metrics[name]) > CLEAR_FALL * abs(strategy.metrics[name])
+    if clearly and max(gains[-2:]) < min(gains[:-2]):
+        yield (
+            f"Its {metric.words} has worsened over time, from {metric.text(scores[0])} in the "
+            f"first fold to {metric.text(scores[-1])} in the latest, which is the better guide."
         )
 
 

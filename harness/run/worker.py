@@ -22,7 +22,7 @@ from harness.run import launch
 from harness.run.protocol import Reply, SetUp, Task, Value
 
 START_SECONDS = 600.0
-POLL_SECONDS = 0.05
+POLL_SECONDS, THOROUGH_SECONDS = 0.05, 0.5
 MAX_OUTPUT_SHOWN = 20_000
 MAX_OUTPUT_KEPT = 1 << 26
 
@@ -142,11 +142,13 @@ class Worker:
         start = counted = time.monotonic()
         processes: list[psutil.Process] = []
         while not done.wait(POLL_SECONDS):
-            used = 0
+            # Finding children is slow, and so is asking the fork server whether the worker lives.
+            used, thorough = 0, time.monotonic() > counted + THOROUGH_SECONDS
+            counted = time.monotonic() if thorough else counted
             with suppress(psutil.Error, OSError, ValueError):
-                if not processes or time.monotonic() > counted + 1:  # finding children is slow
-                    root, counted = psutil.Process(process.pid), time.monotonic()
-                    processes = [root, *root.children(recursive=True)]
+                if thorough or not processes:
+                    root = psutil.Process(process.pid)
+                    processes = [root, *root.children(recursive=True)] if thorough else [root]
                 for member in processes:
                     used += machine.private_memory(member)
                 if os.fstat(self._output.fileno()).st_size > MAX_OUTPUT_KEPT:
@@ -156,7 +158,7 @@ class Worker:
             elif time.monotonic() > start + seconds:
                 text = f"It ran for over {seconds:g} s, and was stopped. --timeout sets the limit."
                 failures.append(Failure("timeout", text))
-            elif process.poll() is None:
+            elif not thorough or process.poll() is None:
                 continue
             machine.kill_tree(process.pid)
             return

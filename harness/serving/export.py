@@ -13,6 +13,7 @@ from harness.data.dataset import Dataset
 from harness.data.folds import time_scale_of
 from harness.data.history import LogFeatures
 from harness.data.schema import MOST_LEVELS, Schema
+from harness.data.splits import Fold
 from harness.description import Failure
 from harness.errors import UsageError, did_you_mean
 from harness.formats.model import Manifest, ModelFile
@@ -93,7 +94,7 @@ def export(result: DatasetRun, name: str, options: Options, worker: Executor) ->
 
     fitted, dataset = final.pipeline, result.plan.dataset
     own = None if fitted.own_features is None else Log.of(dataset)
-    features, log, schema = _inputs(dataset, fitted, own)
+    features, log, schema = _inputs(dataset, fitted, own, result.plan.folds[-1])
     expected = _expected(chosen, final, reference)
     manifest = Manifest(
         strategy=name, target=dataset.target, positive=dataset.positive,
@@ -124,7 +125,7 @@ def _training_rows(plan: Plan, options: Options) -> Ints:
 
 
 def _inputs(
-    dataset: Dataset, fitted: PickledPipeline, own: Log | None
+    dataset: Dataset, fitted: PickledPipeline, own: Log | None, fold: Fold
 ) -> tuple[list[str], LogFeatures | None, Schema]:
     """The file's columns that the pipeline takes, the derived features, and the columns to read."""
     features = [name for name in fitted.columns if name in dataset.schema.columns]
@@ -138,6 +139,12 @@ def _inputs(
         is_id = (log and name in log.id_columns) or len(column.levels or ()) > MOST_LEVELS
         if name not in features and is_id:
             columns[name] = replace(column, levels=(), low=None, high=None)
+        elif name in features and column.new_share is not None:
+            # Where the folds tested new levels, the promise allows for them: they are no drift.
+            tested = dataset.X[name].iloc[fold.test].dropna()
+            new = np.count_nonzero(~tested.isin(dataset.X[name].iloc[fold.train].unique()))
+            share = max(column.new_share, new / max(len(tested), 1))
+            columns[name] = replace(column, new_share=float(share))
     return features, log, replace(dataset.schema, columns=columns)
 
 

@@ -132,7 +132,7 @@ def final_fit(
     in_sample = reference.sort(reference.rows, whole.scores)
     if _is_on_scale(in_sample, reference):
         return FinalFit(whole, in_sample)
-    keeps_positives = plan.dataset.split == "stratified"
+    keeps_positives = plan.dataset.split == "stratified" and plan.rules.groups is None
     most = MAX_SHARE if keeps_positives else MAX_SHARE_WITH_POSITIVES
     share = min(max(WANTED_ABOVE / (reference.false_positives or 1), MIN_SHARE), most)
     # A refit would cost positives, or give a map that is rougher than what it is to correct.

@@ -11,9 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 import harness
-from benchmarks import families, realistic_families
+from benchmarks import everyday_families, families, misleading_families, realistic_families
 from benchmarks.splits import outcome
 from harness.data import dependence
+from harness.data.compute import compute_here
+from harness.data.near_duplicates import Tolerances
 from harness.data.simulate import simulated_log
 
 pitfall = pytest.mark.pitfall
@@ -38,7 +40,7 @@ def warnings_of(data, check):
         pytest.param(families.counter, "time", marks=pitfall(74)),
         pytest.param(families.panel, "group", marks=pitfall(75)),
         pytest.param(families.devices, "group", marks=pitfall(76)),
-        pytest.param(families.resubmissions, "stratified, near-duplicates", marks=pitfall(76)),
+        pytest.param(families.resubmissions, "stratified, blocks", marks=pitfall(76)),
         pytest.param(families.early_outbreak, "time", marks=pitfall(78)),
         (families.merchants, "stratified"),
         (families.sensor_windows, "stratified, blocks"),
@@ -47,6 +49,9 @@ def warnings_of(data, check):
         (realistic_families.claim_lines, "stratified, blocks"),
         (realistic_families.rival_offers, "stratified, blocks"),
         (realistic_families.young_vintages, "time"),
+        (misleading_families.broken_builds, "stratified, blocks"),
+        (everyday_families.analogue_series, "stratified, blocks"),
+        (everyday_families.captured_bursts, "stratified, blocks"),
     ],
 )
 def test_the_claim_holds_on_the_next_rows(family, split):
@@ -60,7 +65,7 @@ def test_the_claim_holds_on_the_next_rows(family, split):
 def test_independent_rows_stay_stratified_and_keep_every_feature(family):
     table = drawn(family).rename(columns={"f0": "response_time"})
     data = harness.load(table)
-    assert (data.split, data.near_duplicates, data.blocks) == ("stratified", None, None)
+    assert (data.split, data.blocks) == ("stratified", None)
     assert data.X.shape == (len(table), table.shape[1] - 1)
 
 
@@ -181,7 +186,7 @@ def test_cases_that_only_their_measurements_identify_stay_together_and_cost_no_f
     cases, table = case(table), table.drop(columns="f0")
     data = harness.load(table)
     assert data.X.shape[1] == table.shape[1] - 1
-    assert (pd.Series(data.near_duplicates).groupby(cases).nunique() == 1).mean() > 0.9
+    assert (pd.Series(data.blocks).groupby(cases).nunique() == 1).mean() > 0.9
 
 
 def test_near_duplicates_count_when_a_sample_scores_near_1_either_way():
@@ -192,13 +197,42 @@ def test_near_duplicates_count_when_a_sample_scores_near_1_either_way():
     data = harness.load(pd.DataFrame(copies).add_prefix("x").assign(Class=np.tile(y, 6)))
     shuffled, apart = map(float, re.findall(r"[01]\.\d\d", data.split_reason))
     assert shuffled - apart < dependence.LEAST_DIFFERENCE
-    assert (data.near_duplicates.reshape(6, -1) == data.near_duplicates[:3000]).mean() > 0.99
+    assert (data.blocks.reshape(6, -1) == data.blocks[:3000]).mean() > 0.99
 
 
 @pytest.mark.parametrize("name", ["lifetime_totals", "flood_plains", "stock_replies"])
 def test_a_file_sorted_by_a_code_or_a_text_is_not_taken_for_a_log(name):
     data = harness.load(drawn(getattr(realistic_families, name)))
     assert (data.split, data.blocks) == ("stratified", None)
+
+
+def test_a_file_sorted_by_a_category_with_attributes_is_not_taken_for_a_log():
+    assert harness.load(drawn(everyday_families.standing_debtors, seed=102)).blocks is None
+
+
+def test_positives_stay_together_where_dense_negatives_chain_every_row():
+    random = np.random.default_rng(0)
+    case, y = np.arange(1000) // 10, (np.arange(1000) < 100).astype(int)
+    x = np.where(y, 4 * case + random.uniform(0, 0.1, 1000), np.linspace(-4, 40, 1000))
+    sets = Tolerances({"x": 0.5}).link(pd.DataFrame({"x": x}), y, compute_here)
+    assert (pd.factorize(sets[:100])[0] == case[:100]).all()
+    assert np.bincount(sets).max() == 10
+
+
+def test_levels_that_the_folds_found_new_are_no_drift():
+    table, later = everyday_families.weekly_coupons(np.random.default_rng(1))
+    run = harness.evaluate(table, strategies=Linear, jobs=1, quiet=True)
+    assert "Rows that share f0 and f1" in run.data.split_reason
+    assert not set(table.f2) & set(later.f2)
+    assert len(harness.load_model(run.export()).predict(later)) == len(later)
+
+
+@pytest.mark.parametrize(
+    ("family", "falls"), [(everyday_families.fading_signal, True), (families.campaigns, False)]
+)
+def test_a_score_that_falls_from_fold_to_fold_is_pointed_out(family, falls):
+    run = harness.evaluate(drawn(family), strategies=Linear, jobs=1, quiet=True)
+    assert (run.data.split, "has worsened over time" in run._repr_html_()) == ("time", falls)
 
 
 def test_near_duplicates_stay_together_beside_a_named_id():
@@ -210,7 +244,7 @@ def test_near_duplicates_stay_together_beside_a_named_id():
     )
     data = harness.load(table.assign(account=account.astype(int)), categorical="account")
     assert "--group account" in warnings_of(data, "dependence")[0]
-    assert data.near_duplicates is not None
+    assert data.blocks is not None
 
 
 @pitfall(85)

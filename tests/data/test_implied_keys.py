@@ -63,7 +63,7 @@ def test_the_refit_leaves_out_the_duplicates_of_a_holdout_file(make):
     table = make()
     pd.concat([table[:2], table[780:]]).to_csv("later.csv", index=False)
     data = harness.load(table[:780], holdout="later.csv")
-    assert data.blocks is not None or data.near_duplicates is not None
+    assert data.blocks is not None
     assert join_holdout(data, SplitOptions())[2].train.tolist() == list(range(2, 780))
 
 
@@ -119,7 +119,7 @@ def test_huge_numbers_do_not_stop_the_search_for_near_duplicates():
     table = resubmissions().assign(count=np.random.default_rng(0).permutation(ROWS) * 1.0)
     table.loc[[3, 400], ["x0", "count"]] = [[1.7e308] * 2, [-1.7e308] * 2]
     table.loc[[9, 19], "x1"] = [np.inf, np.nan]
-    linked = pd.Series(harness.load(table).near_duplicates)
+    linked = pd.Series(harness.load(table).blocks)
     assert (linked.groupby(CASE).nunique() == 1).mean() > 0.9
 
 

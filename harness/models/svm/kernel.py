@@ -26,6 +26,7 @@ ALL_ROWS = slice(None)
 # A float32 exponent is off by about 1e-7 times the squared norms that cancel in it.
 FLOAT32_NORM_LIMIT = 16.0
 FLOAT32_WEIGHT_LIMIT = 500.0
+UNCLIPPED_NORM_LIMIT = 1e4  # in float64
 REDUCE_MIN_CENTRES = 4000
 CLUSTER_ROWS = 160
 MAX_CLUSTERS = 1024
@@ -89,6 +90,11 @@ def _exp_clipped(tile: Floats) -> Floats:
     return _exp(np.minimum(tile, 0, out=tile))
 
 
+def _exp_for(centres: Floats) -> Callable[[Floats], Floats]:
+    """Clipping takes as long as `exp`, and only large norms can round an exponent far above 0."""
+    return _exp if centres[:, -2].min(initial=0) > -UNCLIPPED_NORM_LIMIT else _exp_clipped
+
+
 def rbf_between(augmented: Floats, others: Floats) -> Floats:
     """The RBF kernel between two sets of augmented rows."""
     return _exp_clipped(augmented @ _right_factor(others).T)
@@ -128,7 +134,7 @@ class RbfEvaluator:
     def exact_sums(self, centres: Floats, weights: Floats, rows: Ints | slice = ALL_ROWS) -> Floats:
         """The sums in float64."""
         at, factors = self.augmented[rows], _right_factor(centres)
-        return tiled_sums(at, factors, weights, _exp_clipped, self._batch_invariant)
+        return tiled_sums(at, factors, weights, _exp_for(centres), self._batch_invariant)
 
 
 @dataclass(frozen=True)
@@ -236,7 +242,8 @@ def _moments(clusters: Floats, centres: Floats, weights: Floats) -> Floats:
     first, second = np.triu_indices(width)
     sums = np.zeros((len(clusters), len(first)))
     for part in chunks(len(centres), TILE_ROWS):
-        damped = rbf_between(clusters, centres[part]) * weights[part]
+        damped = _exp_for(clusters)(clusters @ _right_factor(centres[part]).T)
+        damped *= weights[part]
         z = np.ascontiguousarray(np.delete(centres[part], -2, axis=1).T)
         for pairs in chunks(len(first), TILE_ROWS):
             sums[:, pairs] += damped @ (z[first[pairs]] * z[second[pairs]]).T

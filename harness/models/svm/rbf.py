@@ -13,7 +13,7 @@ from scipy.linalg.blas import daxpy
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Floats, Ints, chunks
 from harness.models.svm.kernel import (
     RbfEvaluator,
     TaylorApproximation,
@@ -35,6 +35,7 @@ MIN_STEPS = 5000
 SMO_ROWS = 512  # the most rows that SMO solves on a full kernel matrix
 WORKING_SET_RATIO = 5  # a working set is this many times smaller than its problem
 MAX_WORKING_SET = 16_000
+CACHED_ROWS = 4096  # a copy of so many stays in the CPU cache
 
 
 @dataclass(frozen=True)
@@ -152,9 +153,10 @@ def _check_every_row(problem: _ActiveSet, taylor: TaylorApproximation, tolerance
             return
         before = dual.coef.copy()
         part, solved = problem.activate(candidates, tolerance), True
-        moved, rest = np.flatnonzero(dual.coef != before), ~problem.active
-        change = (dual.coef - before)[moved]
-        sums[rest] += RbfEvaluator(dual.augmented[rest]).sums(dual.augmented[moved], change)
+        moved, rest = np.flatnonzero(dual.coef != before), np.flatnonzero(~problem.active)
+        terms = dual.augmented[moved], (dual.coef - before)[moved]
+        for chunk in chunks(len(rest) if len(moved) else 0, CACHED_ROWS):
+            sums[rest[chunk]] += RbfEvaluator(dual.augmented.take(rest[chunk], 0)).sums(*terms)
 
 
 def _solve_subsample(augmented: Floats, signs: Floats, costs: Floats) -> SvmSolution:

@@ -1,4 +1,4 @@
-"""Families for `benchmarks.splits --unseen`, written without sight of the rule that they test."""
+"""More families for `benchmarks.splits`, with false clocks and IDs, or well hidden true ones."""
 
 import numpy as np
 import pandas as pd
