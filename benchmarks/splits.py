@@ -66,7 +66,7 @@ def outcome(family: Family, seed: int) -> Outcome:
         return Outcome("question")
     [scored] = run.results["strategies"]
     model = harness.load_model(run.export())
-    scores = model.predict(later.drop(columns="Class"), allow_drift=True).score
+    scores = model.predict(later.drop(columns="Class")).score
     return Outcome(
         run.data.split + ", blocks" * (run.data.blocks is not None),
         lost_feature(table, run.data),

@@ -23,6 +23,7 @@ RATE_BINS = 40
 PLACEHOLDER_SHARE = 0.2  # a value that so many rows have, such as "guest", names nobody
 CLUSTER_Z = 3.5
 FEW_ROWS = 5
+PLACE_ROWS = 75  # so many close rows of both classes are a place or a kind, not copies of a case
 UNEVEN_SIZES = 1.3  # a coefficient of variation. Batches of random length give at most 1.
 FEWEST_RUNS = 8  # of positives. A file that is sorted by label has one, or one for each source.
 SERIAL_CORRELATION, SERIAL_Z, SERIAL_ROWS = 0.3, 6.0, 20_000
@@ -351,7 +352,11 @@ def find_identifiers(frame: pd.DataFrame, y: Ints) -> list[Identifier]:
 def is_fixed_list(codes: Ints, y: Ints) -> bool:
     """Whether sets of close rows look like towns or products, which new rows will fall in too."""
     found = _identifier("", codes, y, ordered=False)
-    return found is not None and found.is_catalogue and not found.is_subject
+    if found is None or found.is_subject:
+        return False
+    sizes = np.bincount(codes)
+    large = np.median(sizes[codes]) > PLACE_ROWS and sizes.std() > 1.1 * sizes.mean()
+    return bool(large or found.is_catalogue)
 
 
 def _whole(numbers: Floats) -> bool:

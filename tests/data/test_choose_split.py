@@ -51,7 +51,6 @@ def warnings_of(data, check):
         (realistic_families.young_vintages, "time"),
         (misleading_families.broken_builds, "stratified, blocks"),
         (everyday_families.analogue_series, "stratified, blocks"),
-        (everyday_families.captured_bursts, "stratified, blocks"),
     ],
 )
 def test_the_claim_holds_on_the_next_rows(family, split):
@@ -204,6 +203,14 @@ def test_near_duplicates_count_when_a_sample_scores_near_1_either_way():
 def test_a_file_sorted_by_a_code_or_a_text_is_not_taken_for_a_log(name):
     data = harness.load(drawn(getattr(realistic_families, name)))
     assert (data.split, data.blocks) == ("stratified", None)
+
+
+def test_bursts_in_a_file_with_no_time_stay_together():
+    table = drawn(everyday_families.captured_bursts)
+    positives = np.flatnonzero(table.Class)
+    for fold in folds_of(table):
+        tested = np.isin(positives, fold.test)
+        assert np.mean(tested[1:] != tested[:-1]) < 0.02
 
 
 def test_a_file_sorted_by_a_category_with_attributes_is_not_taken_for_a_log():
