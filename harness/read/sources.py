@@ -59,7 +59,8 @@ def open_source(given: object, y: object, reading: ReadOptions) -> DataSource:
     known = given in (SAMPLE, CARD) and not path.is_file()
     if known:
         path = SAMPLE_FILE if given == SAMPLE else fetch_card_data()
-    name = re.sub(EXTENSIONS, "", path.resolve().name if path.is_dir() else path.name, flags=re.I)
+    is_folder = os.path.isdir(path)  # unlike `Path.is_dir`, it never raises
+    name = re.sub(EXTENSIONS, "", path.resolve().name if is_folder else path.name, flags=re.I)
     return DataSource(
         read_table(path, reading), name or "data", given if known else str(path.resolve())
     )

@@ -21,6 +21,7 @@ TITLES = {
     "alert_rate": "Alert rate",
 }
 MODERATE_PSI, LARGE_PSI = 0.1, 0.25  # the usual rule of thumb
+FALSE_POSITIVE_SLACK = 1.25  # with many negatives, a rise too small to matter would be significant
 PRINTED_COLUMNS = 5
 
 
@@ -268,7 +269,7 @@ class CheckReport:
 
     def write_site(self, out: str | os.PathLike[str] | None = None) -> Path:
         """Write the report as a page of the site, and return the page's path."""
-        values = {"report": self, "drift_level": drift_level}
+        values = {"report": self, "drift_level": drift_level, "slack": FALSE_POSITIVE_SLACK}
         return Site(out or self.out).write_check_page(self, values)
 
     def __repr__(self) -> str:

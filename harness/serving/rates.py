@@ -18,7 +18,6 @@ RATES: dict[str, Callable[[Counts], tuple[float, float]]] = {
 # The standard errors by which a rate must be worse to fail. A sound model then fails in about 3% of
 # checks. Precision and the alert rate follow the prevalence, so they fail no model.
 RECALL_Z, FALSE_POSITIVE_Z = 1.96, 3.0
-FALSE_POSITIVE_SLACK = 1.25  # with many negatives, a rise too small to matter would be significant
 
 
 def measure(scores: StrategyScores, name: str) -> tuple[float, float]:
