@@ -15,7 +15,13 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import average_precision_score
 
 import harness
-from benchmarks import everyday_families, families, misleading_families, realistic_families
+from benchmarks import (
+    everyday_families,
+    families,
+    misleading_families,
+    realistic_families,
+    unseen_families,
+)
 from benchmarks.families import Family
 from harness.data.dataset import Dataset
 
@@ -107,7 +113,8 @@ def main() -> None:
     if given.false_alarms:
         print(f"{(fired := false_alarms(150))} of 150 tables were not stratified; 1 is allowed.")
         raise SystemExit(fired > 1)
-    modules = [families, realistic_families, misleading_families, everyday_families]
+    seen = [families, realistic_families, misleading_families, everyday_families]
+    modules = [unseen_families] if given.unseen else seen
     records = []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for kind in ("INDEPENDENT", "DEPENDENT"):

@@ -54,9 +54,9 @@ class TimeColumn:
         return bool((last - first) * self.scale.seconds > BIRTH_SPAN)
 
     @property
-    def is_even(self) -> bool:
-        """Whether the values start and stop abruptly, as a log's do and ages do not."""
-        return _is_even(self.times[~np.isnan(self.times)])
+    def is_like_a_log(self) -> bool:
+        """Whether every row has a value, and they start and stop abruptly, as ages do not."""
+        return not np.isnan(self.times).any() and _is_even(self.times)
 
 
 @dataclass(frozen=True)

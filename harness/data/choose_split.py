@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Bools, Ints
-from harness.data.candidates import Identifier, TimeColumn, find_time_columns
+from harness.data.candidates import Identifier, TimeColumn, find_time_columns, rate_over_time
 from harness.data.compute import Compute
 from harness.data.dependence import SplitComparer, own_codes
 from harness.data.duplicates import find_duplicates
@@ -163,7 +163,9 @@ def _tested_split(
     elif choice.split == "group" and time_columns and not any(f.column for f in findings):
         untested = f" A split by {time_columns[0].name} was not tested."
         choice = replace(choice, reason=choice.reason + untested)
-    if young.any() and features and comparer.features_explain(young):
+    if young.any() and (
+        _fell_before(time_columns[0], y, young) or (features and comparer.features_explain(young))
+    ):
         young = np.zeros_like(young)
     return _with_untrusted_rows(choice, time_columns, young)
 
@@ -180,6 +182,13 @@ def _young_rows(
         return young
     start = young_labels_start(times[dated], y[dated])
     return young if start is None else times >= start
+
+
+def _fell_before(column: TimeColumn, y: Ints, young: Bools) -> bool:
+    """Whether the rate was already falling in an unsorted file, where the date may be an age."""
+    earlier = ~young & ~np.isnan(column.times)
+    seconds = column.times[earlier] * column.scale.seconds
+    return not column.in_order and rate_over_time(seconds, y[earlier]).falls
 
 
 def _with_untrusted_rows(
@@ -286,7 +295,13 @@ def _measured(
     inflated, notes = [finding for finding in findings if finding.inflated], []
     # The user has said that these are features.
     kept = {*roles.categorical, *roles.keep}
-    if named := [each for each in inflated if each.kind == "group" and each.name in kept]:
+    named = [
+        each
+        for each in inflated
+        if (each.name in kept and (each.kind == "group" or each.may_be_feature))
+        or (each.may_be_feature and options.repeats > 1)
+    ]
+    if named:
         notes.append(_inflation_warning(_strictest(named)))
         inflated = [each for each in inflated if not any(map(each.repeats, named))]
     fair = [each for each in findings if each.features and not each.inflated]

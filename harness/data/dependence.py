@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from harness.arrays import Bools, Floats, Ints
 from harness.data.compute import Computation, Compute
-from harness.data.schema import kind_of
+from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.times import DAY, as_numbers
 
 SAMPLE_ROWS = 6000
@@ -211,6 +211,8 @@ def _as_arrays(
     for name, values in sample.items():
         if kind_of(values) == "category" or name in as_levels:
             levels.append(pd.factorize(values, use_na_sentinel=False)[0])
+            # Strategies one-hot encode few levels, and so tell apart those with equal rates.
+            numbers += [levels[-1].astype(float)] * bool(levels[-1].max() < MOST_LEVELS)
         elif kind_of(values) == "date":
             seconds = as_numbers(values)
             numbers += [seconds - 1.5e9, seconds % DAY, seconds // DAY % 7]

@@ -144,7 +144,7 @@ def compare_by_time_columns(
             enough = min(y.sum(), len(y) - y.sum()) >= FEWEST_POSITIVES
             rate = rate_over_time(column.times[rows] * column.scale.seconds, y) if enough else None
         abrupt, falls = (rate.abrupt, rate.falls) if rate else (False, False)
-        in_doubt = falls and not (abrupt or column.in_order) and column.is_even
+        in_doubt = falls and not (abrupt or column.in_order) and column.is_like_a_log
         rate_counts = abrupt or (falls and column.in_order) or in_doubt
         comparison = comparer.by_time(column.name, column.times, codes, rate_counts)
         bursts, features = None, ""

@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,11 +25,13 @@ FIRST_WORDS = 60  # of a text, that are compared
 # Texts are linked if all the min-hashes of any band agree. That links nine in ten of those that
 # share 80% of their word pairs, and two in a million of those that share 5%.
 BANDS, HASHES_PER_BAND = 6, 5
+MOST_STRAYS = 3  # levels, such as "unknown", among periods
 YEARS, MOST_YEARS = (1990, 2049), 15
 MONTHS = [name.lower() for name in calendar.month_abbr]
-# Labels that follow each other in time, but are not dates: FY24, 2024-H1, v2.4.1, sprint 12.
+# Labels that follow each other in time, and are not read as dates: FY24, v2.4.1, sprint 12.
 PERIOD = "(?i)" + "|".join([
-    r"FY ?(20)?\d\d([- ]?[QH][1-4])?|20\d\d[- ]?H[12]|H[12][- ]20\d\d",
+    r"FY ?(20)?\d\d([- ]?[QH][1-4])?|20\d\d[- ]?([QH][1-4]|W\d\d?)|[QH][1-4][- ]20\d\d",
+    rf"({'|'.join(MONTHS[1:])})-\d\d",
     r"(v\d+(\.\d+){1,3}|\d+\.\d+\.\d+)([-+]\S+)?",
     r"(week|sprint|wave|release|build)[-_ ]?\d+",
 ])  # fmt: skip
@@ -91,14 +93,17 @@ def are_periods(levels: pd.Index) -> bool:
     """Whether these are labels such as FY24 or v2.4.1, of which new rows will have new ones."""
     if not FEWEST_PERIODS <= len(levels) <= 53 * MOST_YEARS:
         return False
-    return all(re.fullmatch(PERIOD, str(level)) for level in levels)
+    strays = (level for level in levels if not re.fullmatch(PERIOD, str(level)))
+    return len([*islice(strays, MOST_STRAYS + 1)]) <= min(MOST_STRAYS, len(levels) // 5)
 
 
 def find_periods(frame: pd.DataFrame) -> Iterator[tuple[str, Ints]]:
     """A name and each row's code, for each column of periods and each year beside its part."""
     for name, values in frame.select_dtypes("category").items():
         if are_periods(values.cat.categories):
-            yield f"a period of {name}", values.cat.codes.to_numpy(np.int64)
+            strays = [each for each in values.cat.categories if not re.fullmatch(PERIOD, str(each))]
+            codes = values.cat.remove_categories(strays).cat.codes.to_numpy(np.int64)
+            yield f"a period of {name}", codes
     for first, second in pairwise(frame):
         for year, part in ((first, second), (second, first)):
             if _holds_years(frame[year]) and (parts := _parts_of_a_year(frame[part])) is not None:

@@ -19,6 +19,7 @@ MIN_INTERPOLATED_SHARE = 0.2
 FLAT, FLAT_NEIGHBORS = 0.05, 6
 PASS_ROWS = 10_000  # among which neighbours are looked for at one time
 LAST_PASS_SHARE = 0.02
+COMMON_FRACTION = 0.1  # SMOTE's fractions are uniform, so none has this share
 
 
 def interpolated_rows(X: pd.DataFrame, positive: Bools, compute: Compute) -> Bools:
@@ -31,10 +32,13 @@ def interpolated_rows(X: pd.DataFrame, positive: Bools, compute: Compute) -> Boo
         return made
     names, between, _ = _sample_on_lines(X, positive)
     # In three columns, too many real rows lie on a line by chance.
-    if len(between) and len(names) > 3 and not _is_flat(_points(X, names, between)):
-        made[positives] = compute(all_between, _points(X, names, positives))
-    # One such column may be a real one that follows the label.
-    if len(counts := counts_with_fractions(X, positive)) > 1:
+    if len(between) and len(names) > 3:
+        points, sampled = _points(X, names, positives), positives.searchsorted(between)
+        if not (_is_flat(points[sampled]) or _has_even_steps(points, sampled)):
+            made[positives] = compute(all_between, points)
+    # One such column may be a real one that follows the label. Imputed means repeat, as halves do.
+    counts = [name for name in counts_with_fractions(X, positive) if _fractions_vary(X[name])]
+    if len(counts) > 1:
         made |= (X[counts].to_numpy() % 1 > 0).any(axis=1)
     return made
 
@@ -64,6 +68,11 @@ def _has_fractions(values: Floats, positive: Bools) -> bool:
     return bool(whole_ends and of_negatives.min() < of_negatives.max())
 
 
+def _fractions_vary(values: pd.Series) -> bool:
+    fractions = (values % 1).round(6)
+    return bool(fractions[fractions > 0].value_counts(normalize=True).max() < COMMON_FRACTION)
+
+
 def _appended(X: pd.DataFrame, positive: Bools) -> int:
     """How many rows SMOTE appended: the last, unbroken run of positives, if those lie on lines.
 
@@ -90,8 +99,7 @@ def _sample_on_lines(X: pd.DataFrame, positive: Bools) -> tuple[list[str], Ints,
     names = _measures(X.iloc[positives])
     between, share = _on_lines(X, names, positives, positives)
     if share >= MIN_INTERPOLATED_SHARE:
-        negatives = np.random.default_rng(0).permutation(np.flatnonzero(~positive))
-        negatives = negatives[: len(positives)]
+        negatives = np.flatnonzero(~positive)[:MAX_COMPARED_ROWS]
         if share >= MIN_INTERPOLATED_SHARE + 2 * _on_lines(X, names, negatives, negatives)[1]:
             return names, between, share
     return names, between[:0], 0.0
@@ -129,7 +137,7 @@ def all_between(points: Floats) -> Bools:
     Those that are found are set aside and the search is repeated, as they hide the farther rows
     that others lie between.
     """
-    points, inverse = np.unique(points, axis=0, return_inverse=True)
+    points, inverse = np.unique(np.nan_to_num(points), axis=0, return_inverse=True)
     left, random = np.arange(len(points)), np.random.default_rng(0)
     while True:
         parts = np.array_split(random.permutation(left), -(-len(left) // PASS_ROWS))
@@ -179,3 +187,14 @@ def _is_flat(points: Floats) -> bool:
     near = np.argsort((steps**2).sum(axis=2))[:, : FLAT_NEIGHBORS + 1]
     axes = np.linalg.svd(np.take_along_axis(steps, near[..., None], 1), compute_uv=False)
     return len(points) <= FLAT_NEIGHBORS or bool(np.mean(axes[:, 2] < FLAT * axes[:, 0]) > 0.5)
+
+
+def _has_even_steps(points: Floats, asked: Ints) -> bool:
+    """Whether many `asked` rows lie midway between their two nearest, as a panel's months do."""
+    points, midway = _standardized(np.nan_to_num(points[:MAX_COMPARED_ROWS])), []
+    for row in points[asked]:
+        steps = points - row
+        squares = np.where(steps.any(axis=1), (steps**2).sum(axis=1), np.inf)
+        first, second = steps[np.argpartition(squares, 1)[:2]]
+        midway.append(np.linalg.norm(first + second) < 0.15 * np.linalg.norm(first))
+    return bool(np.mean(midway) > 0.3)

@@ -24,6 +24,7 @@ MOST_MATCHES = 60
 OVER_CHANCE = 5.0
 EXACT_SEARCH_ROWS = 50_000
 FEWEST_DISTANCE_COLUMNS, MOST_DISTANCE_COLUMNS = 10, 300
+MOST_PRODUCTS = 5 * 10**10  # of two values, in a search by distance
 LINKS = 8  # from each row, to its nearest
 CHAINED_SHARE = 0.2  # of the rows. A larger set is a chain of rows that are close by chance.
 
@@ -181,7 +182,8 @@ def link_by_distance(values: Floats, tolerances: Floats) -> Ints:
     from sklearn.neighbors import NearestNeighbors
 
     points = (values - np.median(values[:MOST_POSITIVES], axis=0)) / tolerances
-    first = points if len(points) <= EXACT_SEARCH_ROWS else points[:MOST_POSITIVES]
+    points = points.clip(-1e15, 1e15).astype(np.float32)
+    first = points[: max(MOST_POSITIVES, MOST_PRODUCTS // points.size)]
     search = NearestNeighbors(n_neighbors=min(LINKS, len(first)), algorithm="brute").fit(first)
     distances, nearest = search.kneighbors(points)
     found = distances <= 1

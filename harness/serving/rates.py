@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from harness.report.check import FALSE_POSITIVE_SLACK
 from harness.score.fold_scores import Counts, ratio
 from harness.score.strategy_scores import StrategyScores
 

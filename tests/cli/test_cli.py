@@ -126,6 +126,7 @@ def test_pyproject_sets_options_and_the_recorded_command_reproduces_the_page(pro
         ("--all --folds 1", "whole number from 2"),
         ("--all --what", "unrecognized"),
         ("--all --data absent.csv", "no such file"),
+        pytest.param(f"--all --data {'a' * 300}.csv", "error: aaaa", id="a long name"),
         ("--all --data .", "folder"),
         ("--all --data https://me:secret@example.invalid/x.csv", "Download it first"),
         ("--all --data data.csv --folds 50", "--folds 40"),

@@ -46,6 +46,27 @@ def test_interpolated_counts_are_left_out_of_a_shuffled_file():
     assert sorted(order[harness.load(X[order], y[order]).positions]) == list(range(ROWS))
 
 
+@pytest.mark.parametrize(("uneven", "straight_negatives"), [(0, True), (0, False), (1, True)])
+def test_a_panel_whose_columns_move_in_step_is_kept(uneven, straight_negatives):
+    random, loan = np.random.default_rng(0), np.arange(6000) // 20
+    age = np.arange(6000) % 20 + uneven * random.random(6000)
+    start, slope = random.normal(size=(2, 300, 6))
+    X, y = start[loan] + slope[loan] * age[:, None] / 50, loan % 6 == 0
+    if not straight_negatives:
+        X[~y] = random.normal(size=X[~y].shape)
+    assert len(harness.load(X, y).y) == len(y)
+
+
+@pytest.mark.parametrize("filled", [lambda counts: counts.mean(), lambda counts: counts / 2])
+def test_positives_with_imputed_or_halved_counts_are_kept(filled):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(4, (ROWS, 3)).astype(float))
+    changed = np.flatnonzero(Y)[::2]
+    counts.iloc[changed] = filled(counts.iloc[changed])
+    counts.iloc[np.flatnonzero(Y)[[1, 3]]] = [[0] * 3, [20] * 3]
+    data = harness.load(counts, Y)
+    assert (len(data.y), any(note.check == "over-sampled" for note in data.notes)) == (ROWS, True)
+
+
 @pytest.mark.parametrize(("free", "share"), [(1, 1), (2, 1), (1, 0.4), (2, 0.5), (3, 1)])
 def test_real_positives_whose_columns_add_up_are_kept(free, share):
     random, y = np.random.default_rng(0), np.arange(ROWS) % 4 == 0

@@ -158,6 +158,18 @@ def test_a_date_over_which_the_rate_falls_is_followed_and_stays_a_feature():
     assert harness.load(table.assign(f2=days.max() - (days - days.min()))).split == "stratified"
 
 
+@pytest.mark.parametrize(
+    ("missing", "options"), [(0, {"keep": "built"}), (0, {"repeats": 2}), (90, {})]
+)
+def test_a_date_that_is_an_age_costs_no_row_and_can_stay_stratified(missing, options):
+    random = np.random.default_rng(0)
+    days, x = random.uniform(0, 3000, 5000), random.normal(size=5000)
+    failed = random.logistic(size=5000) < x - days / 500
+    built = pd.Series(families._dates(days)).mask(np.arange(5000) < missing)
+    data = harness.load(pd.DataFrame({"built": built, "x": x, "Class": failed}), **options)
+    assert (data.split, data.X.shape) == ("stratified", (5000, 2))
+
+
 def test_a_time_of_day_that_sorts_the_file_stays_a_feature():
     data = harness.load(drawn(realistic_families.night_logins, seed=2))
     assert (data.roles.time, "f0" in data.X) == ("f0", True)

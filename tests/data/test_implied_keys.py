@@ -101,6 +101,8 @@ def test_versions_stay_together_and_the_next_one_is_no_drift(form):
     table, version = quarterly()
     table["app"] = [form.format(n) for n in version]
     assert stay_whole(version, folds_of(table))
+    with_stray = table.assign(app=table.app.mask(table.index == 0, "dev"))
+    assert "Rows that share a period of app" in harness.load(with_stray).split_reason
     run = harness.evaluate(table, strategies="baseline-lr", jobs=1, quiet=True)
     model = harness.load_model(run.export())
     assert len(model.predict(table.assign(app=form.format(5)))) == len(table)

@@ -277,6 +277,7 @@ def test_a_month_with_its_year_is_its_first_day(form):
         ("2019-10-01", "QS", lambda day: f"{day.year}Q{day.quarter}"),
         ("2019-10-01", "QS", lambda day: f"Q{day.quarter} {day.year}"),
         ("2019-10-01", "MS", lambda day: day.strftime("%b-%y")),
+        ("2009-10-01", "QS", lambda day: day.strftime("%B %y")),
     ],
 )
 def test_a_period_is_its_first_day(first, step, form):
@@ -288,6 +289,18 @@ def test_a_period_is_its_first_day(first, step, form):
 def test_days_with_no_year_are_not_months(count, step):
     days = pd.date_range("2023-02-20", periods=count, freq=step)
     assert column(days.strftime("%b-%d")).dtype == "category"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Market 10", "Market 20", "Market 35", "Market 40"],
+        ["Junior 32", "Junior 33", "Junior 34", "Junior 35"],
+        ["MAR-32", "DEC-40", "SEP-75", "MAR-41"],
+    ],
+)
+def test_codes_that_start_like_a_month_are_categories(cells):
+    assert column(cells * 5).dtype == "category"
 
 
 @pytest.mark.parametrize("cell", ["Jan {:2} 10:15:00", "{:02} Jan 10:15:00", "20{0}-{1}"])

@@ -1,5 +1,6 @@
 """Parse dates in their common formats, each cell alone, given the order and the century."""
 
+import calendar
 import re
 import warnings
 from datetime import date, timedelta
@@ -35,7 +36,8 @@ UNAMBIGUOUS = (
 # Periods, which are read as their first days: 2024Q1, Q1 2024, 2024-W05 and Jan-24.
 QUARTER_OR_WEEK = r"((?:19|20)\d\d)[-/ ]?(q[1-4]|w[0-4]?\d|w5[0-3])"
 QUARTER_FIRST = r"(q[1-4])[-/ ]?((?:19|20)\d\d)"
-SHORT_MONTH = rf"({MONTH})[-/ ](\d\d)"
+MONTH_NAMES = [name.lower() for name in calendar.month_name[1:]]
+SHORT_MONTH = rf"({'|'.join(f'{n[:3]}(?:{n[3:]})?' for n in MONTH_NAMES)}|sept)[-/ ](\d\d)"
 MOST_SHORT_YEARS = 20  # a longer run of numbers under 32 may be the days of a month
 PLACEHOLDER_DATE = r"[0\W]+|-1(?:\.0)?|-?9{4,}(?:\.0)?|9999(?:1231|0101)(?:\.0)?"
 NAMED_ZONE = r" ?\(?([a-z]{3,4})\)?(?: ?([-+])(\d\d?):?(\d\d)?)?$"
@@ -64,13 +66,17 @@ def look_like_dates(texts: TextCells) -> Bools:
 
 
 def _are_months(texts: TextCells) -> bool:
-    """Whether texts such as Jan-24 are months of a year, and not days with no year."""
+    """Whether texts such as Jan-24 are a run of months, and not codes or days with no year."""
     if texts.matching(SHORT_MONTH).sum() < 4:
         return False
     parts = _parts(texts, SHORT_MONTH, ["month", "year"])
-    years, months = np.unique(parts["year"].to_numpy(int)), parts["month"].str[:3].nunique()
-    in_a_run = np.ptp(years) < len(years) <= MOST_SHORT_YEARS and months > min(11, len(years))
-    return bool(in_a_run or years[-1] > 31)
+    years = parts["year"].to_numpy(int)
+    if years.max() <= 31 and len(set(years)) > MOST_SHORT_YEARS:
+        return False
+    months = parts["month"].str[:3].map([name[:3] for name in MONTH_NAMES].index).to_numpy(int)
+    steps = np.diff(np.unique(12 * (years + 100 * (years < 40)) + months))
+    usual = np.median(steps) if len(steps) else np.inf
+    return bool(usual <= 6 and np.mean(steps == usual) >= 0.8 and steps.mean() <= 1.5 * usual)
 
 
 def _have_named_month(texts: TextCells) -> Bools:
