@@ -41,6 +41,7 @@ class Outcome:
     Attributes:
         lost_feature: Whether any row or possible feature was left out.
         lowest: The lower end of the claim's confidence interval.
+        refused: Whether `predict` took the next rows for drift. They are scored all the same.
     """
 
     split: str
@@ -48,6 +49,7 @@ class Outcome:
     claimed: float = np.nan
     lowest: float = np.nan
     delivered: float = np.nan
+    refused: bool = False
 
     @property
     def too_high(self) -> bool:
@@ -72,13 +74,18 @@ def outcome(family: Family, seed: int) -> Outcome:
         return Outcome("question")
     [scored] = run.results["strategies"]
     model = harness.load_model(run.export())
-    scores = model.predict(later.drop(columns="Class")).score
+    rows, refused = later.drop(columns="Class"), False
+    try:
+        scores = model.predict(rows).score
+    except harness.UsageError:
+        scores, refused = model.predict(rows, allow_drift=True).score, True
     return Outcome(
         run.data.split + ", blocks" * (run.data.blocks is not None),
         lost_feature(table, run.data),
         scored["metrics"]["average_precision"],
         scored["intervals"]["average_precision"][0],
         average_precision_score(later.Class, scores),
+        refused,
     )
 
 
@@ -124,7 +131,7 @@ def main() -> None:
                     names = {"kind": kind.lower(), "family": family.__name__}
                     records.append(names | vars(found) | {"too_high": found.too_high})
     frame = pd.DataFrame(records).assign(question=lambda each: each.split == "question")
-    counts = dict.fromkeys(["too_high", "question", "lost_feature"], "sum")
+    counts = dict.fromkeys(["too_high", "question", "lost_feature", "refused"], "sum")
     means = dict.fromkeys(["claimed", "delivered"], "mean")
     splits = {"split": lambda each: " / ".join(each.unique())}
     print(frame.groupby(["kind", "family"]).agg(splits | means | counts).round(3).to_string())

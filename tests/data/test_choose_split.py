@@ -56,7 +56,7 @@ def warnings_of(data, check):
 def test_the_claim_holds_on_the_next_rows(family, split):
     found = outcome(family, seed=1)
     assert found.split == split
-    assert not found.too_high
+    assert (found.too_high, found.refused) == (False, False)
 
 
 @pitfall(79)
