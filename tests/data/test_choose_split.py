@@ -171,7 +171,9 @@ def test_a_date_that_is_an_age_costs_no_row_and_can_stay_stratified(missing, opt
 
 
 def test_a_time_of_day_that_sorts_the_file_stays_a_feature():
-    data = harness.load(drawn(realistic_families.night_logins, seed=2))
+    table = drawn(families.drift)
+    clock = families.START + (table.f0 - families.START) / 400
+    data = harness.load(table.assign(f0=clock.dt.strftime("%H:%M:%S")))
     assert (data.roles.time, "f0" in data.X) == ("f0", True)
 
 

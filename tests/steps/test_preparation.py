@@ -236,7 +236,7 @@ def test_what_is_said_of_duplicates_is_true():
 
 def test_home_loans_with_informative_missing_values():
     data = shared("as-published/hmeq.csv.gz")
-    run = harness.evaluate(data, strategies="baseline-lr", target="BAD", jobs=1)
+    run = harness.evaluate(data, strategies="baseline-lr", target="BAD", shuffle=True, jobs=1)
     assert run.ranking.average_precision.item() >= 0.78
 
 
