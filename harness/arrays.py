@@ -16,6 +16,12 @@ def chunks(length: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, length, size))
 
 
+def distinct(numbers: Ints) -> Ints:
+    """As `np.unique`, which hashes whole numbers and is 20 times as slow if many differ."""
+    ordered = np.sort(numbers)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
 def stratified_sample(y: NDArray[Any], sizes: tuple[int, int], seed: int) -> Ints:
     """Sorted positions of at most `sizes` (negatives, positives) random rows of 0/1 labels."""
     random = np.random.default_rng(seed)

@@ -82,25 +82,28 @@ class LogFeatures:
                 concat_rows([past[0][self.inputs], rows]),
                 np.concatenate([past[1], labels]),
             )
-        derived = self.derive(rows, labels).iloc[len(rows) - len(X) :].set_axis(X.index)
+        derived = self.derive(rows, labels, len(rows) - len(X)).set_axis(X.index)
         if len(taken := derived.columns.intersection(frame.columns)):
             raise UsageError(f"{taken[0]!r} is the name of a derived feature. Rename that column.")
         return pd.concat([X, derived], axis=1)
 
-    def derive(self, frame: pd.DataFrame, labels: Floats) -> pd.DataFrame:
-        """The features of each row of `frame`. `labels` is 1, 0, or NaN where none is known."""
+    def derive(self, frame: pd.DataFrame, labels: Floats, first: int = 0) -> pd.DataFrame:
+        """The features of `frame`'s rows from position `first` on.
+
+        `labels` has each row's 1 or 0, or NaN where none is known.
+        """
         columns: dict[str, Floats] = {}
         if self.calendar:
-            dates = frame[self.time].dt
+            dates = frame[self.time].iloc[first:].dt
             columns[f"{self.time}.hour"] = as_numbers(dates.hour)
             columns[f"{self.time}.weekday"] = as_numbers(dates.day_of_week)
         times = as_numbers(frame[self.time])
         for name in self.dates:
-            seconds = times - as_numbers(plausible_dates(frame[name]))
+            seconds = times[first:] - as_numbers(plausible_dates(frame[name].iloc[first:]))
             columns |= time_between(self.time, name, seconds)
         if self.entities:
             # A row with no time is in nobody's past, and has none.
-            timeline = _Timeline(np.nan_to_num(times))
+            timeline = _Timeline(np.nan_to_num(times), first)
             amounts = None if self.amount is None else as_numbers(frame[self.amount])
             day = TimeScale.of(frame[self.time]).day
             for entity in self.entities:
@@ -108,7 +111,7 @@ class LogFeatures:
                 past = _EntityTimeline(timeline, _entity_codes(ids, np.isnan(times)))
                 for name, values in self._entity_features(past, amounts, labels, day):
                     columns[f"{entity}.{name}"] = values[past.inverse]
-        return pd.DataFrame(columns, index=frame.index, copy=False)
+        return pd.DataFrame(columns, index=frame.index[first:], copy=False)
 
     def _entity_features(
         self, past: "_EntityTimeline", amounts: Floats | None, labels: Floats, day: float
@@ -133,7 +136,7 @@ class LogFeatures:
                     if self.absolute_ratio and (amounts < 0).any():
                         sizes = past.between(past.running_sum(np.abs(amounts)), start, now)
                         mean = _safe_divide(sizes, n_amounts, np.nan)
-                    ratio = _safe_divide(amounts, mean, np.nan)
+                    ratio = _safe_divide(amounts[past.wanted], mean, np.nan)
             start = past.until(self.gap + length)
             count = labelled[known] - labelled[start]
             yield f"known_{name}", count.astype(float)
@@ -186,42 +189,51 @@ def _entity_codes(columns: Sequence[pd.Series], alone: Bools) -> Ints:
 
 
 class _Timeline:
-    """An index of all rows by time. Entities share it, so each offset is searched once."""
+    """An index of all rows by time. Entities share it, so each offset is searched once.
 
-    def __init__(self, times: Floats) -> None:
-        self.order = np.argsort(times, kind="stable")
+    Features are wanted for the rows from position `first` on. `places` numbers those in time order.
+    """
+
+    def __init__(self, times: Floats, first: int) -> None:
+        self.order, self.first = np.argsort(times, kind="stable"), first
         self.times = times[self.order]
+        self.places = np.cumsum(self.order >= first) - 1
+        self.wanted_times = self.times[self.order >= first]
         self._found: dict[tuple[float, bool], Ints] = {}
 
     def until(self, offset: float, strictly: bool) -> Ints:
-        """For each row, how many rows lie at or (if `strictly`) before its time less `offset`."""
+        """How many rows lie at or (if `strictly`) before each wanted time less `offset`."""
         if (offset, strictly) not in self._found:
-            found = self.times.searchsorted(self.times - offset, "left" if strictly else "right")
-            self._found[offset, strictly] = found
+            ends = self.wanted_times - offset
+            self._found[offset, strictly] = self.times.searchsorted(
+                ends, "left" if strictly else "right"
+            )
         return self._found[offset, strictly]
 
 
 class _EntityTimeline:
-    """An index of the rows by entity, then time.
+    """An index of the rows by entity, then time. Its methods give a value for each wanted row.
 
-    `order` sorts a column that way, and `inverse` undoes it. `first` is the position at which each
-    row's entity starts.
+    `order` sorts a column that way, and `wanted` then selects the wanted rows. `inverse` puts those
+    back in their own order. `first` is the position at which each one's entity starts.
     """
 
     def __init__(self, timeline: _Timeline, entities: Ints) -> None:
         self._timeline, count = timeline, len(entities)
         self._keys = np.sort(entities[timeline.order] * count + np.arange(count))
         self._entities, self._time_ranks = np.divmod(self._keys, count)
-        self._bases = self._keys - self._time_ranks
         self.order = timeline.order[self._time_ranks]
-        self.inverse = np.empty(count, np.intp)
-        self.inverse[self.order] = np.arange(count)
+        self.wanted = np.flatnonzero(self.order >= timeline.first)
+        self._bases = self._entities[self.wanted] * count
+        self._places = timeline.places[self._time_ranks[self.wanted]]
+        self.inverse = np.empty(len(self.wanted), np.intp)
+        self.inverse[self.order[self.wanted] - timeline.first] = np.arange(len(self.wanted))
         sizes = np.bincount(self._entities)
-        self.first = np.repeat(np.cumsum(sizes) - sizes, sizes)
+        self.first = (np.cumsum(sizes) - sizes)[self._entities[self.wanted]]
 
     def until(self, offset: float, strictly: bool = False) -> Ints:
         """The position just past the entity's last row up to each row's time less `offset`."""
-        ranks = self._timeline.until(offset, strictly)[self._time_ranks]
+        ranks = self._timeline.until(offset, strictly)[self._places]
         found: Ints = self._keys.searchsorted(self._bases + ranks)
         return found
 
@@ -238,8 +250,9 @@ class _EntityTimeline:
         """The time since the entity's last `mask` row before `end`, or NaN if it has none."""
         positions = np.where(mask, np.arange(len(mask)), -1)
         latest = np.maximum.accumulate(np.concatenate([[-1], positions]))[end]
-        times = self._timeline.times[self._time_ranks]
-        return np.where(latest >= self.first, times - times[latest], np.nan)
+        timeline = self._timeline
+        elapsed = timeline.wanted_times[self._places] - timeline.times[self._time_ranks[latest]]
+        return np.where(latest >= self.first, elapsed, np.nan)
 
 
 def _cumulative_count(mask: Bools) -> Ints:

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Floats, Ints, distinct
 from harness.description import Failure
 from harness.formats.model import ScoreMap
 from harness.predictions import CalibrationTable, OutOfFold, Predictions
@@ -59,7 +59,7 @@ class Reference:
     @cached_property
     def rows(self) -> Ints:
         """The distinct rows."""
-        return np.unique(self.tested)
+        return distinct(self.tested)
 
     @cached_property
     def pooled(self) -> SortedScores:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Floats, Ints, distinct
 from harness.data.frames import concat_rows
 from harness.data.schema import ColumnSchema
 from harness.data.times import TimeScale, as_numbers
@@ -140,7 +140,7 @@ class History:
         parts = [part for each in found.values() for part in each]
         if not codes or np.all([each < 0 for each in codes.values()], axis=0).any():
             parts.append(np.flatnonzero(np.isin(self._times, times)))  # no ID leads to these
-        related = np.unique(np.concatenate([np.empty(0, np.intp), *parts]))
+        related = distinct(np.concatenate([np.empty(0, np.intp), *parts]))
         old = {name: values[related] for name, values in self._arrays.items()}
         new = {name: rows[name].to_numpy() for name in old}
         for name, each in codes.items():

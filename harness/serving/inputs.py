@@ -106,9 +106,9 @@ class InputReader:
         if not len(rows):
             return Features(X, DriftReport())
         past, joined = self._joined(new, history, reading, labels)
-        derived = log.derive(joined.frame, joined.labels)
+        derived = log.derive(joined.frame, joined.labels, len(joined.frame) - len(X))
         # As one array, since pandas takes as long over each column of one row as of thousands.
-        parts = [X, pd.DataFrame(derived.to_numpy()[-len(X) :], X.index, derived.columns)]
+        parts = [X, pd.DataFrame(derived.to_numpy(), X.index, derived.columns)]
         if manifest.log_columns:
             own = self._own(past.whole_log(rows, joined), log.time)
             parts.append(own.iloc[-len(X) :].set_axis(X.index))

@@ -58,7 +58,9 @@ def obvious(frame, labels, gap, windows):
 @given(seed=st.integers(0, 10_000), gap=st.sampled_from([0, 1, 4]))
 def test_history_features_equal_an_obvious_implementation(seed, gap):
     (frame, labels), windows = small_log(seed), {"9": 9, "1": 1}
-    ours = LogFeatures("t", False, ("e",), "x", windows, gap).derive(frame, labels)
+    log, first = LogFeatures("t", False, ("e",), "x", windows, gap), len(frame) // 2
+    ours = log.derive(frame, labels)
+    assert log.derive(frame, labels, first).equals(ours.iloc[first:])
     pd.testing.assert_frame_equal(ours, obvious(frame, labels, gap, windows))
 
 

@@ -13,7 +13,7 @@ from scipy.linalg.blas import daxpy
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
-from harness.arrays import Floats, Ints, chunks
+from harness.arrays import Floats, Ints, chunks, distinct
 from harness.models.svm.kernel import (
     RbfEvaluator,
     TaylorApproximation,
@@ -91,7 +91,7 @@ class _ActiveSet:
         edges = [np.where((signs == s) & (coef != 0), margins, -np.inf).argmax() for s in (-1, 1)]
         edges += [np.where((signs == s) & (coef == 0), margins, np.inf).argmin() for s in (-1, 1)]
         for band in BANDS:
-            rows = np.union1d(nearest[: max(MIN_BAND_ROWS, int(band * support))], edges)
+            rows = distinct(np.append(nearest[: max(MIN_BAND_ROWS, int(band * support))], edges))
             self.activate(rows, COARSE_TOLERANCE)
 
     def activate(self, rows: Ints, tolerance: float) -> "DualProblem":
@@ -274,9 +274,7 @@ def _working_set(rising: Floats, falling: Floats, moved: Ints, size: int) -> Int
     half = size // 2
     worst = [np.argpartition(-rising, half)[:half], np.argpartition(falling, half)[:half]]
     free = np.flatnonzero(np.isfinite(rising) & np.isfinite(falling))
-    return np.unique(
-        np.concatenate([*worst, moved[:half], free if len(free) <= size else free[:0]])
-    )
+    return distinct(np.concatenate([*worst, moved[:half], free if len(free) <= size else free[:0]]))
 
 
 def _smo(dual: DualProblem, tolerance: float, budget: StepBudget) -> None:
