@@ -27,6 +27,7 @@ from harness.plugins.bundle import SourceBundle, read_bundle
 from harness.plugins.spec import SourceLine, StrategyLocator, StrategySpec
 from harness.predictions import CustomMetric
 from harness.run.described import Describe, Describer
+from harness.run.pool import Pool
 from harness.run.protocol import Executor
 from harness.strategy import kebab_case
 
@@ -174,12 +175,19 @@ def strategy_files() -> list[tuple[Path, int]]:
     return [(path, path.stat().st_mtime_ns) for path in _files_in(Path("strategies"))]
 
 
+def start_on_bundled(options: FitOptions, describer: Describer, pool: Pool) -> None:
+    """Begin to load the bundled strategies, which `collect` will then not have to wait for."""
+    for path in _files_in(BUNDLED_STRATEGIES):
+        describer.start(replace(_file_task(path, options), timeout=IMPORT_SECONDS), pool)
+
+
+def _file_task(path: Path, options: FitOptions) -> Describe:
+    return Describe(display_path(path), options.seed, locator=StrategyLocator(read_bundle(path)))
+
+
 def _from_file(path: Path, options: FitOptions, describer: Describer) -> list[StrategySpec]:
     try:
-        task = Describe(
-            display_path(path), options.seed, locator=StrategyLocator(read_bundle(path))
-        )
-        found = _describe(task, options, describer)
+        found = _describe(_file_task(path, options), options, describer)
     except OSError as error:
         found = Failure("failed", f"It cannot be read: {error.strerror}")
     if isinstance(found, Failure):

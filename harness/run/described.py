@@ -4,8 +4,10 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +20,7 @@ from harness.plugins.bundle import SourceBundle
 from harness.plugins.spec import StrategySpec
 from harness.plugins.syntax import TRUSTED_PACKAGES, only_declares
 from harness.run.cache import Cache, versions
+from harness.run.pool import Pool
 from harness.run.protocol import Executor, Reply, Task
 
 if TYPE_CHECKING:
@@ -51,24 +54,33 @@ class Describer:
     def __init__(self, cache: Cache, worker: Executor) -> None:
         self._cache, self._worker = cache, worker
         self._unsaved: dict[str, bytes] = {}
+        self._started: dict[str, Future[Reply[list[StrategySpec]]]] = {}
         paths = [path for path in map(os.path.abspath, sys.path) if path != os.getcwd()]
         shadowed = sorted(n for n in TRUSTED_PACKAGES if any(map(os.path.exists, (n, f"{n}.py"))))
         self._libraries = versions(TRUSTED_PACKAGES), installation_stamp(), paths, shadowed
+
+    def start(self, task: Describe, pool: Pool) -> None:
+        """Begin a task on the pool's spare worker, for `run` to collect, unless it is cached."""
+        if (key := self._key(task)) not in _bundled and self._cache.get_json(key) is None:
+            self._started[key] = pool.submit(partial(pool.spare().run, task))
+
+    def _key(self, task: Describe) -> str:
+        identity = task.file, task.seed, task.locator.bundle.sources, self._libraries
+        return hashlib.sha256(repr(identity).encode()).hexdigest()
 
     def run(self, task: Describe) -> Reply[list[StrategySpec]]:
         """The strategies of the task's file or class."""
         bundle = task.locator.bundle
         if task.locator.pickled:
             return self._worker.run(task)
-        identity = task.file, task.seed, bundle.sources, self._libraries
-        key = hashlib.sha256(repr(identity).encode()).hexdigest()
+        key = self._key(task)
         with suppress(msgspec.MsgspecError):
             if (saved := self._cache.get_json(key)) is not None:
                 return Reply(_decoded(saved, bundle))
         if key in _bundled:
             self._unsaved[key] = _bundled[key]
             return Reply(_decoded(_bundled[key], bundle))
-        reply = self._worker.run(task)
+        reply = self._started.pop(key).result() if key in self._started else self._worker.run(task)
         if isinstance(specs := reply.value, Failure) or reply.reads or reply.needs_restart:
             return reply
         if all(map(only_declares, bundle.sources.values())) and _are_stable(specs, bundle):

@@ -45,6 +45,14 @@ class Pool:
         if options.pdb:
             self.first = Debugger(self._local[0])
 
+    def spare(self) -> Executor:
+        """A worker to use while `first` is busy, or `first` itself if only one is allowed."""
+        if self._options.jobs == 1 or self._options.pdb:
+            return self.first
+        if len(self._local) == 1:
+            self._local.append(Worker(self._local[0].memory))
+        return self._local[1]
+
     def metric_worker(self) -> Worker:
         """A worker that never fits, so that it may be given test labels."""
         self._metric_worker = self._metric_worker or Worker(self._options.memory or memory_share(1))

@@ -4,6 +4,7 @@ The parent then never imports scikit-learn or LightGBM, and a rerun repeats none
 """
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -35,10 +36,14 @@ class ComputeArray(Task[NDArray[Any]]):
 
 @dataclass(frozen=True)
 class CachedCompute:
-    """A `Compute` that looks in the cache, and otherwise asks the executor."""
+    """A `Compute` that looks in the cache, and otherwise asks the executor.
+
+    `before_waiting` is called first then, to start other work.
+    """
 
     cache: Cache
     executor: Executor
+    before_waiting: Callable[[], None]
 
     def __call__(self, function: Computation, /, *arguments: object) -> NDArray[Any]:
         digest = hashlib.sha256(repr((function.__qualname__, versions(["lightgbm"]))).encode())
@@ -50,6 +55,7 @@ class CachedCompute:
                 digest.update(repr([argument]).encode())
         if (cached := self.cache.get_array(key := digest.hexdigest())) is not None:
             return cached
+        self.before_waiting()
         value = self.executor.run(ComputeArray(function=function, arguments=arguments)).value
         if isinstance(value, Failure):
             raise UsageError(f"The rows could not be split into folds. {value.full_text}")
