@@ -39,7 +39,9 @@ def interpolated_rows(X: pd.DataFrame, positive: Bools, compute: Compute) -> Boo
     # One such column may be a real one that follows the label. Imputed means repeat, as halves do.
     counts = [name for name in counts_with_fractions(X, positive) if _fractions_vary(X[name])]
     if len(counts) > 1:
-        made |= (X[counts].to_numpy() % 1 > 0).any(axis=1)
+        fractions = X[counts].to_numpy() % 1
+        if len(between) or _share_a_fraction(fractions[positives]):
+            made |= (fractions > 0).any(axis=1)
     return made
 
 
@@ -71,6 +73,12 @@ def _has_fractions(values: Floats, positive: Bools) -> bool:
 def _fractions_vary(values: pd.Series) -> bool:
     fractions = (values % 1).round(6)
     return bool(fractions[fractions > 0].value_counts(normalize=True).max() < COMMON_FRACTION)
+
+
+def _share_a_fraction(fractions: Floats) -> bool:
+    """Whether many rows are equally far from a whole number in two columns, as after SMOTE."""
+    apart = np.sort(np.where(fractions > 0, abs(fractions - 0.5), np.nan)[(fractions > 0).any(1)])
+    return bool((np.diff(apart) < 1e-5).any(axis=1).mean() > MIN_INTERPOLATED_SHARE)
 
 
 def _appended(X: pd.DataFrame, positive: Bools) -> int:

@@ -39,8 +39,9 @@ def test_rows_interpolated_before_saving_are_detected_and_left_out(sampler, colu
     assert (real > 0.9 * Y.sum(), made < 0.1 * (len(y) - len(Y))) == (True, True)
 
 
-def test_interpolated_counts_are_left_out_of_a_shuffled_file():
-    counts = np.random.default_rng(0).poisson(2, (ROWS, 12)).astype(float)
+@pytest.mark.parametrize(("columns", "most"), [(12, 9), (60, 1)])
+def test_interpolated_counts_are_left_out_of_a_shuffled_file(columns, most):
+    counts = np.random.default_rng(0).binomial(most, 0.2, (ROWS, columns)).astype(float)
     X, y = SMOTE(sampling_strategy=0.5, random_state=0).fit_resample(counts, Y)
     order = np.random.default_rng(0).permutation(len(y))
     assert sorted(order[harness.load(X[order], y[order]).positions]) == list(range(ROWS))
@@ -57,7 +58,14 @@ def test_a_panel_whose_columns_move_in_step_is_kept(uneven, straight_negatives):
     assert len(harness.load(X, y).y) == len(y)
 
 
-@pytest.mark.parametrize("filled", [lambda counts: counts.mean(), lambda counts: counts / 2])
+@pytest.mark.parametrize(
+    "filled",
+    [
+        lambda counts: counts.mean(),
+        lambda counts: counts / 2,
+        lambda counts: np.random.default_rng(0).uniform(3, 6, counts.shape),
+    ],
+)
 def test_positives_with_imputed_or_halved_counts_are_kept(filled):
     counts = pd.DataFrame(np.random.default_rng(0).poisson(4, (ROWS, 3)).astype(float))
     changed = np.flatnonzero(Y)[::2]

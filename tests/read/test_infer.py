@@ -285,6 +285,18 @@ def test_a_period_is_its_first_day(first, step, form):
     assert column([*map(form, days), None]).tolist() == [*days, pd.NaT]
 
 
+@pytest.mark.parametrize(
+    "months",
+    [
+        pd.date_range("1985", "2012", freq="MS").append(pd.DatetimeIndex(["1946-01", "1955-03"])),
+        pd.date_range("1992", "2012", freq="YS"),
+        pd.date_range("2024-01", "2024-06", freq="MS").delete(3),
+    ],
+)
+def test_months_with_short_years_need_not_be_an_unbroken_run(months):
+    assert column(months.strftime("%b-%y"), "born").tolist() == months.tolist()
+
+
 @pytest.mark.parametrize(("count", "step"), [(365, "D"), (52, "7D"), (14, "D"), (24, "SMS")])
 def test_days_with_no_year_are_not_months(count, step):
     days = pd.date_range("2023-02-20", periods=count, freq=step)

@@ -71,12 +71,14 @@ def _are_months(texts: TextCells) -> bool:
         return False
     parts = _parts(texts, SHORT_MONTH, ["month", "year"])
     years = parts["year"].to_numpy(int)
+    if years.max() > 31 and len(years) >= 12:
+        return True
     if years.max() <= 31 and len(set(years)) > MOST_SHORT_YEARS:
         return False
     months = parts["month"].str[:3].map([name[:3] for name in MONTH_NAMES].index).to_numpy(int)
     steps = np.diff(np.unique(12 * (years + 100 * (years < 40)) + months))
     usual = np.median(steps) if len(steps) else np.inf
-    return bool(usual <= 6 and np.mean(steps == usual) >= 0.8 and steps.mean() <= 1.5 * usual)
+    return bool(usual <= 6 and np.mean(steps == usual) >= 0.7 and steps.mean() <= 1.5 * usual)
 
 
 def _have_named_month(texts: TextCells) -> Bools:
