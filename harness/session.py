@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -158,21 +158,18 @@ class Session:
     def load(self, given: Any, y: Any = None) -> Dataset:
         """A data set, read and checked."""
         from harness.read.load import load_dataset
+        from harness.run.collect import start_on_bundled
 
+        only_classes = self._wanted and all(isinstance(each, type) for each in self._wanted)
+        if "collection" not in vars(self) and not only_classes:
+            start_on_bundled(self.fitting, self._describer, self.pool)
         return load_dataset(given, self.options, y, self._compute)
 
     @cached_property
     def _compute(self) -> Compute:
-        from harness.run.collect import start_on_bundled
         from harness.run.precompute import CachedCompute
 
-        @cache
-        def start_collecting() -> None:
-            only_classes = self._wanted and all(isinstance(each, type) for each in self._wanted)
-            if "collection" not in vars(self) and not only_classes:
-                start_on_bundled(self.fitting, self._describer, self.pool)
-
-        return CachedCompute(self.cache, self.pool.first, start_collecting)
+        return CachedCompute(self.cache, self.pool.first)
 
     def for_each(
         self, work: Callable[[Dataset], T], sources: Mapping[str, Any] | None = None

@@ -5,6 +5,7 @@ count or sum is a difference of running totals.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +19,7 @@ from harness.errors import UsageError
 from harness.options import ColumnRoles, SplitOptions
 
 PLAUSIBLE_YEARS = 1000, 2999
+THREADED_ROWS = 100_000
 MOST_DATE_PAIRS = 15  # as many as six dates make
 
 
@@ -106,11 +108,17 @@ class LogFeatures:
             timeline = _Timeline(np.nan_to_num(times), first)
             amounts = None if self.amount is None else as_numbers(frame[self.amount])
             day = TimeScale.of(frame[self.time]).day
-            for entity in self.entities:
+
+            def of_entity(entity: str) -> dict[str, Floats]:
                 ids = [frame[name] for name in self.pairs.get(entity, [entity])]
                 past = _EntityTimeline(timeline, _entity_codes(ids, np.isnan(times)))
-                for name, values in self._entity_features(past, amounts, labels, day):
-                    columns[f"{entity}.{name}"] = values[past.inverse]
+                found = self._entity_features(past, amounts, labels, day)
+                return {f"{entity}.{name}": values[past.inverse] for name, values in found}
+
+            with ThreadPoolExecutor(2) as threads:  # NumPy releases the GIL
+                each = threads.map if len(frame) >= THREADED_ROWS else map
+                for features in each(of_entity, self.entities):
+                    columns |= features
         return pd.DataFrame(columns, index=frame.index[first:], copy=False)
 
     def _entity_features(

@@ -52,12 +52,13 @@ def interpolated_share(X: pd.DataFrame, positive: Bools) -> float:
 
 def counts_with_fractions(X: pd.DataFrame, positive: Bools) -> list[str]:
     """The columns of counts that have fractions between their whole numbers, in positives alone."""
-    numbers = X.select_dtypes("float").items()
-    return [str(name) for name, values in numbers if _has_fractions(values.to_numpy(), positive)]
+    numbers = ((str(name), v.to_numpy()) for name, v in X.items() if v.dtype.kind == "f")
+    return [name for name, values in numbers if _has_fractions(values, positive)]
 
 
 def _has_fractions(values: Floats, positive: Bools) -> bool:
-    if (values[:200][~positive[:200]] % 1 > 0).any():
+    sampled = slice(None, None, 1 + len(values) // 200)
+    if (values[sampled][~positive[sampled]] % 1 > 0).any():
         return False
     of_positives = values[positive]
     if np.count_nonzero(of_positives % 1 > 0) <= 0.1 * len(of_positives):

@@ -178,7 +178,8 @@ def strategy_files() -> list[tuple[Path, int]]:
 def start_on_bundled(options: FitOptions, describer: Describer, pool: Pool) -> None:
     """Begin to load the bundled strategies, which `collect` will then not have to wait for."""
     for path in _files_in(BUNDLED_STRATEGIES):
-        describer.start(replace(_file_task(path, options), timeout=IMPORT_SECONDS), pool)
+        if not describer.start(replace(_file_task(path, options), timeout=IMPORT_SECONDS), pool):
+            return  # the others are likely to be cached too
 
 
 def _file_task(path: Path, options: FitOptions) -> Describe:

@@ -59,10 +59,12 @@ class Describer:
         shadowed = sorted(n for n in TRUSTED_PACKAGES if any(map(os.path.exists, (n, f"{n}.py"))))
         self._libraries = versions(TRUSTED_PACKAGES), installation_stamp(), paths, shadowed
 
-    def start(self, task: Describe, pool: Pool) -> None:
-        """Begin a task on the pool's spare worker, for `run` to collect, unless it is cached."""
-        if (key := self._key(task)) not in _bundled and self._cache.get_json(key) is None:
-            self._started[key] = pool.submit(partial(pool.spare().run, task))
+    def start(self, task: Describe, pool: Pool) -> bool:
+        """Begin a task on the pool's spare worker, for `run` to collect. False if it is cached."""
+        if (key := self._key(task)) in _bundled or self._cache.get_json(key) is not None:
+            return False
+        self._started[key] = pool.submit(partial(pool.spare().run, task))
+        return True
 
     def _key(self, task: Describe) -> str:
         identity = task.file, task.seed, task.locator.bundle.sources, self._libraries

@@ -4,7 +4,6 @@ The parent then never imports scikit-learn or LightGBM, and a rerun repeats none
 """
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -36,14 +35,10 @@ class ComputeArray(Task[NDArray[Any]]):
 
 @dataclass(frozen=True)
 class CachedCompute:
-    """A `Compute` that looks in the cache, and otherwise asks the executor.
-
-    `before_waiting` is called first then, to start other work.
-    """
+    """A `Compute` that looks in the cache, and otherwise asks the executor."""
 
     cache: Cache
     executor: Executor
-    before_waiting: Callable[[], None]
 
     def __call__(self, function: Computation, /, *arguments: object) -> NDArray[Any]:
         digest = hashlib.sha256(repr((function.__qualname__, versions(["lightgbm"]))).encode())
@@ -55,7 +50,6 @@ class CachedCompute:
                 digest.update(repr([argument]).encode())
         if (cached := self.cache.get_array(key := digest.hexdigest())) is not None:
             return cached
-        self.before_waiting()
         value = self.executor.run(ComputeArray(function=function, arguments=arguments)).value
         if isinstance(value, Failure):
             raise UsageError(f"The rows could not be split into folds. {value.full_text}")
