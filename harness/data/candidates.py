@@ -21,6 +21,7 @@ BIRTH_SPAN = 15 * YEAR  # between the 5th and 95th percentiles
 MAX_TAILS = 1.5
 RATE_BINS = 40
 PLACEHOLDER_SHARE = 0.2  # a value that so many rows have, such as "guest", names nobody
+COMMON_SHARE = 0.01
 CLUSTER_Z = 3.5
 FEW_ROWS = 5
 PLACE_ROWS = 75  # so many close rows of both classes are a place or a kind, not copies of a case
@@ -84,6 +85,18 @@ class Identifier:
         sizes = np.bincount(self.codes[self.codes >= 0])
         sizes = sizes[sizes > 0]
         return bool(sizes.std() > UNEVEN_SIZES * sizes.mean() and (sizes == 1).mean() < 0.05)
+
+    @property
+    def codes_to_hold_out(self) -> Ints:
+        """The codes, with -1 for the commonest of very uneven levels, which will surely recur.
+
+        Holding one out would also move the folds' positive rates, which passes for leakage.
+        """
+        sizes = np.bincount(self.codes + 1)
+        used = sizes[1:][sizes[1:] > 0]
+        if self.is_subject or used.std() <= UNEVEN_SIZES * used.mean():
+            return self.codes
+        return np.where(sizes[self.codes + 1] > COMMON_SHARE * len(self.codes), -1, self.codes)
 
     def determines(self, values: pd.Series) -> bool:
         """Whether the column has one value for each level, as a product's price has."""

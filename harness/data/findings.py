@@ -194,7 +194,7 @@ def compare_by_identifiers(
                 without += [str(name) for name, values in numbers if each.determines(values)]
             if _finer_groups_explain(comparer, each, without, [*found, *near]):
                 continue
-        if comparison := comparer.by_group(each.codes, without, as_levels=[each.name]):
+        if comparison := comparer.by_group(each.codes_to_hold_out, without, as_levels=[each.name]):
             features = _without([name for name in dict.fromkeys(without) if name in comparer.X])
             finding = Finding(each.name, "group", comparison, codes=each.codes, features=features)
             if each.name in implied:  # its codes make the folds, so the untested rows need theirs

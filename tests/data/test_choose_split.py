@@ -12,6 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import harness
 from benchmarks import everyday_families, families, misleading_families, realistic_families
+from benchmarks.features import simulated
 from benchmarks.splits import outcome
 from harness.data import dependence
 from harness.data.compute import compute_here
@@ -225,6 +226,12 @@ def test_bursts_in_a_file_with_no_time_stay_together():
     for fold in folds_of(table):
         tested = np.isin(positives, fold.test)
         assert np.mean(tested[1:] != tested[:-1]) < 0.02
+
+
+def test_a_few_very_common_levels_do_not_make_a_category_the_group():
+    table = next(simulated(200_000, 1, (5, 30, 200, 2000, 8000, 20_000)))
+    data = harness.load(table)
+    assert (data.split, data.X.shape[1]) == ("stratified", 7)
 
 
 def test_a_file_sorted_by_a_category_with_attributes_is_not_taken_for_a_log():
