@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Tests run side by side, so the libraries' own threads would only fight over the cores.
@@ -11,6 +12,12 @@ from harness.run import launch
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The libraries' objects are never garbage, and searching them again and again is slow."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
