@@ -148,7 +148,7 @@ class Worker:
             with suppress(psutil.Error, OSError, ValueError):
                 if thorough or not processes:
                     root = psutil.Process(process.pid)
-                    processes = [root, *root.children(recursive=True)] if thorough else [root]
+                    processes = [root, *root.children(recursive=True)]
                 for member in processes:
                     used += machine.private_memory(member)
                 if os.fstat(self._output.fileno()).st_size > MAX_OUTPUT_KEPT:
