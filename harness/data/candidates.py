@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -76,15 +77,23 @@ class Identifier:
     correlation: float
     is_subject: bool
 
+    @cached_property
+    def _sizes(self) -> Ints:
+        """The number of rows of each level that has any."""
+        sizes = np.bincount(self.codes[self.codes >= 0])
+        return sizes[sizes > 0]
+
+    @property
+    def _is_uneven(self) -> bool:
+        return bool(self._sizes.std() > UNEVEN_SIZES * self._sizes.mean())
+
     @property
     def is_catalogue(self) -> bool:
         """Whether a few levels are far commoner than the rest, and yet hardly any is seen once.
 
         That is how draws from a fixed list look, such as products: new rows have known levels.
         """
-        sizes = np.bincount(self.codes[self.codes >= 0])
-        sizes = sizes[sizes > 0]
-        return bool(sizes.std() > UNEVEN_SIZES * sizes.mean() and (sizes == 1).mean() < 0.05)
+        return self._is_uneven and bool((self._sizes == 1).mean() < 0.05)
 
     @property
     def codes_to_hold_out(self) -> Ints:
@@ -92,10 +101,9 @@ class Identifier:
 
         Holding one out would also move the folds' positive rates, which passes for leakage.
         """
-        sizes = np.bincount(self.codes + 1)
-        used = sizes[1:][sizes[1:] > 0]
-        if self.is_subject or used.std() <= UNEVEN_SIZES * used.mean():
+        if self.is_subject or not self._is_uneven:
             return self.codes
+        sizes = np.bincount(self.codes + 1)
         return np.where(sizes[self.codes + 1] > COMMON_SHARE * len(self.codes), -1, self.codes)
 
     def determines(self, values: pd.Series) -> bool:

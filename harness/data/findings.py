@@ -234,10 +234,10 @@ def compare_by_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:
     """Test the near-duplicates, if there are any."""
     rows, y = comparer.rows, comparer.y
     positives = rows[y[rows] == 1][:MOST_POSITIVES]
-    if len(rows) > MOST_POSITIVES + SAMPLE_ROWS:
-        negatives = np.random.default_rng(comparer.seed).permutation(rows[y[rows] == 0])
-        rows = np.concatenate([positives, negatives[:SAMPLE_ROWS]])
     for tolerances in find_tolerances(comparer.X, positives, comparer.compute):
+        if len(rows) > MOST_POSITIVES + SAMPLE_ROWS:  # once: the sample is no larger
+            negatives = np.random.default_rng(comparer.seed).permutation(rows[y[rows] == 0])
+            rows = np.concatenate([positives, negatives[:SAMPLE_ROWS]])
         codes = np.full(len(y), -1)
         codes[rows] = tolerances.link(comparer.X.iloc[rows], y[rows], comparer.compute)
         if is_fixed_list(codes[rows], y[rows]):
