@@ -1,7 +1,9 @@
 """Array types and the few array helpers that every stage shares."""
 
-from collections.abc import Iterator
-from typing import Any
+import operator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +11,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+T = TypeVar("T")
 
 
 def chunks(length: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` that cover `range(length)`."""
     return (slice(start, start + size) for start in range(0, length, size))
+
+
+def together(*calls: Callable[[], T]) -> list[T]:
+    """The calls' results, from two threads. NumPy, pandas and LightGBM release the GIL."""
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(operator.call, calls))
 
 
 def distinct(numbers: Ints) -> Ints:

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import gc
 import glob
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -235,6 +236,8 @@ class Session:
         """Make the fits of the selected strategies that are not in the cache."""
         from harness.run.runner import run_plan
 
+        # Scoring needs this. Now, while the workers fit, this process has time to import it.
+        self.pool.submit(partial(importlib.import_module, "scipy.special"))
         runs = run_plan(
             plan, self.collection.selected, self.cache, self.pool, progress, self._deadline
         )

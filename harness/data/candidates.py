@@ -1,7 +1,7 @@
 """Find, by their values, the columns that may be a time or an ID. No model is fitted here."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -331,7 +331,7 @@ def find_bursts(frame: pd.DataFrame, rows: Ints, times: Floats, y: Ints) -> Burs
     count = int(np.clip(y.sum() // 20, 1, RATE_BINS))
     periods = np.arange(len(y)) * count // len(y)
     risk = ((np.bincount(periods, y, count) + 0.5) / np.bincount(periods).clip(1))[periods]
-    for name, codes in _coded_columns(frame.iloc[order]):
+    for name, codes in _coded_columns(frame, order):
         rows = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
         level, own, positive = codes[rows], risk[rows], y[rows]
         first = np.flatnonzero(level[1:] == level[:-1])  # of each pair of adjacent rows of a level
@@ -346,26 +346,29 @@ def find_bursts(frame: pd.DataFrame, rows: Ints, times: Floats, y: Ints) -> Burs
     return None
 
 
-def _coded_columns(frame: pd.DataFrame) -> Iterator[tuple[str, Ints]]:
-    """Each column of categories or of whole numbers, with its rows' codes: -1 if missing."""
+def _coded_columns(frame: pd.DataFrame, rows: Ints) -> Iterator[tuple[str, Ints]]:
+    """Each column of categories or of whole numbers, with these rows' codes: -1 if missing."""
     for name, values in frame.items():
         if kind_of(values) == "category":
-            yield str(name), values.cat.codes.to_numpy(np.int64)
-        elif kind_of(values) == "number" and _whole(values.to_numpy()):
-            yield str(name), pd.factorize(values, sort=True)[0]
+            yield str(name), values.cat.codes.to_numpy()[rows].astype(np.int64)
+        elif kind_of(values) == "number":
+            numbers = values.to_numpy()
+            if not any((numbers[each] % 1 > 0).any() for each in (rows[:PEEK_ROWS], rows)):
+                yield str(name), pd.factorize(numbers[rows], sort=True)[0]
 
 
-def find_identifiers(frame: pd.DataFrame, y: Ints) -> list[Identifier]:
-    """The columns within whose levels the labels are alike, the most alike first.
+def find_identifiers(frame: pd.DataFrame, y: Ints, rows: Ints) -> list[Identifier]:
+    """The columns within whose levels the labels of these `rows` are alike, the most alike first.
 
-    Where they are not, knowing a level's other rows tells a model nothing.
+    Where they are not, knowing a level's other rows tells a model nothing. Other rows get code -1.
     """
-    found = (
-        _identifier(name, codes, y, kind_of(frame[name]) == "number")
-        for name, codes in _coded_columns(frame)
-    )
+    found, labels = [], y[rows]
+    for name, codes in _coded_columns(frame, rows):
+        if each := _identifier(name, codes, labels, kind_of(frame[name]) == "number"):
+            found.append(replace(each, codes=np.full(len(y), -1)))
+            found[-1].codes[rows] = each.codes
     return sorted(
-        filter(None, found),
+        found,
         key=lambda each: (-round(each.correlation, 2), kind_of(frame[each.name]) == "number"),
     )
 
@@ -378,10 +381,6 @@ def is_fixed_list(codes: Ints, y: Ints) -> bool:
     sizes = np.bincount(codes)
     large = np.median(sizes[codes]) > PLACE_ROWS and sizes.std() > 1.1 * sizes.mean()
     return bool(large or found.is_catalogue)
-
-
-def _whole(numbers: Floats) -> bool:
-    return not (numbers[:PEEK_ROWS] % 1 > 0).any() and not (numbers % 1 > 0).any()
 
 
 def _identifier(name: str, codes: Ints, y: Ints, ordered: bool) -> Identifier | None:

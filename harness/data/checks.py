@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Bools, Floats
+from harness.arrays import Bools, Floats, together
 from harness.data.dataset import Dataset
 from harness.data.frames import group_codes, ordinal_encode
 from harness.data.interpolation import counts_with_fractions, interpolated_share
@@ -23,27 +23,28 @@ HARMLESS_DUPLICATE_RATE = 0.001  # as a share of the rows, and of the positives
 def check_data(dataset: Dataset, options: SplitOptions) -> list[Note]:
     """Run every check, and return a note for each finding."""
     positive = dataset.y == 1
-    columns = {str(name): ordinal_encode(values) for name, values in dataset.X.items()}
+    of_columns, of_rows = together(
+        lambda: [*_check_target_leakage(dataset, positive), *_check_missing_values(dataset)],
+        lambda: list(_check_rows(dataset, positive, options)),
+    )
+    return of_columns + of_rows
+
+
+def _check_rows(dataset: Dataset, positive: Bools, options: SplitOptions) -> Iterator[Note]:
     repeated = np.zeros(len(positive), bool)
     if dataset.duplicates is not None:
         repeated = pd.Series(dataset.duplicates).duplicated().to_numpy()
-    return [
-        *_check_target_leakage(dataset, columns, positive),
-        *_check_missing_values(dataset),
-        *_check_duplicates(dataset, repeated, options),
-        *_check_oversampling(dataset.X, repeated, positive),
-        *_check_positive_count(int(positive.sum()), options.folds),
-    ]
+    yield from _check_duplicates(dataset, repeated, options)
+    yield from _check_oversampling(dataset.X, repeated, positive)
+    yield from _check_positive_count(int(positive.sum()), options.folds)
 
 
-def _check_target_leakage(
-    dataset: Dataset, columns: dict[str, Floats], positive: Bools
-) -> Iterator[Note]:
+def _check_target_leakage(dataset: Dataset, positive: Bools) -> Iterator[Note]:
     names = [
-        name
-        for name, values in columns.items()
+        str(name)
+        for name, values in dataset.X.items()
         if name in dataset.schema.columns  # history features hold only what was known
-        and _leaks_target(values, positive, ordered=kind_of(dataset.X[name]) in ORDERED)
+        and _leaks_target(ordinal_encode(values), positive, ordered=kind_of(values) in ORDERED)
     ]
     if names:
         yield Note(

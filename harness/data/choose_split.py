@@ -12,7 +12,13 @@ import numpy as np
 import pandas as pd
 
 from harness.arrays import Bools, Ints
-from harness.data.candidates import Identifier, TimeColumn, find_time_columns, rate_over_time
+from harness.data.candidates import (
+    Identifier,
+    TimeColumn,
+    find_identifiers,
+    find_time_columns,
+    rate_over_time,
+)
 from harness.data.compute import Compute
 from harness.data.dependence import SplitComparer, own_codes
 from harness.data.duplicates import find_duplicates
@@ -25,7 +31,6 @@ from harness.data.findings import (
     compare_by_periods,
     compare_by_row_order,
     compare_by_time_columns,
-    identifiers_among,
 )
 from harness.data.frames import group_codes
 from harness.data.implied_keys import implied_identifiers, wording_of
@@ -130,7 +135,7 @@ def _tested_split(
     is_read = implied.columns.isin([wording_of(name) for name in features])
     while implied.columns.isin(frame.columns).any():  # a real column has the made-up name
         implied = implied.add_suffix("'")
-    identifiers = identifiers_among(others.join(implied), y, rows)
+    identifiers = find_identifiers(others.join(implied), y, rows)
     comparer = SplitComparer(X, y, rows, groups, options.seed, compute)
     near = [*compare_by_near_duplicates(comparer)]
     # The quick model reads no text, so it is told which texts are alike.

@@ -7,12 +7,13 @@ and the public functions below, which fit, may run in a worker.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.arrays import Bools, Floats, Ints
+from harness.arrays import Bools, Floats, Ints, together
 from harness.data.compute import Computation, Compute
 from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.times import DAY, as_numbers
@@ -233,10 +234,8 @@ def score_by_group(
 ) -> Floats:
     """The fields of the `ShuffleComparison` of shuffled folds with grouped ones, as one row."""
     random = np.random.default_rng(seed)
-    shuffled, blocked = (
-        _cross_predict(numbers, levels, y, _deal(each, y, GROUP_FOLDS * ENCODING_PARTS, random))
-        for each in (units, groups)
-    )
+    dealt = [_deal(each, y, GROUP_FOLDS * ENCODING_PARTS, random) for each in (units, groups)]
+    shuffled, blocked = together(*(partial(_cross_predict, numbers, levels, y, d) for d in dealt))
     everything, weights = np.ones(len(y), bool), _bootstrap_weights(units, random)
     return np.array([_difference(y, shuffled, everything, blocked, everything, weights)])
 
@@ -257,20 +256,22 @@ def score_by_time(
     later = times >= cuts[0]
     if any(min(y[half].sum(), (1 - y[half]).sum()) < 5 for half in (later, ~later)):
         return np.empty((0, 4))
-    parts = _deal(units, y, 2 * ENCODING_PARTS, random)
-    shuffled, blocked = _cross_predict(numbers, levels, y, parts, 2), np.zeros(len(y))
-    for start in np.unique(cuts):
-        train = np.flatnonzero(times < start)[: len(y) // 2]  # the rows are in random order
-        blocks = np.argsort(np.argsort(times[train])) * ENCODING_PARTS // len(train)
-        blocked[times >= start] = _fit_predict(numbers, levels, y, train, blocks, times >= start)
-    claimed_on, weights = (later, np.ones(len(y), bool)), _bootstrap_weights(units, random)
-    forward = [_difference(y, shuffled, rows, blocked, later, weights) for rows in claimed_on]
-    ranks = np.sort(times).searchsorted(times)
-    parts = ranks * GROUP_FOLDS * ENCODING_PARTS // len(y)
+    halves = _deal(units, y, 2 * ENCODING_PARTS, random)
+    everything, weights = np.ones(len(y), bool), _bootstrap_weights(units, random)
+    dealt = _deal(units, y, GROUP_FOLDS * ENCODING_PARTS, random)
+    parts = np.sort(times).searchsorted(times) * GROUP_FOLDS * ENCODING_PARTS // len(y)
     parts = parts // ENCODING_PARTS + GROUP_FOLDS * (parts % ENCODING_PARTS)
-    dealt, everything = _deal(units, y, GROUP_FOLDS * ENCODING_PARTS, random), claimed_on[1]
-    mixed, thirds = (_cross_predict(numbers, levels, y, each) for each in (dealt, parts))
-    return np.array([*forward, _difference(y, mixed, everything, thirds, everything, weights)])
+    mixed, thirds, shuffled, blocked = together(
+        partial(_cross_predict, numbers, levels, y, dealt),
+        partial(_cross_predict, numbers, levels, y, parts),
+        partial(_cross_predict, numbers, levels, y, halves, 2),
+        partial(_predict_forward, numbers, levels, y, times, np.unique(cuts)),
+    )
+    return np.array([
+        _difference(y, shuffled, later, blocked, later, weights),
+        _difference(y, shuffled, everything, blocked, later, weights),
+        _difference(y, mixed, everything, thirds, everything, weights),
+    ])  # fmt: skip
 
 
 def expected_share(numbers: Floats, levels: Ints, y: Ints, rate: float) -> Floats:
@@ -305,6 +306,16 @@ def _cross_predict(
         test = parts % folds == fold
         train = np.flatnonzero(~test)
         scores[test] = _fit_predict(numbers, levels, y, train, parts[train] // folds, test)
+    return scores
+
+
+def _predict_forward(numbers: Floats, levels: Ints, y: Ints, times: Floats, cuts: Floats) -> Floats:
+    """The scores of the rows after each cut, from a model of at most half of all rows before it."""
+    scores = np.zeros(len(y))
+    for start in cuts:
+        train = np.flatnonzero(times < start)[: len(y) // 2]  # the rows are in random order
+        blocks = np.argsort(np.argsort(times[train])) * ENCODING_PARTS // len(train)
+        scores[times >= start] = _fit_predict(numbers, levels, y, train, blocks, times >= start)
     return scores
 
 

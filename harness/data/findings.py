@@ -18,7 +18,6 @@ from harness.data.candidates import (
     are_nested,
     attributes_of_runs,
     find_bursts,
-    find_identifiers,
     has_serial_column,
     is_fixed_list,
     positives_come_in_runs,
@@ -114,18 +113,6 @@ class Finding:
     def option(self) -> str:
         """The option that asks for this split."""
         return f"--{self.kind} {shlex.quote(self.name)}"
-
-
-def identifiers_among(frame: pd.DataFrame, y: Ints, rows: Ints) -> list[Identifier]:
-    """The possible IDs, judged on these rows, with codes for all rows."""
-    if len(rows) == len(y):
-        return find_identifiers(frame, y)
-    found = []
-    for each in find_identifiers(frame.iloc[rows], y[rows]):
-        codes = np.full(len(y), -1)
-        codes[rows] = each.codes
-        found.append(replace(each, codes=codes))
-    return found
 
 
 def compare_by_time_columns(

@@ -5,13 +5,14 @@ count or sum is a difference of running totals.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Bools, Floats, Ints
+from harness.arrays import Bools, Floats, Ints, together
 from harness.data.frames import concat_rows
 from harness.data.schema import kind_of
 from harness.data.times import DAY, TimeScale, as_numbers
@@ -115,10 +116,9 @@ class LogFeatures:
                 found = self._entity_features(past, amounts, labels, day)
                 return {f"{entity}.{name}": values[past.inverse] for name, values in found}
 
-            with ThreadPoolExecutor(2) as threads:  # NumPy releases the GIL
-                each = threads.map if len(frame) >= THREADED_ROWS else map
-                for features in each(of_entity, self.entities):
-                    columns |= features
+            calls = [partial(of_entity, entity) for entity in self.entities]
+            for features in together(*calls) if len(frame) >= THREADED_ROWS else map(call, calls):
+                columns |= features
         return pd.DataFrame(columns, index=frame.index[first:], copy=False)
 
     def _entity_features(

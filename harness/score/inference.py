@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from harness.arrays import Floats
 from harness.formats.results.run import MetricRecord
@@ -107,7 +107,7 @@ class Estimate:
 
 def critical_value(dof: float, alpha: float = ALPHA) -> float:
     """The two-sided critical value of Student's t."""
-    return float(special.stdtrit(dof, 1 - alpha / 2))
+    return float(scipy.special.stdtrit(dof, 1 - alpha / 2))
 
 
 def wilson(proportion: float, n: float, critical: float) -> Interval:
@@ -142,7 +142,7 @@ def compare(ours: Estimate, theirs: Estimate, name: str, metric: MetricRecord) -
     """A paired, two-sided t-test against the strategy called `name`."""
     difference = ours.minus(theirs)
     (error, dof), value = difference.standard_error(), difference.value
-    p = 2 * special.stdtr(dof, -abs(value) / error) if error else abs(value) <= EPSILON
+    p = 2 * scipy.special.stdtr(dof, -abs(value) / error) if error else abs(value) <= EPSILON
     half = critical_value(dof) * _finite(error, difference)
     span = math.inf if metric.low is None or metric.high is None else metric.high - metric.low
     return Comparison(name, value, (max(-span, value - half), min(span, value + half)), float(p))

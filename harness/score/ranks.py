@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from harness.score.inference import ALPHA
 
@@ -40,7 +40,7 @@ def mean_ranks(scores: ScoreTable) -> MeanRanks | None:
     centred = np.sign(table[:, None, :] - table[:, :, None]).sum(axis=2) / 2
     ranks = centred.mean(axis=0) + (k + 1) / 2
     friedman = (k - 1) * np.square(centred.sum(axis=0)).sum() / (np.square(centred).sum() or 1)
-    p, critical = float(special.chdtrc(k - 1, friedman)), None
+    p, critical = float(scipy.special.chdtrc(k - 1, friedman)), None
     if p < ALPHA:
         from scipy.stats import studentized_range  # slow to import, and seldom needed
 

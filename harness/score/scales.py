@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from harness.arrays import Ints
 from harness.data.splits import SplitRules
@@ -62,7 +62,9 @@ def _score_unalike(folds: Sequence[SortedScores], grossly: bool) -> bool:
     if grossly and not gross.any():
         return False
     dof = (found.shape[0] - 1) * (found.shape[1] - 1)
-    return dof > 0 and bool(special.chdtrc(dof, ((found - expected) ** 2 / expected).sum()) < ALPHA)
+    return dof > 0 and bool(
+        scipy.special.chdtrc(dof, ((found - expected) ** 2 / expected).sum()) < ALPHA
+    )
 
 
 def clearly_more(rate: float, than: float, rows: float) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.impute import MissingIndicator
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from harness.arrays import Floats, Ints, chunks
@@ -377,13 +377,36 @@ def level_codes(values: "pd.Series[Any]", levels: "pd.Index[str]") -> Ints:
     return positions
 
 
+@dataclass(frozen=True)
+class TargetEncodings:
+    """What scikit-learn's `TargetEncoder` learns from 0/1 labels, under the names that it uses.
+
+    Its own `fit` spends nine tenths of its time on coding levels that are already coded.
+    """
+
+    encodings_: list[Floats]
+    target_mean_: float
+
+    @classmethod
+    def of(cls, codes: Ints, y: Ints, sizes: list[int]) -> Self:
+        """Each level's positive rate, shrunk toward the overall rate as by `smooth="auto"`."""
+        overall, encodings = float(y.mean()), []
+        for column, size in zip(codes.T, sizes, strict=True):
+            rows = np.bincount(column, minlength=size)
+            rates = np.bincount(column, y, size) / rows.clip(1)
+            evidence = rows * overall * (1 - overall)
+            weights = evidence / np.where(evidence > 0, evidence + rates * (1 - rates), 1)
+            encodings.append(weights * rates + (1 - weights) * overall)
+        return cls(encodings, overall)
+
+
 class CategoryEncoder:
     """An encoder of categories: one-hot for low cardinality, and target encoding for high.
 
     Attributes:
         few: The names of the columns that are one-hot encoded.
         many: The names of the columns that are target-encoded.
-        levels: Each column's training levels. scikit-learn's encoders see only codes into these.
+        levels: Each column's training levels. The encoders see only codes into these.
     """
 
     def __init__(self, names: list[Hashable]) -> None:
@@ -425,7 +448,6 @@ class CategoryEncoder:
         """The codes of the columns for `one_hot`, and the target encoding of the others."""
         encoded = []
         for number, codes in enumerate(self._codes(table, self.many)):
-            # A lookup, where `TargetEncoder.transform` would search the levels for each batch.
             by_code = np.append(self._target.encodings_[number], self._target.target_mean_)
             encoded.append(by_code[codes])
         return self._codes(table, self.few), encoded
@@ -443,8 +465,8 @@ class CategoryEncoder:
         edges = np.cumsum([start, *(len(self.levels[name]) for name in self.few)]).tolist()
         return tuple(pairwise(edges))
 
-    def _target_encoder(self, codes: Ints, y: Ints) -> TargetEncoder:
-        return TargetEncoder(self._all_codes(self.many), target_type="binary").fit(codes, y)
+    def _target_encoder(self, codes: Ints, y: Ints) -> "TargetEncodings":
+        return TargetEncodings.of(codes, y, [len(self.levels[name]) for name in self.many])
 
     def _codes(self, table: pd.DataFrame, names: list[Hashable]) -> list[Ints]:
         return [level_codes(table[name], self.levels[name]) for name in names]

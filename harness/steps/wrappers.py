@@ -164,7 +164,10 @@ class SamplerStep(BaseEstimator):
         if columns is not None:
             rows = np.asarray(rows, dtype=np.float64, order="C")
             if columns.discrete or columns.levels:
-                rows = _round_discrete(rows if rows.flags.writeable else rows.copy(), X, columns)
+                rows = rows if rows.flags.writeable else rows.copy()
+                # An over-sampler begins with the rows that it was given, which need no rounding.
+                kept = len(X) * np.array_equal(rows[: len(X)], X)
+                _round_discrete(rows[kept:], X, columns)
             rows = pd.DataFrame(rows, columns=X.columns, copy=False)
             rows.attrs = X.attrs
         return rows, labels, getattr(sampler, "sample_indices_", None)
@@ -190,7 +193,7 @@ def _check_enough_positives(sampler: BaseEstimator, positives: int) -> None:
         )
 
 
-def _round_discrete(rows: Floats, original: pd.DataFrame, columns: DiscreteColumns) -> Floats:
+def _round_discrete(rows: Floats, original: pd.DataFrame, columns: DiscreteColumns) -> None:
     """Round each discrete value to the nearest original one, and one-hot columns to one level."""
     for column in columns.discrete:
         valid, values = np.unique(original.iloc[:, column]), rows[:, column]
@@ -201,4 +204,3 @@ def _round_discrete(rows: Floats, original: pd.DataFrame, columns: DiscreteColum
         for start, stop in columns.levels:
             block = rows[chunk, start:stop]
             block[:] = np.eye(stop - start)[block.argmax(axis=1)]
-    return rows

@@ -11,7 +11,7 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score, cross_validate
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 import harness
 from harness import Strategy
@@ -20,7 +20,7 @@ from harness.data.folds import make_folds, split_rules
 from harness.models import FastKNN, FastSVC
 from harness.options import SplitOptions
 from harness.steps.predict import predict_scores
-from harness.steps.prepare import DefaultPreparation
+from harness.steps.prepare import DefaultPreparation, TargetEncodings
 
 
 class Linear(Strategy):
@@ -163,6 +163,17 @@ def test_many_levels_keep_their_signal_and_noise_gains_none(spell):
     encoded = DefaultPreparation().fit_transform(noise.X, noise.y)
     assert encoded.shape == (6000, 1)
     assert roc_auc_score(noise.y, encoded) < 0.55  # without cross-fitting, it is over 0.7
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.02, 0.5])
+def test_target_encodings_equal_scikit_learns(rate):
+    random, sizes = np.random.default_rng(0), [40, 900]  # the second has unseen and pure levels
+    codes = np.column_stack([random.zipf(1.3, 1000) % size for size in sizes])
+    y = (random.random(1000) < rate * (1 + codes[:, 0] % 2)).astype(int)
+    ours = TargetEncodings.of(codes, y, sizes)
+    theirs = TargetEncoder([np.arange(size) for size in sizes], target_type="binary").fit(codes, y)
+    assert ours.target_mean_ == theirs.target_mean_
+    np.testing.assert_allclose(np.hstack(ours.encodings_), np.hstack(theirs.encodings_), atol=1e-14)
 
 
 def test_smotes_new_rows_hold_real_levels_and_whole_flags():
