@@ -16,6 +16,7 @@ from harness.errors import join_names
 from harness.options import SplitOptions
 
 ORDERED = ("number", "flag", "date")
+QUICK_ROWS = 10_000
 STABLE_POSITIVES_PER_FOLD = 10
 HARMLESS_DUPLICATE_RATE = 0.001  # as a share of the rows, and of the positives
 
@@ -72,23 +73,29 @@ def _leaks_target(values: Floats, positive: Bools, ordered: bool) -> bool:
         _marks_positives(rows, positive, enough) for rows in (missing, ~missing)
     ):
         return True
-    of_negatives = values[~positive & ~missing]
-    if not len(of_negatives):
+    known, needed = ~positive & ~missing, max(enough, 0.9 * len(of_positives))
+    if not known.any():
         return bool(np.count_nonzero(~np.isnan(of_positives)) >= enough)
-    if ordered:
-        ignored = min(
-            len(of_positives) // 50, len(of_negatives) - 1
-        )  # a few mislabelled rows must not hide it
-        edges = np.partition(of_negatives, [ignored, -1 - ignored])
-        beyond = max(
-            (of_positives < edges[ignored]).sum(), (of_positives > edges[-1 - ignored]).sum()
-        )
-    else:
-        seen, times = np.unique(of_negatives, return_counts=True)
-        # A rare level that no negative has is no surprise if many of theirs are rare too.
-        least = 3 if (times == 1).sum() > 0.1 * (~positive).sum() else 1
-        beyond = counts[(counts >= least) & ~np.isin(levels, seen) & ~np.isnan(levels)].sum()
-    return bool(beyond >= max(enough, 0.9 * len(of_positives)))
+    if ordered:  # More negatives can only widen their range, so a few of them mostly settle it.
+        parts = slice(None, None, 1 + len(values) // QUICK_ROWS), slice(None)
+        return all(_beyond(of_positives, values[p][known[p]], known.sum()) >= needed for p in parts)
+    seen, times = np.unique(values[known], return_counts=True)
+    # A rare level that no negative has is no surprise if many of theirs are rare too.
+    least = 3 if (times == 1).sum() > 0.1 * (~positive).sum() else 1
+    unseen = (counts >= least) & ~np.isin(levels, seen) & ~np.isnan(levels)
+    return bool(counts[unseen].sum() >= needed)
+
+
+def _beyond(of_positives: Floats, of_negatives: Floats, negatives: int) -> int:
+    """How many positives lie to one side of these values, which are some of all the `negatives`."""
+    # A few mislabelled rows must not hide it.
+    ignored = min(len(of_positives) // 50, negatives - 1)
+    if ignored >= len(of_negatives):
+        return len(of_positives)
+    edges = np.partition(of_negatives, [ignored, -1 - ignored])
+    return int(
+        max(np.sum(of_positives < edges[ignored]), np.sum(of_positives > edges[-1 - ignored]))
+    )
 
 
 def _marks_positives(rows: Bools, positive: Bools, enough: float) -> bool:
