@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import gc
 import glob
-import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -236,8 +235,7 @@ class Session:
         """Make the fits of the selected strategies that are not in the cache."""
         from harness.run.runner import run_plan
 
-        # Scoring needs this. Now, while the workers fit, this process has time to import it.
-        self.pool.submit(partial(importlib.import_module, "scipy.special"))
+        self.pool.when_idle = _import_for_scoring
         runs = run_plan(
             plan, self.collection.selected, self.cache, self.pool, progress, self._deadline
         )
@@ -336,6 +334,10 @@ class Session:
             )
             for text in self.options.metric
         }
+
+
+def _import_for_scoring() -> None:
+    import scipy.special  # noqa: F401
 
 
 def _selection_arguments(runs: list[StrategyRun], everything: bool) -> list[str]:

@@ -31,7 +31,9 @@ SLOW_IMPORT_SECONDS = 4.0
 class Pool:
     """A run's workers, kept busy within the machine's memory.
 
-    `first` is a local executor that starts at once. It loads the strategy files.
+    Attributes:
+        first: A local executor that starts at once. It loads the strategy files.
+        when_idle: Called while the last jobs run and a core is free, perhaps many times.
     """
 
     def __init__(self, options: WorkerOptions) -> None:
@@ -42,6 +44,7 @@ class Pool:
         self._metric_worker: Worker | None = None
         self._cluster: Cluster | None = None
         self.first: Executor = self._local[0]
+        self.when_idle: Callable[[], None] = lambda: None
         if options.pdb:
             self.first = Debugger(self._local[0])
 
@@ -103,6 +106,8 @@ class Pool:
                 running[self.submit(partial(slot.executor.run, task))] = slot, job
             if not running:
                 break
+            if not jobs and len(running) < len(slots):
+                self.when_idle()
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 slot, job = running.pop(future)
                 slot.busy = False
