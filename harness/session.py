@@ -158,10 +158,9 @@ class Session:
     def load(self, given: Any, y: Any = None) -> Dataset:
         """A data set, read and checked."""
         from harness.read.load import load_dataset
-        from harness.run.collect import start_on_bundled
+        from harness.run.collect import are_only_classes, start_on_bundled
 
-        only_classes = self._wanted and all(isinstance(each, type) for each in self._wanted)
-        if "collection" not in vars(self) and not only_classes:
+        if "collection" not in vars(self) and not are_only_classes(self._wanted):
             start_on_bundled(self.fitting, self._describer, self.pool)
         return load_dataset(given, self.options, y, self._compute)
 

@@ -57,7 +57,7 @@ def collect(
     texts = [os.fspath(item) for item in wanted if isinstance(item, str | os.PathLike)]
     paths = {text: _files_at(text.partition("::")[0]) for text in texts}
     files, notes = _files_to_load([path for found in paths.values() for path in found])
-    only_classes = bool(wanted) and not texts
+    only_classes = are_only_classes(wanted)
     by_file = {path: _from_file(path, options, describer) for path in files if not only_classes}
     specs = [spec for found in by_file.values() for spec in found]
     named: list[StrategySpec] = []
@@ -81,6 +81,11 @@ def collect(
     specs, unique = list(final.values()), list({s.name: final[s.name] for s in named}.values())
     selected = select(specs, unique if wanted and not selection.all else None, selection)
     return Collection(specs, selected, [] if only_classes else notes)
+
+
+def are_only_classes(wanted: Sequence[object]) -> bool:
+    """Whether strategies were given, and none by a name or a path, so that no file is loaded."""
+    return bool(wanted) and not any(isinstance(item, str | os.PathLike) for item in wanted)
 
 
 def _names_among_members(specs: list[StrategySpec]) -> set[str]:
