@@ -35,6 +35,7 @@ from harness.data.findings import (
 from harness.data.frames import group_codes
 from harness.data.implied_keys import implied_identifiers, wording_of
 from harness.data.interpolation import interpolated_rows
+from harness.data.near_duplicates import Tolerances
 from harness.data.notes import Note
 from harness.data.schema import MOST_LEVELS, kind_of
 from harness.data.splits import Fold, SplitRules
@@ -58,6 +59,7 @@ class SplitChoice:
     Attributes:
         gap: The label delay, as `--gap` takes it.
         blocks: Each row's group, if no column names the groups that must stay in one fold.
+        linked_by: What makes the blocks: near-duplicates' tolerances, or an implied key's name.
         untrusted: The rows to treat as unlabelled.
         keep: The time, if it stays a feature.
     """
@@ -68,6 +70,7 @@ class SplitChoice:
     time: str | None = None
     gap: str | None = None
     blocks: Ints | None = None
+    linked_by: Tolerances | str | None = None
     untrusted: Bools | None = None
     keep: tuple[str, ...] = ()
     notes: list[Note] = field(default_factory=list)
@@ -333,11 +336,19 @@ def _measured(
     if best.tolerances is not None:
         reason = f"The folds are stratified, with near-duplicates in one fold: {best.evidence()}."
         sets = best.tolerances.link(comparer.X, comparer.y, comparer.compute)
-        return SplitChoice("stratified", f"{reason} {OVERRIDE}", blocks=_merged(sets), notes=notes)
+        return SplitChoice(
+            "stratified",
+            f"{reason} {OVERRIDE}",
+            blocks=_merged(sets),
+            linked_by=best.tolerances,
+            notes=notes,
+        )
     if best.kind == "implied":
         assert best.codes is not None
         reason = f"Rows that share {best.name} stay in one fold: {best.evidence()}. {OVERRIDE}"
-        return SplitChoice("stratified", reason, blocks=_merged(best.codes), notes=notes)
+        return SplitChoice(
+            "stratified", reason, blocks=_merged(best.codes), linked_by=best.name, notes=notes
+        )
     reason = (
         f"Rows of one {best.name} stay in one fold: {best.evidence()}. If new rows will have known "
         f"values of it, {OVERRIDE}"

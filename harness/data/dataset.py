@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Ints
+from harness.arrays import Bools, Ints
 from harness.data.duplicates import find_duplicates
 from harness.data.history import LogFeatures
 from harness.data.notes import Note
@@ -46,6 +46,7 @@ class Dataset:
         log: The calendar and history features that were derived, if any.
         unlabelled: The rows of a log that have no label yet, for `history_features`.
         holdout: The rows that take no part in the ranking.
+        like_holdout: Which rows share such an unnamed group with a row of a holdout file.
 
     Example:
         >>> data = harness.load("cards.csv")
@@ -74,6 +75,7 @@ class Dataset:
     log: LogFeatures | None = None
     unlabelled: pd.DataFrame | None = field(default=None, repr=False)
     holdout: "Dataset | None" = None
+    like_holdout: Bools | None = field(default=None, repr=False)
 
     def column(self, name: str) -> pd.Series:
         """A column, whether or not it is a feature."""

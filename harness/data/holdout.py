@@ -64,10 +64,13 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
         blocks=blocks,
         roles=replace(dataset.roles, by=(), carry=()),
         holdout=None,
+        like_holdout=None,
     )
     rules = split_rules(whole, options)
     test = np.arange(len(whole.y)) >= len(dataset.y)
     train = ~test
+    if dataset.like_holdout is not None:
+        train[: len(dataset.y)] = ~dataset.like_holdout
     if rules.times is not None:
         start = rules.times[test].min(initial=np.inf)
         span = time_scale_of(dataset).span(options.train_span, "--train-span") or np.inf

@@ -54,6 +54,14 @@ def implied_identifiers(frame: pd.DataFrame, compute: Compute) -> pd.DataFrame:
     return pd.DataFrame(categories, frame.index)
 
 
+def implied_codes(name: str, frame: pd.DataFrame, compute: Compute) -> Ints | None:
+    """Each row's code of the implied identifier or the periods of this name, if they are found."""
+    implied = implied_identifiers(frame, compute).items()
+    found = [*((str(n), v.cat.codes.to_numpy(np.int64)) for n, v in implied), *find_periods(frame)]
+    # A name gets primes if a real column has it.
+    return next((codes for own, codes in found if own.rstrip("'") == name.rstrip("'")), None)
+
+
 def wording_of(name: str) -> str:
     """The name that `implied_identifiers` gives to a text column's sets of similar texts."""
     return f"the wording of {name}"

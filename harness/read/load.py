@@ -11,7 +11,7 @@ import pandas as pd
 from harness.arrays import Floats
 from harness.data import holdout
 from harness.data.checks import check_data
-from harness.data.choose_split import choose_split, history_hint
+from harness.data.choose_split import SplitChoice, choose_split, history_hint
 from harness.data.compute import Compute, compute_here
 from harness.data.dataset import Dataset
 from harness.data.history import log_features
@@ -22,7 +22,7 @@ from harness.errors import UsageError, join_names
 from harness.options import ColumnRoles, Options, ReadOptions
 from harness.read.infer.kinds import likely_codes
 from harness.read.infer.typed import TypedTable, infer_types
-from harness.read.new_rows import read_holdout
+from harness.read.new_rows import with_holdout_file
 from harness.read.roles import (
     TypedRows,
     check_roles,
@@ -49,9 +49,9 @@ def load_dataset(
     if y is not None:
         options = replace(options, target=None)
     with errors_prefixed(given):
-        dataset, rows = _build_dataset(open_source(given, y, options), options, compute)
+        dataset, rows, choice = _build_dataset(open_source(given, y, options), options, compute)
     if (wanted := options.holdout) is not None and holdout.is_file_name(wanted):
-        dataset = replace(dataset, holdout=read_holdout(wanted, dataset, rows, options))
+        dataset = with_holdout_file(wanted, dataset, rows, choice.linked_by, options, compute)
     elif wanted is not None:
         dataset = holdout.set_aside(dataset, options)
     dataset.notes[:0] = source_notes(dataset)
@@ -61,7 +61,7 @@ def load_dataset(
 
 def _build_dataset(
     source: DataSource, options: Options, compute: Compute
-) -> tuple[Dataset, TypedRows]:
+) -> tuple[Dataset, TypedRows, SplitChoice]:
     table = source.table
     target = find_target(table, options.target)
     roles = resolve_roles(options.only(ColumnRoles), table, target)
@@ -110,7 +110,7 @@ def _build_dataset(
         gap=choice.gap, blocks=choice.blocks,
         **labelled_fields(rows, table, features, roles, log),
     )  # fmt: skip
-    return dataset, rows
+    return dataset, rows, choice
 
 
 def _check_days(frame: pd.DataFrame, roles: ColumnRoles, options: Options) -> None:

@@ -58,13 +58,30 @@ def test_blocks_follow_their_rows_past_unlabelled_ones_and_a_holdout():
     assert not set(ours) & set(held)
 
 
-@pytest.mark.parametrize("make", [claims, resubmissions])
-def test_the_refit_leaves_out_the_duplicates_of_a_holdout_file(make):
-    table = make()
-    pd.concat([table[:2], table[780:]]).to_csv("later.csv", index=False)
-    data = harness.load(table[:780], holdout="later.csv")
+def complaints():
+    random = np.random.default_rng(0)
+    bodies = [" ".join(map("".join, random.choice([*"etaoinsh"], (30, 4)))) for _ in range(150)]
+    return cases(text=[f"{bodies[n]} {row}" for row, n in enumerate(CASE)]).drop(columns="total")
+
+
+@pytest.mark.parametrize("make", [claims, resubmissions, complaints])
+def test_the_refit_leaves_out_the_cases_of_a_holdout_file(make):
+    table, held = make(), (CASE >= 130) | np.isin(np.arange(ROWS), [0, 13, 14])
+    table["Class"] = table.Class.astype(float).mask(table.index == 20)
+    table[held].to_csv("later.csv", index=False)
+    data = harness.load(table[~held], holdout="later.csv")
     assert data.blocks is not None
+    trained = CASE[~held][data.positions][join_holdout(data, SplitOptions())[2].train]
+    assert set(trained) == set(range(130)) - {0, 2}
+    assert len(trained) == 128 * 6 - 1
+
+
+def test_a_holdout_file_without_the_key_keeps_out_its_duplicates_and_gets_a_warning():
+    table = claims()
+    pd.concat([table[:2], table[780:]]).drop(columns="key").to_csv("later.csv", index=False)
+    data = harness.load(table[:780], holdout="later.csv")
     assert join_holdout(data, SplitOptions())[2].train.tolist() == list(range(2, 780))
+    assert any("does not give the prefix of key" in note.text for note in data.notes)
 
 
 @pytest.mark.parametrize(("first_letter", "space"), [("ა", " "), ("一", "")])
