@@ -26,6 +26,7 @@ from harness.data.findings import (
     CLEARLY_LOWER,
     ROW_BLOCKS,
     Finding,
+    Link,
     compare_by_identifiers,
     compare_by_near_duplicates,
     compare_by_periods,
@@ -33,7 +34,7 @@ from harness.data.findings import (
     compare_by_time_columns,
 )
 from harness.data.frames import group_codes
-from harness.data.implied_keys import implied_identifiers, wording_of
+from harness.data.implied_keys import find_implied_keys
 from harness.data.interpolation import interpolated_rows
 from harness.data.near_duplicates import Tolerances
 from harness.data.notes import Note
@@ -59,7 +60,7 @@ class SplitChoice:
     Attributes:
         gap: The label delay, as `--gap` takes it.
         blocks: Each row's group, if no column names the groups that must stay in one fold.
-        linked_by: What makes the blocks: near-duplicates' tolerances, or an implied key's name.
+        links: What finds the rows of such groups in a holdout file.
         untrusted: The rows to treat as unlabelled.
         keep: The time, if it stays a feature.
     """
@@ -70,7 +71,7 @@ class SplitChoice:
     time: str | None = None
     gap: str | None = None
     blocks: Ints | None = None
-    linked_by: Tolerances | str | None = None
+    links: tuple[Link, ...] = ()
     untrusted: Bools | None = None
     keep: tuple[str, ...] = ()
     notes: list[Note] = field(default_factory=list)
@@ -134,16 +135,18 @@ def _tested_split(
     groups = None if roles.group is None else group_codes(frame[roles.group])
     known = [*roles.entity, roles.account, *(column.name for column in time_columns)]
     others = others[[name for name in others if name not in known]]
-    implied = implied_identifiers(others, compute)
-    is_read = implied.columns.isin([wording_of(name) for name in features])
-    while implied.columns.isin(frame.columns).any():  # a real column has the made-up name
-        implied = implied.add_suffix("'")
+    keys = {key.name: key for key in find_implied_keys(others)}
+    while any(name in frame for name in keys):  # a real column has the made-up name
+        keys = {f"{name}'": key for name, key in keys.items()}
+    codes = {name: key.codes(others, compute) for name, key in keys.items()}
+    implied = pd.DataFrame({n: _as_category(each) for n, each in codes.items()}, frame.index)
+    texts = [n for n, key in keys.items() if key.kind == "wording" and key.columns[0] in features]
     identifiers = find_identifiers(others.join(implied), y, rows)
     comparer = SplitComparer(X, y, rows, groups, options.seed, compute)
     near = [*compare_by_near_duplicates(comparer)]
     # The quick model reads no text, so it is told which texts are alike.
-    with_texts = replace(comparer, X=X.join(implied.loc[:, is_read]))
-    findings = [*compare_by_identifiers(with_texts, identifiers, implied, near), *near]
+    with_texts = replace(comparer, X=X.join(implied[texts]))
+    findings = [*compare_by_identifiers(with_texts, identifiers, implied, keys, near), *near]
     if not time_columns or time_columns[0].spans_decades:
         findings += compare_by_periods(comparer, others)
     if options.gap is None or any(finding.inflated for finding in findings):
@@ -176,6 +179,10 @@ def _tested_split(
     ):
         young = np.zeros_like(young)
     return _with_untrusted_rows(choice, time_columns, young)
+
+
+def _as_category(codes: Ints) -> "pd.Categorical[int]":
+    return pd.Categorical.from_codes(codes, pd.RangeIndex(codes.max() + 1))
 
 
 def _young_rows(
@@ -329,26 +336,19 @@ def _measured(
             f"The folds are stratified, with the file cut into {ROW_BLOCKS} blocks that each stay "
             f"in one fold: {best.evidence()}. {OVERRIDE}"
         )
-        return SplitChoice("stratified", reason, blocks=best.codes, notes=notes)
+        links = tuple(each.link for each in inflated if each.link)
+        return SplitChoice("stratified", reason, blocks=best.codes, links=links, notes=notes)
     if inflated[0].kind == "time":
         text = f"The folds ignore time, though {inflated[0].evidence()}. To follow it, pass "
         notes.append(Note("dependence", text + inflated[0].option, "warning"))
-    if best.tolerances is not None:
-        reason = f"The folds are stratified, with near-duplicates in one fold: {best.evidence()}."
-        sets = best.tolerances.link(comparer.X, comparer.y, comparer.compute)
-        return SplitChoice(
-            "stratified",
-            f"{reason} {OVERRIDE}",
-            blocks=_merged(sets),
-            linked_by=best.tolerances,
-            notes=notes,
-        )
-    if best.kind == "implied":
-        assert best.codes is not None
-        reason = f"Rows that share {best.name} stay in one fold: {best.evidence()}. {OVERRIDE}"
-        return SplitChoice(
-            "stratified", reason, blocks=_merged(best.codes), linked_by=best.name, notes=notes
-        )
+    if best.link is not None:
+        reason, codes = f"Rows that share {best.name} stay in one fold", best.codes
+        if isinstance(best.link, Tolerances):  # only a sample has been linked so far
+            reason = "The folds are stratified, with near-duplicates in one fold"
+            codes = best.link.link(comparer.X, comparer.y, comparer.compute)
+        assert codes is not None
+        reason, blocks = f"{reason}: {best.evidence()}. {OVERRIDE}", _merged(codes)
+        return SplitChoice("stratified", reason, blocks=blocks, links=(best.link,), notes=notes)
     reason = (
         f"Rows of one {best.name} stay in one fold: {best.evidence()}. If new rows will have known "
         f"values of it, {OVERRIDE}"

@@ -46,7 +46,7 @@ class Dataset:
         log: The calendar and history features that were derived, if any.
         unlabelled: The rows of a log that have no label yet, for `history_features`.
         holdout: The rows that take no part in the ranking.
-        like_holdout: Which rows share such an unnamed group with a row of a holdout file.
+        like_holdout: Which rows share a group, named or not, with a row of a holdout file.
 
     Example:
         >>> data = harness.load("cards.csv")

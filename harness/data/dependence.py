@@ -5,6 +5,7 @@ has only earlier rows. The other, of the same size, is drawn at random. The samp
 and the public functions below, which fit, may run in a worker.
 """
 
+import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -33,6 +34,8 @@ LEAST_DIFFERENCE, LEAST_SHARE, LEAST_SHARE_OF_ERRORS = 0.04, 0.25, 0.5
 LEAST_Z = 3.5
 EXPLAINED_SHARE = 0.5
 TREES, LEAVES, LEAF_ROWS, LEARNING_RATE, COLUMNS_PER_TREE = 25, 48, 3, 0.15, 25
+
+_importing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -345,7 +348,8 @@ def _fit_predict(
 def _boosted_scores(X: Floats, y: Ints, new: Floats) -> Floats:
     share = min(1.0, COLUMNS_PER_TREE / X.shape[1])
     try:
-        import lightgbm
+        with _importing:  # or a second thread could get the module while its import is failing
+            import lightgbm
     except (ImportError, OSError):  # on macOS it needs an OpenMP library that may be absent
         from sklearn.ensemble import HistGradientBoostingClassifier
 

@@ -1,7 +1,7 @@
 """Test each possible dependence between rows: a time, an ID, near-duplicates, the rows' order."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
@@ -25,7 +25,7 @@ from harness.data.candidates import (
     subdivides,
 )
 from harness.data.dependence import FEWEST_POSITIVES, SAMPLE_ROWS, ShuffleComparison, SplitComparer
-from harness.data.implied_keys import find_periods
+from harness.data.implied_keys import ImpliedKey, find_periods
 from harness.data.near_duplicates import MOST_POSITIVES, Tolerances, find_tolerances
 from harness.errors import join_names
 
@@ -33,6 +33,8 @@ MOST_TIME_COLUMNS, MOST_IDENTIFIERS = 2, 3  # that are tested
 DATE_ALONE = 0.1  # a date gives the label away if it alone adds this much average precision
 CLEARLY_LOWER = 0.15  # of `ShuffleComparison.skill_kept`
 ROW_BLOCKS = 20
+
+Link = Tolerances | ImpliedKey
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Finding:
         kind: "implied" is for a group that no column names, such as a key's prefix.
         codes: Each row's level of the ID, block or set of near-duplicates, or -1.
         bursts: The bursts of positives, if the model with all the features missed them.
+        link: What finds the near-duplicates or the implied groups, in any rows.
         features: Words that say which features the comparison used, unless it used all.
         may_be_feature: Whether a date may instead predict the label, as that of a machine's
             installation does. The rows cannot tell which.
@@ -56,7 +59,7 @@ class Finding:
     rate: RateOverTime | None = None  # only if the date alone gives the label away
     bursts: Bursts | None = None
     features: str = ""
-    tolerances: Tolerances | None = None
+    link: Link | None = None
     codes: Ints | None = None
     may_be_feature: bool = False
 
@@ -157,12 +160,13 @@ def compare_by_time_columns(
 
 def compare_by_identifiers(
     comparer: SplitComparer, identifiers: list[Identifier], implied: pd.DataFrame,
-    near: list[Finding],
+    keys: Mapping[str, ImpliedKey], near: list[Finding],
 ) -> list[Finding]:  # fmt: skip
     """Test the likeliest IDs, until one leaves no skill.
 
     Args:
         implied: The IDs that no column names.
+        keys: What gives each of those, by its name.
         near: What was found of near-duplicates.
     """
     codes_of = {each.name: each.codes for each in identifiers}
@@ -187,7 +191,7 @@ def compare_by_identifiers(
             if each.name in implied:  # its codes make the folds, so the untested rows need theirs
                 every = implied[each.name].cat.codes.to_numpy(np.int64)
                 codes = np.where(np.isin(every, every[each.codes >= 0]), every, -1)
-                finding = replace(finding, kind="implied", codes=codes)
+                finding = replace(finding, kind="implied", link=keys[each.name], codes=codes)
             found.append(finding)
             if comparison.inflated and comparison.skill_kept < CLEARLY_LOWER:
                 break
@@ -210,9 +214,9 @@ def _finer_groups_explain(
 
 def compare_by_periods(comparer: SplitComparer, frame: pd.DataFrame) -> Iterator[Finding]:
     """Test periods that are not written as dates, until one inflates the score."""
-    for name, codes in islice(find_periods(frame), MOST_TIME_COLUMNS):
-        if found := comparer.by_group(codes):
-            yield Finding(name, "implied", found, codes=codes)
+    for key in islice(find_periods(frame), MOST_TIME_COLUMNS):
+        if found := comparer.by_group(codes := key.codes(frame, comparer.compute)):
+            yield Finding(key.name, "implied", found, link=key, codes=codes)
             if found.inflated:
                 return
 
@@ -230,7 +234,7 @@ def compare_by_near_duplicates(comparer: SplitComparer) -> Iterator[Finding]:
         if is_fixed_list(codes[rows], y[rows]):
             continue
         if found := replace(comparer, rows=rows).by_group(codes):
-            yield Finding("near-duplicates", "near", found, tolerances=tolerances, codes=codes)
+            yield Finding("near-duplicates", "near", found, link=tolerances, codes=codes)
             if found.inflated and found.skill_kept < CLEARLY_LOWER:
                 return
 

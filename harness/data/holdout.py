@@ -86,6 +86,7 @@ def join_holdout(dataset: Dataset, options: SplitOptions) -> tuple[Dataset, Spli
         raise UsageError(
             f"--holdout: {fold.sizes[1]:,} rows would be tested after training on "
             f"{fold.sizes[0]:,}, and one side lacks a class. Training leaves out the holdout's "
-            "groups and duplicates, and under a split by time all rows that are not earlier."
+            "groups and duplicates, and under a split by time all rows that are not earlier. "
+            + dataset.split_reason
         )
     return whole, rules, fold

@@ -3,7 +3,9 @@
 import calendar
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ import pyarrow.compute as pc
 
 from harness.arrays import Ints
 from harness.data.candidates import FEWEST_PERIODS, PEEK_ROWS
-from harness.data.compute import Compute
+from harness.data.compute import Compute, compute_here
 from harness.data.near_duplicates import connected_rows
 from harness.data.schema import MOST_LEVELS, kind_of
 
@@ -27,6 +29,7 @@ FIRST_WORDS = 60  # of a text, that are compared
 BANDS, HASHES_PER_BAND = 6, 5
 MOST_STRAYS = 3  # levels, such as "unknown", among periods
 YEARS, MOST_YEARS = (1990, 2049), 15
+PARTS = range(1, 54)  # of a year
 MONTHS = [name.lower() for name in calendar.month_abbr]
 # Labels that follow each other in time, and are not read as dates: FY24, v2.4.1, sprint 12.
 PERIOD = "(?i)" + "|".join([
@@ -37,34 +40,38 @@ PERIOD = "(?i)" + "|".join([
 ])  # fmt: skip
 
 
-def implied_identifiers(frame: pd.DataFrame, compute: Compute) -> pd.DataFrame:
-    """A category for each key's prefix and each text's wording, named in words."""
-    found = {}
+@dataclass(frozen=True)
+class ImpliedKey:
+    """A way to group rows by what some `columns` imply, with a `name` in words."""
+
+    name: str
+    kind: Literal["prefix", "wording", "period", "year and part"]
+    columns: tuple[str, ...]
+
+    def codes(self, frame: pd.DataFrame, compute: Compute) -> Ints:
+        """Each row's group, or -1 if it has none."""
+        values = frame[self.columns[0]]
+        if self.kind == "wording":
+            return _similar_texts(values, compute)
+        if self.kind == "year and part":
+            parts = _part_numbers(frame[self.columns[1]])
+            return pd.factorize(53 * values + parts.where(parts.isin(PARTS)))[0]
+        levels = values.cat.categories
+        if self.kind == "period":
+            strays = [each for each in levels if not re.fullmatch(PERIOD, str(each))]
+            return np.asarray(values.cat.remove_categories(strays).cat.codes, np.int64)
+        return np.append(pd.factorize(_prefixes(levels).str.lower())[0], -1)[values.cat.codes]
+
+
+def find_implied_keys(frame: pd.DataFrame) -> Iterator[ImpliedKey]:
+    """The prefix of each unique key that has one, and the wording of each text."""
     for name, values in frame.items():
         if kind_of(values) == "text":
-            found[wording_of(str(name))] = _similar_texts(values, compute)
+            yield ImpliedKey(f"the wording of {name}", "wording", (str(name),))
         elif kind_of(values) == "category" and len(keys := values.cat.categories) > len(frame) / 2:
             peeked = keys[:: max(1, len(keys) // PEEK_ROWS)]
             if (shared := _prefixes(peeked)).nunique() >= MOST_LEVELS and any(shared != peeked):
-                codes = np.append(pd.factorize(_prefixes(keys))[0], -1)
-                found[f"the prefix of {name}"] = codes[values.cat.codes]
-    categories = {
-        n: pd.Categorical.from_codes(c, pd.RangeIndex(c.max() + 1)) for n, c in found.items()
-    }
-    return pd.DataFrame(categories, frame.index)
-
-
-def implied_codes(name: str, frame: pd.DataFrame, compute: Compute) -> Ints | None:
-    """Each row's code of the implied identifier or the periods of this name, if they are found."""
-    implied = implied_identifiers(frame, compute).items()
-    found = [*((str(n), v.cat.codes.to_numpy(np.int64)) for n, v in implied), *find_periods(frame)]
-    # A name gets primes if a real column has it.
-    return next((codes for own, codes in found if own.rstrip("'") == name.rstrip("'")), None)
-
-
-def wording_of(name: str) -> str:
-    """The name that `implied_identifiers` gives to a text column's sets of similar texts."""
-    return f"the wording of {name}"
+                yield ImpliedKey(f"the prefix of {name}", "prefix", (str(name),))
 
 
 def _prefixes(keys: pd.Index) -> pd.Index:
@@ -105,19 +112,17 @@ def are_periods(levels: pd.Index) -> bool:
     return len([*islice(strays, MOST_STRAYS + 1)]) <= min(MOST_STRAYS, len(levels) // 5)
 
 
-def find_periods(frame: pd.DataFrame) -> Iterator[tuple[str, Ints]]:
-    """A name and each row's code, for each column of periods and each year beside its part."""
+def find_periods(frame: pd.DataFrame) -> Iterator[ImpliedKey]:
+    """Each column of periods, and each year beside its part."""
     for name, values in frame.select_dtypes("category").items():
         if are_periods(values.cat.categories):
-            strays = [each for each in values.cat.categories if not re.fullmatch(PERIOD, str(each))]
-            codes = values.cat.remove_categories(strays).cat.codes.to_numpy(np.int64)
-            yield f"a period of {name}", codes
+            yield ImpliedKey(f"a period of {name}", "period", (str(name),))
     for first, second in pairwise(frame):
         for year, part in ((first, second), (second, first)):
-            if _holds_years(frame[year]) and (parts := _parts_of_a_year(frame[part])) is not None:
-                codes, periods = pd.factorize(53 * frame[year] + parts)
-                if len(periods) >= FEWEST_PERIODS:
-                    yield f"{year} and {part}", codes
+            if _holds_years(frame[year]) and _holds_parts_of_a_year(frame[part]):
+                key = ImpliedKey(f"{year} and {part}", "year and part", (str(year), str(part)))
+                if key.codes(frame, compute_here).max() + 1 >= FEWEST_PERIODS:
+                    yield key
 
 
 def _holds_years(values: pd.Series) -> bool:
@@ -128,11 +133,20 @@ def _holds_years(values: pd.Series) -> bool:
     return bool(values.max() - values.min() < MOST_YEARS and not (values % 1 > 0).any())
 
 
-def _parts_of_a_year(values: pd.Series) -> pd.Series | None:
-    """The numbers of quarters, months or weeks, if the column holds those or the months' names."""
-    if kind_of(values) == "category" and len(names := values.cat.categories) <= 12:
-        numbers = {n: MONTHS.index(k) if (k := str(n)[:3].lower()) in MONTHS else 0 for n in names}
-        values = values.map(numbers).astype(float)
+def _holds_parts_of_a_year(values: pd.Series) -> bool:
+    """Whether the column holds the numbers of quarters, months or weeks, or the months' names."""
+    if kind_of(values) == "category" and len(values.cat.categories) <= 12:
+        values = _part_numbers(values)
     if kind_of(values) != "number" or 12 < values.max() < 52:
-        return None
-    return values if values.dropna().isin(range(1, 54)).all() else None
+        return False
+    return bool(values.dropna().isin(PARTS).all())
+
+
+def _part_numbers(values: pd.Series) -> pd.Series:
+    """The numbers as they are, or each month's number for its name and 0 for any other level."""
+    if kind_of(values) != "category":
+        return values
+    short = {name: str(name)[:3].lower() for name in values.cat.categories}
+    return values.map({n: MONTHS.index(k) if k in MONTHS else 0 for n, k in short.items()}).astype(
+        float
+    )

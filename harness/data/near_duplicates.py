@@ -41,6 +41,11 @@ class Tolerances:
     by_column: dict[str, float]
     euclidean: bool = False
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that are compared."""
+        return tuple(self.by_column)
+
     def link(self, X: pd.DataFrame, y: Ints, compute: Compute) -> Ints:
         """An ID for each row, shared by its near-duplicates.
 

@@ -51,7 +51,7 @@ def load_dataset(
     with errors_prefixed(given):
         dataset, rows, choice = _build_dataset(open_source(given, y, options), options, compute)
     if (wanted := options.holdout) is not None and holdout.is_file_name(wanted):
-        dataset = with_holdout_file(wanted, dataset, rows, choice.linked_by, options, compute)
+        dataset = with_holdout_file(wanted, dataset, rows, choice.links, options, compute)
     elif wanted is not None:
         dataset = holdout.set_aside(dataset, options)
     dataset.notes[:0] = source_notes(dataset)

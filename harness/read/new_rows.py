@@ -1,7 +1,7 @@
 """Read new rows by the training schema: a holdout file, or rows to predict."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from harness.arrays import Bools, Floats
 from harness.data.compute import Compute
 from harness.data.dataset import Dataset
 from harness.data.duplicates import find_duplicates
+from harness.data.findings import Link
 from harness.data.frames import concat_rows
-from harness.data.implied_keys import implied_codes
-from harness.data.near_duplicates import Tolerances
+from harness.data.implied_keys import ImpliedKey
 from harness.data.notes import Note
 from harness.errors import UsageError, join_names
 from harness.options import ReadOptions
@@ -43,58 +43,64 @@ def require_columns(table: RawTable, wanted: Iterable[str], needed_by: str) -> R
 
 
 def with_holdout_file(
-    path: str, first: Dataset, past: TypedRows, linked_by: Tolerances | str | None,
-    reading: ReadOptions, compute: Compute,
+    path: str, first: Dataset, past: TypedRows, links: Sequence[Link], reading: ReadOptions,
+    compute: Compute,
 ) -> Dataset:  # fmt: skip
     """`first`, with a holdout that is read by its schema. History features also see the `past`.
 
-    `linked_by` is as in `SplitChoice`.
+    `links` find the rows that the folds keep together, though no column names their group.
     """
     roles = replace(first.roles, fold_column=None, by=(), carry=(), keep=())
     features = [name for name in first.X.columns if name in first.schema.columns]
-    # An implied key is named after the columns that hold it.
-    keys = [n for n in first.schema.columns if isinstance(linked_by, str) and n in linked_by]
+    keys = [name for link in links if isinstance(link, ImpliedKey) for name in link.columns]
     with errors_prefixed(path):
         table = read_table(Path(os.path.expanduser(path)), reading)
+        given = {name.casefold() for name in table.frame.columns}
+        optional = {name for name in first.schema.columns if name.casefold() in given}
         # A dropped column may still be a strategy's `weight`.
-        extra = [n for n in (*roles.drop, *keys) if n in first.schema.columns and n in table.frame]
-        schema = first.schema.only(dict.fromkeys([*features, *named_columns(roles), *extra]))
+        used = [*features, *named_columns(roles), *(n for n in roles.drop if n in optional)]
+        schema = first.schema.only(dict.fromkeys([*used, *(n for n in keys if n in optional)]))
         table = require_columns(table, [*schema.columns, first.target], "The holdout")
         labels: Floats = encode_known_labels(
             table.frame[first.target], first.positive, first.negatives, table.unit
         )
         typed = apply_schema(table, schema, reading)
         check_roles(typed.frame, labels, roles, table.unit)
-        _check_no_overlap(past.frame, typed.frame)
+        _check_no_overlap(past.frame, typed.frame[list(dict.fromkeys(used))])
     drift = check_drift(typed.frame[features], schema.only(features))
-    for text in (*drift.refusals, *(note.text for note in typed.notes)):
-        first.notes.append(Note("holdout", f"In the holdout: {text}", "warning"))
+    warnings = [*drift.refusals, *(note.text for note in typed.notes)]
+    if blank := [
+        name for name in keys if name not in typed.frame or typed.frame[name].isna().all()
+    ]:
+        warnings.append(f"There is no {join_names(blank)}, so the refit may train on its groups.")
+        links = [link for link in links if not set(blank) & set(link.columns)]
+    first.notes.extend(Note("holdout", f"In the holdout: {text}", "warning") for text in warnings)
     rows = TypedRows(typed.frame, labels, np.arange(len(labels)))
-    held = labelled_fields(rows, table, features, roles, first.log, past)
-    like_holdout = None
-    if linked_by is not None:
-        like_holdout = _like_holdout(linked_by, keys, past, rows, compute)
-        if like_holdout is None:
-            text = f"The holdout does not give {linked_by}, so the refit may train on its groups."
-            first.notes.append(Note("holdout", text, "warning"))
-    return replace(first, holdout=replace(first, blocks=None, **held), like_holdout=like_holdout)
+    held = replace(
+        first, blocks=None, **labelled_fields(rows, table, features, roles, first.log, past)
+    )
+    related = np.zeros(len(first.y), bool)
+    for link in links:
+        related |= _linked_rows(link, past, rows, compute)
+    if roles.group is not None:
+        related |= first.column(roles.group).isin(held.column(roles.group).dropna()).to_numpy()
+    if related.any():
+        text = (
+            f"{related.sum():,} rows share a group with the holdout, so its refit leaves them out."
+        )
+        first.notes.append(Note("holdout", text, "warning" if related.mean() > 0.5 else "info"))
+    return replace(first, holdout=held, like_holdout=related)
 
 
-def _like_holdout(
-    linked_by: Tolerances | str, keys: list[str], data: TypedRows, holdout: TypedRows,
-    compute: Compute,
-) -> Bools | None:  # fmt: skip
-    """Which of the data's labelled rows are linked to a holdout row. None if that is unknown."""
-    names = [n for n in keys if n in holdout.frame] if keys else list(holdout.frame)
-    frame = concat_rows([each.frame.loc[~np.isnan(each.labels), names] for each in (data, holdout)])
-    ours, theirs = (each.labels[~np.isnan(each.labels)] for each in (data, holdout))
-    if isinstance(linked_by, str):
-        codes = implied_codes(linked_by, frame, compute)
-    else:
-        codes = linked_by.link(frame, np.append(ours, theirs).astype(np.int64), compute)
-    if codes is None:
-        return None
-    own, held = np.split(codes, [len(ours)])
+def _linked_rows(link: Link, data: TypedRows, holdout: TypedRows, compute: Compute) -> Bools:
+    """Which of the data's labelled rows are linked to a labelled row of the holdout."""
+    labels = np.append(data.labels, holdout.labels)
+    frame = concat_rows([each.frame[list(link.columns)] for each in (data, holdout)])
+    frame, y = frame[~np.isnan(labels)], labels[~np.isnan(labels)].astype(np.int64)
+    codes = (
+        link.codes(frame, compute) if isinstance(link, ImpliedKey) else link.link(frame, y, compute)
+    )
+    own, held = np.split(codes, [np.count_nonzero(~np.isnan(data.labels))])
     return np.isin(own, held[held >= 0])
 
 

@@ -1,5 +1,7 @@
 """Groups that no column names stay whole, beside awkward cells and the other options."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,20 +70,73 @@ def complaints():
 def test_the_refit_leaves_out_the_cases_of_a_holdout_file(make):
     table, held = make(), (CASE >= 130) | np.isin(np.arange(ROWS), [0, 13, 14])
     table["Class"] = table.Class.astype(float).mask(table.index == 20)
-    table[held].to_csv("later.csv", index=False)
-    data = harness.load(table[~held], holdout="later.csv")
+    data, rows = refit_rows(table[~held], table[held])
     assert data.blocks is not None
-    trained = CASE[~held][data.positions][join_holdout(data, SplitOptions())[2].train]
+    trained = CASE[~held][data.positions][rows]
     assert set(trained) == set(range(130)) - {0, 2}
     assert len(trained) == 128 * 6 - 1
 
 
 def test_a_holdout_file_without_the_key_keeps_out_its_duplicates_and_gets_a_warning():
     table = claims()
-    pd.concat([table[:2], table[780:]]).drop(columns="key").to_csv("later.csv", index=False)
-    data = harness.load(table[:780], holdout="later.csv")
-    assert join_holdout(data, SplitOptions())[2].train.tolist() == list(range(2, 780))
-    assert any("does not give the prefix of key" in note.text for note in data.notes)
+    data, trained = refit_rows(table[:780], pd.concat([table[:2], table[780:]]).drop(columns="key"))
+    assert trained == list(range(2, 780))
+    assert any("There is no key" in note.text for note in data.notes)
+
+
+def refit_rows(table, later):
+    later.to_csv("later.csv", index=False)
+    data = harness.load(table, holdout="later.csv")
+    return data, join_holdout(data, SplitOptions())[2].train.tolist()
+
+
+def test_a_holdouts_key_may_be_in_another_case_beside_an_unused_column_that_changed():
+    table = cases(key=[f"Claim{case}-{row % 6}" for row, case in enumerate(CASE)]).assign(ref=5)
+    later = pd.concat([table[:1], table[780:]])
+    later = later.assign(KEY=later.pop("key").str.upper(), ref="none")
+    data, trained = refit_rows(table[1:780], later)
+    assert trained == list(range(5, 779))
+    assert any(note.text.startswith("5 rows share a group") for note in data.notes)
+    assert "There is no key" in str(refit_rows(table[1:780], later.assign(KEY=None))[0].notes)
+    with pytest.raises(harness.UsageError, match="99 of the holdout's 99 rows are also in"):
+        refit_rows(table, table[:99].assign(key="new " + table.key))
+
+
+def test_a_holdout_is_linked_to_near_duplicates_that_blocks_of_rows_keep_together():
+    random = np.random.default_rng(1)
+    case = np.arange(1800) // 6
+    X = random.normal(size=(300, 5))[case] + random.normal(0, 0.001, (1800, 5))
+    table = pd.DataFrame(X).add_prefix("x").assign(Class=(random.random(300) < 0.25)[case])
+    held = np.arange(1800) % 30 == 0
+    data, trained = refit_rows(table[~held], table[held])
+    assert "cut into 20 blocks" in data.split_reason
+    assert set(case[~held][trained]) == set(case) - set(case[held])
+
+
+@pytest.mark.parametrize("as_label", [False, True])
+def test_a_holdouts_periods_are_left_out_of_the_refit_whatever_its_odd_values(as_label):
+    random, period = np.random.default_rng(0), np.arange(2400) % 12
+    X = random.normal(size=(2400, 12))
+    table = pd.DataFrame(X).add_prefix("x").assign(Class=X[np.arange(2400), period] > 1.2)
+    when = {"when": [f"FY{21 + n // 4} Q{1 + n % 4}" for n in period]}
+    table = table.assign(
+        **(when if as_label else {"year": 2021 + period // 4, "q": 1 + period % 4})
+    )
+    held = (period == 11) & (np.arange(2400) < 1200)
+    later = table[held].copy()
+    later.iloc[:4, -1] = ["unknown", "TBD", "other", "?!"] if as_label else 0
+    assert set(period[~held][refit_rows(table[~held], later)[1]]) == set(range(11))
+    with pytest.raises(
+        harness.UsageError, match=r"after training on 0.*Rows that share.*--shuffle"
+    ):
+        refit_rows(table[500:], table[:500])
+
+
+def test_the_split_is_tested_where_lightgbm_cannot_load(monkeypatch, tmp_path):
+    (tmp_path / "lightgbm.py").write_text("import time; time.sleep(0.05); raise OSError('libomp')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    assert stay_whole(CASE, folds_of(claims()))
 
 
 @pytest.mark.parametrize(("first_letter", "space"), [("ა", " "), ("一", "")])
