@@ -104,6 +104,8 @@ def _level(text: str, column: ColumnSchema) -> str | None:
 def _key(text: str) -> str:
     """What stays the same when a spreadsheet or pandas reformats a code."""
     key = " ".join(text.casefold().split())
+    if key[:1].isalpha() and key[-1] != ".":  # most levels, which need none of the patterns
+        return key
     number = re.sub("[, ']", "", key) if GROUPED.fullmatch(key) else key.replace(",", ".")
     if not NUMBER.fullmatch(number):
         return key[:-1] if re.fullmatch(FULL_STOP, key) else key
