@@ -1,4 +1,4 @@
-"""Every private name of another library that the harness uses.
+"""Every private name or detail of Python or a library that the harness uses.
 
 A new version may move any of them, and tests/test_compat.py then says which. Importing this module
 loads only the standard library.
@@ -29,10 +29,24 @@ if TYPE_CHECKING:
     Draw = Callable[[ArrayLike, float], tuple[Ints, Ints] | None]
 
 Table = TypeVar("Table")
+Result = TypeVar("Result")
 
 Environ = os._Environ  # the class of `os.environ`
 get_frame = sys._getframe
 exit_now = os._exit  # ends the process with no clean-up
+
+
+def on_large_stack(function: Callable[[], Result]) -> Result:
+    """Call the function with room for all its frames in one block of memory.
+
+    CPython keeps frames in blocks of 16 kB, and frees each as soon as it is empty. A loop that
+    happens to sit at a block's edge then maps a new one for every call, which can add a third to
+    the time of importing SciPy. A frame of 256 kB gets a block of twice its size.
+    """
+    return function()
+
+
+on_large_stack.__code__ = on_large_stack.__code__.replace(co_stacksize=1 << 15)
 
 
 def raw_environ() -> dict[bytes, bytes]:

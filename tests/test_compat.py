@@ -46,6 +46,22 @@ def test_os_environ_has_its_class_and_its_dict_of_encoded_variables(monkeypatch)
     assert {decode(name): decode(value) for name, value in raw.items()} == dict(os.environ)
 
 
+def test_a_call_on_a_large_stack_maps_no_memory_at_any_depth():
+    resource = pytest.importorskip("resource")
+
+    def descend(depth):
+        for _ in range(200):
+            (lambda: None)()
+        return depth and descend(depth - 1)
+
+    def page_faults():
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        descend(600)
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    assert _compat.on_large_stack(page_faults) < 100
+
+
 def test_sys_getframe_counts_from_its_caller():
     assert (lambda: _compat.get_frame(1))() is _compat.get_frame(0)
 

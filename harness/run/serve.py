@@ -11,7 +11,7 @@ import sys
 import traceback
 from contextlib import suppress
 
-from harness._compat import exit_now
+from harness._compat import exit_now, on_large_stack
 from harness.machine import kill_tree
 from harness.plugins.spec import DEFAULT_NETWORK
 from harness.run.protocol import Reply, SetUp
@@ -132,8 +132,8 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     match sys.argv[1:]:
         case ["--fork"]:
-            fork_workers()
+            on_large_stack(fork_workers)
         case ["--watch", worker]:
             watch(int(worker))
         case _:
-            serve()
+            on_large_stack(serve)
