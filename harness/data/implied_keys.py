@@ -55,12 +55,16 @@ class ImpliedKey:
             return _similar_texts(values, compute)
         if self.kind == "year and part":
             parts = _part_numbers(frame[self.columns[1]])
-            return pd.factorize(53 * values + parts.where(parts.isin(PARTS)))[0]
+            return pd.factorize(53 * values.where(values > 1900) + parts.where(parts.isin(PARTS)))[
+                0
+            ]
         levels = values.cat.categories
         if self.kind == "period":
-            strays = [each for each in levels if not re.fullmatch(PERIOD, str(each))]
-            return np.asarray(values.cat.remove_categories(strays).cat.codes, np.int64)
-        return np.append(pd.factorize(_prefixes(levels).str.lower())[0], -1)[values.cat.codes]
+            is_period = [bool(re.fullmatch(PERIOD, str(level))) for level in levels]
+            keys = levels.astype("str").str.replace("[-_]", " ", regex=True).where(is_period)
+        else:
+            keys = _prefixes(levels)
+        return np.append(pd.factorize(keys.str.lower())[0], -1)[values.cat.codes]
 
 
 def find_implied_keys(frame: pd.DataFrame) -> Iterator[ImpliedKey]:

@@ -1,14 +1,14 @@
 """Read new rows by the training schema: a holdout file, or rows to predict."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from harness.arrays import Bools, Floats
+from harness.arrays import Floats, Ints
 from harness.data.compute import Compute
 from harness.data.dataset import Dataset
 from harness.data.duplicates import find_duplicates
@@ -55,35 +55,30 @@ def with_holdout_file(
     keys = [name for link in links if isinstance(link, ImpliedKey) for name in link.columns]
     with errors_prefixed(path):
         table = read_table(Path(os.path.expanduser(path)), reading)
-        given = {name.casefold() for name in table.frame.columns}
-        optional = {name for name in first.schema.columns if name.casefold() in given}
+        used, given = list(dict.fromkeys([*features, *named_columns(roles)])), table.frame.columns
+        unknown = {name.casefold() for name in given if name not in first.schema.columns}
         # A dropped column may still be a strategy's `weight`.
-        used = [*features, *named_columns(roles), *(n for n in roles.drop if n in optional)]
-        schema = first.schema.only(dict.fromkeys([*used, *(n for n in keys if n in optional)]))
+        extra = [name for name in roles.drop if name in first.schema.columns and name in given]
+        extra += [name for name in keys if name in given or name.casefold() in unknown]
+        schema = first.schema.only(dict.fromkeys([*used, *extra]))
         table = require_columns(table, [*schema.columns, first.target], "The holdout")
         labels: Floats = encode_known_labels(
             table.frame[first.target], first.positive, first.negatives, table.unit
         )
         typed = apply_schema(table, schema, reading)
         check_roles(typed.frame, labels, roles, table.unit)
-        _check_no_overlap(past.frame, typed.frame[list(dict.fromkeys(used))])
+        _check_no_overlap(past.frame, typed.frame[used])
+    rows = TypedRows(typed.frame, labels, np.arange(len(labels)))
+    fields = labelled_fields(rows, table, features, roles, first.log, past)
+    held, related = replace(first, blocks=None, **fields), np.zeros(len(first.y), bool)
     drift = check_drift(typed.frame[features], schema.only(features))
     warnings = [*drift.refusals, *(note.text for note in typed.notes)]
-    if blank := [
-        name for name in keys if name not in typed.frame or typed.frame[name].isna().all()
-    ]:
-        warnings.append(f"There is no {join_names(blank)}, so the refit may train on its groups.")
-        links = [link for link in links if not set(blank) & set(link.columns)]
+    for columns, ours, theirs in _group_codes(first, held, links, (past, rows), compute):
+        related |= np.isin(ours, theirs[theirs >= 0])
+        if (theirs < 0).all():
+            names = join_names(columns)
+            warnings.append(f"There is no usable {names}, so the refit may train on its groups.")
     first.notes.extend(Note("holdout", f"In the holdout: {text}", "warning") for text in warnings)
-    rows = TypedRows(typed.frame, labels, np.arange(len(labels)))
-    held = replace(
-        first, blocks=None, **labelled_fields(rows, table, features, roles, first.log, past)
-    )
-    related = np.zeros(len(first.y), bool)
-    for link in links:
-        related |= _linked_rows(link, past, rows, compute)
-    if roles.group is not None:
-        related |= first.column(roles.group).isin(held.column(roles.group).dropna()).to_numpy()
     if related.any():
         text = (
             f"{related.sum():,} rows share a group with the holdout, so its refit leaves them out."
@@ -92,16 +87,25 @@ def with_holdout_file(
     return replace(first, holdout=held, like_holdout=related)
 
 
-def _linked_rows(link: Link, data: TypedRows, holdout: TypedRows, compute: Compute) -> Bools:
-    """Which of the data's labelled rows are linked to a labelled row of the holdout."""
-    labels = np.append(data.labels, holdout.labels)
-    frame = concat_rows([each.frame[list(link.columns)] for each in (data, holdout)])
-    frame, y = frame[~np.isnan(labels)], labels[~np.isnan(labels)].astype(np.int64)
-    codes = (
-        link.codes(frame, compute) if isinstance(link, ImpliedKey) else link.link(frame, y, compute)
-    )
-    own, held = np.split(codes, [np.count_nonzero(~np.isnan(data.labels))])
-    return np.isin(own, held[held >= 0])
+def _group_codes(
+    first: Dataset, held: Dataset, links: Sequence[Link], rows: Sequence[TypedRows],
+    compute: Compute,
+) -> Iterator[tuple[tuple[str, ...], Ints, Ints]]:  # fmt: skip
+    """Each kind of group's columns, and its codes in the data and in the holdout: -1 for none."""
+    y, count = np.append(first.y, held.y), len(first.y)
+    if (group := first.roles.group) is not None:
+        codes = pd.factorize(pd.concat([first.column(group), held.column(group)]))[0]
+        yield (group,), codes[:count], codes[count:]
+    for link in links:
+        codes, names = np.full(len(y), -1), list(link.columns)
+        if all(name in rows[1].frame and rows[1].frame[name].notna().any() for name in names):
+            frame = concat_rows([each.frame.loc[~np.isnan(each.labels), names] for each in rows])
+            codes = (
+                link.codes(frame, compute)
+                if isinstance(link, ImpliedKey)
+                else link.link(frame, y, compute)
+            )
+        yield link.columns, codes[:count], codes[count:]
 
 
 def _check_no_overlap(data: pd.DataFrame, holdout: pd.DataFrame) -> None:

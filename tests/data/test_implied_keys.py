@@ -81,7 +81,7 @@ def test_a_holdout_file_without_the_key_keeps_out_its_duplicates_and_gets_a_warn
     table = claims()
     data, trained = refit_rows(table[:780], pd.concat([table[:2], table[780:]]).drop(columns="key"))
     assert trained == list(range(2, 780))
-    assert any("There is no key" in note.text for note in data.notes)
+    assert any("There is no usable key" in note.text for note in data.notes)
 
 
 def refit_rows(table, later):
@@ -97,7 +97,9 @@ def test_a_holdouts_key_may_be_in_another_case_beside_an_unused_column_that_chan
     data, trained = refit_rows(table[1:780], later)
     assert trained == list(range(5, 779))
     assert any(note.text.startswith("5 rows share a group") for note in data.notes)
-    assert "There is no key" in str(refit_rows(table[1:780], later.assign(KEY=None))[0].notes)
+    assert "There is no usable key" in str(
+        refit_rows(table[1:780], later.assign(KEY=None))[0].notes
+    )
     with pytest.raises(harness.UsageError, match="99 of the holdout's 99 rows are also in"):
         refit_rows(table, table[:99].assign(key="new " + table.key))
 
@@ -126,10 +128,25 @@ def test_a_holdouts_periods_are_left_out_of_the_refit_whatever_its_odd_values(as
     later = table[held].copy()
     later.iloc[:4, -1] = ["unknown", "TBD", "other", "?!"] if as_label else 0
     assert set(period[~held][refit_rows(table[~held], later)[1]]) == set(range(11))
+    if as_label:
+        respelt = later.assign(when="FY23-Q4")
+        assert set(period[~held][refit_rows(table[~held], respelt)[1]]) == set(range(11))
+    unusable = later.assign(**({"when": 234} if as_label else {"year": 23}))
+    assert "There is no usable" in str(refit_rows(table[~held], unusable)[0].notes)
     with pytest.raises(
         harness.UsageError, match=r"after training on 0.*Rows that share.*--shuffle"
     ):
         refit_rows(table[500:], table[:500])
+
+
+def test_dropped_columns_do_not_decide_whether_a_holdout_is_accepted():
+    table = cases(case=CASE, Total=np.arange(ROWS), tolerance=np.resize(["+-5", "none"], ROWS))
+    options = {"holdout": "later.csv", "drop": "Total", "group": "case"}
+    table[780:].drop(columns="Total").assign(case=None, tolerance="+-7").to_csv("later.csv")
+    assert "There is no usable case" in str(harness.load(table[:780], **options).notes)
+    table[:99].assign(Total=-1).to_csv("later.csv")
+    with pytest.raises(harness.UsageError, match="99 of the holdout's 99 rows are also in"):
+        harness.load(table, **options)
 
 
 def test_the_split_is_tested_where_lightgbm_cannot_load(monkeypatch, tmp_path):

@@ -26,7 +26,7 @@ from harness.read.infer.texts import (
 WHOLE = r"-?\d+"
 WHOLE_AS_FLOAT = r"-?\d+[.,]0{1,2}|\d(?:[.,]\d+)?e\+\d\d"
 DECIMAL = r"-?(?:\d+\.?\d*|\.\d+)"
-NUMBER = re.compile(rf"\+?{DECIMAL}(?:e[-+]?\d\d?)?")
+NUMBER = re.compile(rf"(?:\+(?!-))?{DECIMAL}(?:e[-+]?\d\d?)?")
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.0+)?")
 FULL_STOP = r".*[a-z]\."
 FLOAT_DIGITS = 15
