@@ -55,9 +55,8 @@ class ImpliedKey:
             return _similar_texts(values, compute)
         if self.kind == "year and part":
             parts = _part_numbers(frame[self.columns[1]])
-            return pd.factorize(53 * values.where(values > 1900) + parts.where(parts.isin(PARTS)))[
-                0
-            ]
+            years = values.where(values > 1900)
+            return pd.factorize(53 * years + parts.where(parts.isin(PARTS)))[0]
         levels = values.cat.categories
         if self.kind == "period":
             is_period = [bool(re.fullmatch(PERIOD, str(level))) for level in levels]
@@ -151,6 +150,5 @@ def _part_numbers(values: pd.Series) -> pd.Series:
     if kind_of(values) != "category":
         return values
     short = {name: str(name)[:3].lower() for name in values.cat.categories}
-    return values.map({n: MONTHS.index(k) if k in MONTHS else 0 for n, k in short.items()}).astype(
-        float
-    )
+    numbers = {name: MONTHS.index(each) if each in MONTHS else 0 for name, each in short.items()}
+    return values.map(numbers).astype(float)

@@ -121,3 +121,11 @@ def test_text_that_follows_the_label_is_target_leakage(pattern, filled, otherwis
     cases = np.random.default_rng(0).integers(0, 50 if "reason" in pattern else 9999, ROWS)
     note = [pattern.format(n) if has else otherwise for n, has in zip(cases, filled, strict=True)]
     assert found(noise().assign(note=note)).get("giveaway", "").startswith("note may be") == leaks
+
+
+@pytest.mark.parametrize(("overlapping", "leaks"), [(5, True), (300, False)])
+def test_target_leakage_in_a_large_table_is_judged_on_all_its_negatives(overlapping, leaks):
+    y = np.arange(30_000) % 60 == 2
+    values = np.random.default_rng(0).random(len(y)) + 2 * y
+    values[1::4][:overlapping] += 5  # negatives that a look at every fourth row would miss
+    assert ("giveaway" in {note.check for note in harness.load(values[:, None], y).notes}) == leaks
